@@ -1,0 +1,84 @@
+# Needs only Python 3.11 or newer, git and make. The environment is made in .venv on first use.
+
+PYTHON ?= $(firstword $(foreach name,python3 python3.14 python3.13 python3.12 python3.11,\
+	$(shell $(name) -c 'import sys; sys.version_info >= (3, 11) and print("$(name)")' 2>/dev/null)))
+BIN := .venv/bin
+LOOPBACK := tests/support/loopback
+
+# The claim travels in the environment, so that neither make nor the shell expands it.
+unexport CLAIM
+export RALPH_CLAIM := $(value CLAIM)
+MAKEOVERRIDES =
+
+.PHONY: help drill test test-model test-package test-contracts test-ray test-browser test-faults bench lint format lock
+
+help: ## List these targets
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-16s %s\n", $$1, $$2 }' Makefile
+
+drill: .venv/runtime ## Drill a claim: make drill CLAIM='why ...?' [ARGS='--agent claude']
+	@[ -n "$$RALPH_CLAIM" ] || { echo "ralph: The claim is empty. Try: make drill CLAIM='why do our releases slip?'" >&2; exit 2; }
+	@RALPH_HOME="$$PWD" $(BIN)/ralph drill $(value ARGS) -- "$$RALPH_CLAIM"; code=$$?; \
+	case $$code in 0|3|4) ;; *) exit $$code;; esac
+
+test: .venv/dev ## Run the tests: no model, no key, no network
+	$(BIN)/pytest -q -n auto $(ARGS)
+
+test-model: .venv/dev ## Test with the real embedded model (downloads 270 MB once)
+	$(BIN)/python -m tests.support.fetch_model
+	$(LOOPBACK) $(BIN)/pytest -q -m model $(ARGS)
+
+test-contracts: .venv/dev ## Test with the real agent CLIs and model servers (needs npm and micromamba)
+	$(BIN)/python -m tests.support.fetch_model
+	$(BIN)/python -m tests.contracts.install_clis
+	$(BIN)/python -m tests.contracts.install_servers
+	$(LOOPBACK) $(BIN)/pytest -q -m contract $(ARGS)
+
+test-ray: .venv/dev ## Test on a real Ray cluster of three nodes
+	@$(call install,-c requirements-dev.lock -e '.[ray]')
+	$(LOOPBACK) $(BIN)/pytest -q -m cluster $(ARGS)
+
+test-browser: .venv/dev ## Test the HTML report in Chromium
+	$(BIN)/pytest -q -m browser $(ARGS)
+
+test-faults: .venv/dev ## Kill ralph at 1,000 seeded instants, and check every resume
+	$(BIN)/python -m tests.faults.campaign $(ARGS)
+
+bench: .venv/dev ## Measure the figures of docs/performance.md
+	$(BIN)/python -m benchmarks $(ARGS)
+
+test-package: .venv/dev ## Build the distribution, install it elsewhere and run it
+	$(BIN)/pytest -q -m package $(ARGS)
+
+lint: .venv/dev ## Run ruff, mypy and the import rules
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+format: .venv/dev ## Format the code
+	$(BIN)/ruff format .
+	$(BIN)/ruff check --fix .
+
+lock: .venv/dev ## Rewrite the lock files from pyproject.toml
+	$(BIN)/uv pip compile -q --universal --python-version 3.11 --no-header --no-annotate pyproject.toml -o requirements.lock
+	$(BIN)/uv pip compile -q --universal --python-version 3.11 --no-header --no-annotate pyproject.toml --group dev \
+		-c requirements.lock -o requirements-dev.lock
+
+# uv installs several times faster than pip, but does not read pip's settings, so pip is the second try.
+define install
+$(BIN)/uv pip install -q --compile-bytecode --python $(BIN)/python $(1) 2>/dev/null || $(BIN)/python -m pip install -q $(1)
+endef
+
+$(BIN)/uv:
+	@[ -n "$(PYTHON)" ] || { echo "ralph needs Python 3.11 or newer. Install it, or name it: make PYTHON=/path/to/python" >&2; exit 2; }
+	@echo "Making the environment in .venv (first time only)..." >&2
+	@$(PYTHON) -m venv .venv
+	@$(BIN)/python -m pip install -qq --disable-pip-version-check $$(grep '^uv==' requirements-dev.lock)
+
+.venv/runtime: requirements.lock pyproject.toml | $(BIN)/uv
+	@$(call install,-r requirements.lock -e .)
+	@touch $@
+
+.venv/dev: requirements-dev.lock .venv/runtime
+	@$(call install,-r requirements-dev.lock)
+	@touch $@

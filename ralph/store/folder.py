@@ -1,0 +1,125 @@
+"""Reading a run folder, live or ended, and leaving messages for the ralph that runs in it."""
+
+import json
+import time
+from functools import cached_property
+from pathlib import Path
+from typing import Literal, TypeVar
+
+import msgspec
+
+from ralph.errors import RalphError, UsageError
+from ralph.store import records
+from ralph.store.records import CallRecord, Event, Live, Outcome, Resumed, RoundRecord, RunInfo, load
+from ralph.store.repo import Commit, Repo
+from ralph.system.files import is_locked, read_if_there, write_atomic
+from ralph.system.redaction import redact
+from ralph.system.text import encodable
+
+T = TypeVar("T")
+
+
+def round_folder(number: int) -> str:
+    return f"rounds/{number:04d}"
+
+
+class RunFolder:
+    """One run on disk."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.repo = Repo(path / ".git")
+        self.private = path / ".git" / "ralph"
+        """Locks and messages between processes, outside the trail."""
+
+    @cached_property
+    def info(self) -> RunInfo:
+        source = self.path / records.RUN
+        data = read_if_there(source)
+        if data is None:
+            raise UsageError(f"{self.path} is not a run folder: it has no {records.RUN}. See `ralph status` for runs.")
+        try:
+            version = json.loads(data)["format"]
+        except (ValueError, LookupError, TypeError, RecursionError):
+            version = None
+        if isinstance(version, int) and version > records.FORMAT:
+            raise UsageError(
+                f"Run {self.path.name} has format {version}, and this ralph reads up to {records.FORMAT}. "
+                "Upgrade ralph."
+            )
+        return load(data, RunInfo, source)
+
+    def settings(self, kind: type[T]) -> T:
+        """The loop's own settings."""
+        return load(msgspec.json.encode(self.info.settings), kind, self.path / records.RUN)
+
+    def current(self) -> Resumed:
+        """The limits and agents in force."""
+        if data := self.read(records.RESUMED):
+            return load(data, Resumed, self.path / records.RESUMED)
+        return Resumed(limits=self.info.limits, agents=self.info.agents, lessons=self.info.lessons)
+
+    def read(self, name: str) -> bytes | None:
+        return read_if_there(self.path / name)
+
+    def events(self) -> list[Event]:
+        """The recorded rounds, from round 0. A torn last line is not one."""
+        whole = (self.read(records.EVENTS) or b"").split(b"\n")[:-1]
+        source = self.path / records.EVENTS
+        return [load(line, Event, f"{source}, line {n}") for n, line in enumerate(whole, 1) if line.strip()]
+
+    def outcome(self) -> Outcome | None:
+        data = self.read(records.OUTCOME)
+        if data is None:
+            return None
+        return msgspec.structs.replace(load(data, Outcome, self.path / records.OUTCOME), dir=str(self.path))
+
+    def round(self, number: int) -> RoundRecord | None:
+        name = f"{round_folder(number)}/{records.ROUND}"
+        data = self.read(name)
+        return load(data, RoundRecord, self.path / name) if data else None
+
+    def calls(self, folder: str) -> dict[str, CallRecord]:
+        """The calls saved in a folder such as `rounds/0003`, by name."""
+        paths = sorted((self.path / folder).glob("*.call.json"))
+        return {path.name.removesuffix(".call.json"): load(path.read_bytes(), CallRecord, path) for path in paths}
+
+    def commit_of(self, number: int) -> Commit:
+        for commit in self.repo.log():
+            if commit.round == number:
+                return commit
+        last = len(self.events()) - 1
+        raise UsageError(f"Run {self.info.id} has no round {number}. Its rounds are 0 to {last}; see `ralph log`.")
+
+    def is_live(self) -> bool:
+        return is_locked(self.private / "lock")
+
+    def state(self) -> str:
+        """`running`, the status that it ended with, `interrupted` when its ralph died, or `ready` to be resumed."""
+        if self.is_live():
+            return "running"
+        if outcome := self.outcome():
+            return outcome.status.value
+        return "ready" if self.read(records.RESUMED) and not self.live() else "interrupted"
+
+    def live(self) -> Live | None:
+        """What its ralph last published. It stays behind when that ralph is killed."""
+        data = read_if_there(self.private / "live.json")
+        try:
+            return load(data, Live, "live.json") if data else None
+        except RalphError:
+            return None
+
+    def request_stop(self, when: Literal["round", "now"]) -> None:
+        write_atomic(self.private / "stop", when.encode())
+
+    def stop_request(self) -> str | None:
+        data = read_if_there(self.private / "stop")
+        return data.decode(errors="replace") if data else None
+
+    def leave_note(self, text: str) -> None:
+        self.private.mkdir(exist_ok=True)
+        write_atomic(self.private / f"note-{time.time_ns()}", redact(encodable(text)).encode())
+
+    def notes(self) -> list[Path]:
+        return sorted(self.private.glob("note-*"))

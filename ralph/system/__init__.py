@@ -1,0 +1,1 @@
+"""Git and child processes, files and text: what the rest needs from the operating system."""

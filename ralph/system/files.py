@@ -1,0 +1,78 @@
+"""Writes that a crash cannot tear, and locks that a crash cannot leave behind."""
+
+import fcntl
+import os
+import threading
+import time
+from pathlib import Path
+
+TEMPORARY_SUFFIX = ".ralph-tmp"
+
+
+def write_atomic(path: Path, data: bytes) -> None:
+    """Readers see the old content or the new, never a part."""
+    temporary = path.with_name(f".{os.getpid()}-{threading.get_ident():x}{TEMPORARY_SUFFIX}")
+    try:
+        temporary.write_bytes(data)
+        temporary.replace(path)
+    except OSError as error:
+        if os.path.lexists(temporary):
+            temporary.unlink()
+        raise OSError(error.errno, error.strerror, str(path)) from None
+
+
+def read_if_there(path: Path) -> bytes | None:
+    try:
+        return path.read_bytes()
+    except (FileNotFoundError, NotADirectoryError):
+        return None
+
+
+class LockHeldError(Exception):
+    """A live process holds the lock."""
+
+    def __init__(self, owner: str) -> None:
+        super().__init__(owner)
+        self.owner = owner
+
+
+class Lock:
+    """An exclusive lock that the kernel releases when its holder dies."""
+
+    def __init__(self, path: Path, owner: str = "", patience: float = 0.25) -> None:
+        # Some patience is always needed: `is_locked` takes the lock for an instant.
+        self._file = path.open("a+b", buffering=0)
+        deadline = time.monotonic() + patience
+        while not _try_lock(self._file.fileno(), fcntl.LOCK_EX):
+            if time.monotonic() > deadline:
+                self._file.close()
+                raise LockHeldError((read_if_there(path) or b"").decode(errors="replace"))
+            time.sleep(0.01)
+        if owner:
+            self._file.truncate(0)
+            self._file.write(owner.encode())
+
+    def release(self) -> None:
+        self._file.close()
+
+    def __enter__(self) -> "Lock":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.release()
+
+
+def is_locked(path: Path) -> bool:
+    try:
+        with path.open("rb") as file:
+            return not _try_lock(file.fileno(), fcntl.LOCK_SH)
+    except OSError:
+        return False
+
+
+def _try_lock(descriptor: int, mode: int) -> bool:
+    try:
+        fcntl.flock(descriptor, mode | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    return True
