@@ -1,0 +1,1 @@
+"""Back ends behind the one `Agent` protocol, and the reading of their replies."""

@@ -1,0 +1,66 @@
+"""JSON Schemas for reply types, in the plain subset that model servers accept."""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import msgspec
+
+Schema = dict[str, Any]
+
+
+_made: dict[type, Schema] = {}
+
+
+def schema_of(reply: type) -> Schema:
+    """Closed objects, with references written out."""
+    if reply not in _made:
+        _made[reply] = _make(reply)
+    return _made[reply]
+
+
+def _make(reply: type) -> Schema:
+    whole = msgspec.json.schema(reply)
+    definitions = whole.pop("$defs", {})
+
+    def plain(node: Schema) -> Schema:
+        if "$ref" in node:
+            target = dict(definitions[node.pop("$ref").rpartition("/")[2]])
+            target.pop("description", None)  # a class's docstring is for programmers
+            node = rewrite({**target, **node}, plain)
+        if "enum" in node and all(isinstance(value, str) for value in node["enum"]):
+            node["type"] = "string"
+        if "properties" in node:
+            node["additionalProperties"] = False
+        return {key: value for key, value in node.items() if key not in ("title", "default")}
+
+    return rewrite(whole, plain)
+
+
+def unbounded(schema: Mapping[str, Any]) -> Schema:
+    """Without the bounds that hosted APIs refuse. Replies are still checked against them here."""
+    bounds = ("minimum", "maximum", "minLength", "maxLength", "minItems", "maxItems")
+    return rewrite(schema, lambda node: {key: value for key, value in node.items() if key not in bounds})
+
+
+def strict(schema: Mapping[str, Any]) -> Schema:
+    """OpenAI's strict form: every field is required, and an optional one may be null instead."""
+
+    def change(node: Schema) -> Schema:
+        for name, inner in node.get("properties", {}).items():
+            if name not in node.get("required", ()) and {"type": "null"} not in inner.get("anyOf", ()):
+                node["properties"][name] = {"anyOf": [*inner.get("anyOf", [inner]), {"type": "null"}]}
+        return node | {"required": list(node["properties"])} if "properties" in node else node
+
+    return rewrite(unbounded(schema), change)
+
+
+def rewrite(schema: Mapping[str, Any], change: Callable[[Schema], Schema]) -> Schema:
+    """A copy of `schema` with `change` applied to it and to each schema within, innermost first."""
+    node = dict(schema)
+    if "properties" in node:
+        node["properties"] = {name: rewrite(inner, change) for name, inner in node["properties"].items()}
+    if isinstance(node.get("items"), dict):
+        node["items"] = rewrite(node["items"], change)
+    if "anyOf" in node:
+        node["anyOf"] = [rewrite(inner, change) for inner in node["anyOf"]]
+    return change(node)

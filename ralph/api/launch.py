@@ -1,0 +1,144 @@
+"""Starting a run: check every input, then create the run and hand it to the runner."""
+
+import os
+import re
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from ralph.agents.cast import Cast
+from ralph.api.casting import check_cast, choose_casting, make_cast
+from ralph.api.config import Config, load_config
+from ralph.api.options import Options, limits_of, texts
+from ralph.engine.meter import Meter
+from ralph.engine.progress import Progress
+from ralph.engine.prompting import Prompter
+from ralph.engine.session import Session
+from ralph.engine.signals import stop_on_signals
+from ralph.errors import UsageError
+from ralph.protocol import Loop
+from ralph.runner import drive
+from ralph.store import learning
+from ralph.store.home import Home, new_run_id
+from ralph.store.prompts import Prompts
+from ralph.store.records import Limits, Outcome, RunInfo, dump, load, now
+from ralph.store.trail import Trail
+from ralph.system import redaction
+from ralph.system.git import require_git
+from ralph.system.text import encodable, one_line
+
+
+@dataclass(frozen=True, kw_only=True)
+class Job:
+    """What a loop adds to the common options."""
+
+    loop: Loop
+    title: str
+    defaults: Limits
+    settings: Mapping[str, Any] = field(default_factory=dict)
+    """Stored in `run.json`, and enough to make the loop again."""
+    own_judge: bool = False
+    """Whether the judge defaults to another model than the agent."""
+    notices: Sequence[str] = ()
+    """Warnings about the inputs."""
+    outline: Sequence[str] = ()
+    """Lines that tell `--dry-run` how the inputs were read."""
+    vet: Callable[[Cast], None] = lambda _: None
+    """Refuses a cast. Called before the back ends are prepared, and again after."""
+
+
+@dataclass(frozen=True)
+class Plan:
+    """A run whose inputs have all been checked. Nothing has been called or written yet."""
+
+    job: Job
+    home: Home
+    info: RunInfo
+    cast: Cast
+    first_prompt: str
+    notices: Sequence[str]
+
+
+def configure(options: Options) -> Config:
+    require_git()
+    redaction.guard()
+    return load_config(Home.locate(options.home))
+
+
+def plan(job: Job, options: Options, config: Config) -> Plan:
+    """`options` has been filled from `config` already."""
+    casting = choose_casting(options, config, job.loop.roles, own_judge=job.own_judge)
+    info = RunInfo(
+        id=new_run_id(job.loop.name),
+        loop=job.loop.name,
+        title=one_line(redaction.redact(job.title), 200),
+        created=now(),
+        cwd=encodable(str(Path.cwd())),
+        seed=_seed(),
+        limits=limits_of(options, job.defaults),
+        agents=casting,
+        lessons=[encodable(text) for text in texts(options.lessons, "--lesson")],
+        scope=job.loop.scope,
+        settings=dict(job.settings),
+    )
+    cast = make_cast(info.agents, job.loop.roles, options, config, Path.cwd(), own_judge=job.own_judge)
+    check_cast(cast, info.limits)
+    job.vet(cast)
+    notices = list(job.notices)
+    if options.agent is None:
+        better = (
+            "--agent anthropic:MODEL"
+            if casting.agent == "anthropic"
+            else "ANTHROPIC_API_KEY, or --agent claude or ollama:MODEL"
+        )
+        notices.append(f"No agent was named, so ralph chose `{casting.agent}`. For another, set {better}.")
+    first = check_prompts(job.loop, config.home, info.lessons)
+    return Plan(job, config.home, load(dump(info), RunInfo, "The run's settings"), cast, first, notices)
+
+
+def check_prompts(loop: Loop, home: Home, extra_lessons: Sequence[str]) -> str:
+    """Render every template once, so that a broken one is found before any call. Returns the first."""
+    lessons, _ = learning.for_prompt(home, loop.name, loop.scope, extra_lessons)
+    prompter = Prompter(Prompts.shared(home.path, loop.name), lessons)
+    rendered = [prompter.compose(role, values).text for role, values in loop.samples()]
+    return rendered[0] if rendered else ""
+
+
+def start(planned: Plan, progress: Progress | None = None, pool: Meter | None = None) -> Outcome:
+    progress, loop = progress or Progress(), planned.job.loop
+    for notice in planned.notices:
+        progress.message(notice, warning=notice in planned.job.notices)
+    with loop.hold(planned.info.id), planned.cast.prepared(progress.message):
+        planned.job.vet(planned.cast)
+        with stop_on_signals():
+            folder, lock = planned.home.create(planned.info)
+            with lock:
+                return play(loop, planned.home, Trail(folder, lock), planned.cast, progress, pool)
+
+
+def play(loop: Loop, home: Home, trail: Trail, cast: Cast, progress: Progress, pool: Meter | None) -> Outcome:
+    trail.mirror_to(loop.mirror(trail.folder.info.id))
+    session = Session(home, trail, cast, progress, pool)
+    try:
+        progress.started(trail.folder)
+        return drive(loop, session)
+    finally:
+        session.close()
+        progress.ended()
+
+
+def run_loop(loop: Loop, options: Options | None = None) -> Outcome:
+    """Run a loop of your own, by default for at most 20 rounds and 30 minutes."""
+    if not re.fullmatch(r"[a-z][a-z0-9_-]*", loop.name) or loop.name in ("drill", "refine", "run"):
+        raise UsageError(f"A loop cannot be named {loop.name!r}. Use a name of its own, in a-z, 0-9, - and _.")
+    config = configure(options or Options())
+    job = Job(loop=loop, title=loop.name, defaults=Limits(max_rounds=20, time_box=30 * 60))
+    return start(plan(job, config.fill(options or Options(), loop.name), config))
+
+
+def _seed() -> int:
+    chosen = os.environ.get("RALPH_SEED", "")
+    if chosen and not re.fullmatch("[0-9]{1,15}", chosen):
+        raise UsageError(f"RALPH_SEED must be a whole number, not {chosen!r}.")
+    return int(chosen) if chosen else int.from_bytes(os.urandom(6))

@@ -1,0 +1,101 @@
+"""Going on with a run that ended or was killed."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import msgspec
+
+from ralph.api.casting import check_cast, make_cast, spec_of
+from ralph.api.config import load_config
+from ralph.api.launch import Job, check_prompts, play
+from ralph.api.loops import stored_job
+from ralph.api.options import Options, limits_of, texts
+from ralph.engine.meter import Meter
+from ralph.engine.progress import Progress
+from ralph.engine.recording import state_files
+from ralph.engine.signals import stop_on_signals
+from ralph.errors import UsageError
+from ralph.protocol import Loop, Status
+from ralph.store import learning, records
+from ralph.store.folder import RunFolder
+from ralph.store.home import Home
+from ralph.store.records import Outcome, Resumed, dump
+from ralph.store.trail import Trail, commit_message, lock_run
+from ralph.system import redaction
+from ralph.system.files import LockHeldError
+from ralph.system.git import Git, require_git
+from ralph.system.process import end_strays
+
+
+def resume(run: str | Path = "latest", options: Options | None = None, *, loop: Loop | None = None) -> Outcome:
+    """Go on with a run, under any new limits and agents in `options`. A run of a custom loop needs that `loop`."""
+    options = options or Options()
+    return resume_folder(Home.locate(options.home).find(run), options, Progress(), loop)
+
+
+def resume_folder(
+    folder: RunFolder, options: Options, progress: Progress, loop: Loop | None = None, pool: Meter | None = None
+) -> Outcome:
+    home, info = Home.of(folder, options.home), folder.info
+    if loop and loop.name != info.loop:
+        raise UsageError(f"Run {info.id} is of the loop {info.loop!r}, not {loop.name!r}. Name another run.")
+    job = Job(loop=loop, title=info.title, defaults=info.limits) if loop else stored_job(folder)
+    with reopened(folder) as trail:
+        edited, ended = trail.reconcile(), folder.outcome()
+        if ended and ended.status == Status.DONE and not edited:
+            with learning.learning_lock(folder.path.parent):  # a crash may have come between the end and the lessons
+                learning.promote(home, info.loop)
+            return ended
+        current = _settings(folder, job, options, ended)
+        cwd = Path(info.cwd) if info.cwd else Path.cwd()
+        cast = make_cast(current.agents, job.loop.roles, options, load_config(home), cwd, own_judge=job.own_judge)
+        check_cast(cast, current.limits)
+        check_prompts(job.loop, home, current.lessons)
+        with job.loop.hold(info.id), cast.prepared(progress.message):
+            job.vet(cast)
+            with stop_on_signals():
+                if current != folder.current():
+                    files = {**state_files(trail, {}), records.RESUMED: dump(current), records.OUTCOME: None}
+                    trail.commit(commit_message("resume", {"Run": info.id}), files)
+                return play(job.loop, home, trail, cast, progress, pool)
+
+
+@contextmanager
+def reopened(folder: RunFolder) -> Iterator[Trail]:
+    """Lock a run that is not live, and clear up after a crash."""
+    require_git()
+    redaction.guard()
+    try:
+        lock = lock_run(folder, folder.info.id)
+    except LockHeldError as held:
+        raise UsageError(
+            f"Run {held.owner} is live in another ralph. "
+            "Watch it with `ralph status --follow`, or end it with `ralph stop`."
+        ) from None
+    with lock:
+        if crashed := folder.live():
+            end_strays(crashed.family)
+            Git.pinned(folder.path).attempt("prune")
+        trail = Trail(folder, lock)
+        try:
+            yield trail
+        finally:
+            trail.refresh_index()
+
+
+def _settings(folder: RunFolder, job: Job, options: Options, ended: Outcome | None) -> Resumed:
+    """Only what is named now changes: a variable or the config must not swap the agent of a run under way."""
+    current = folder.current()
+    named = {side: spec_of(a) for side in ("agent", "judge", "fallback") if (a := getattr(options, side)) is not None}
+    if "agent" in named and current.agents.judge == current.agents.agent and not job.own_judge:
+        named.setdefault("judge", named["agent"])
+    current = msgspec.structs.replace(
+        current,
+        limits=limits_of(options, current.limits),
+        agents=msgspec.structs.replace(current.agents, **named),
+        lessons=list(dict.fromkeys([*current.lessons, *texts(options.lessons, "--lesson")])),
+    )
+    if ended:
+        return msgspec.structs.replace(current, after=ended.rounds, elapsed=ended.seconds, count=current.count + 1)
+    return current

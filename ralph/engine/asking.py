@@ -1,0 +1,103 @@
+"""What a live round and a replayed one have in common: typed calls, fan-out and seeded choices."""
+
+import threading
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from random import Random
+from typing import Any, TypeVar
+
+import msgspec
+
+from ralph.agents.replies import flaw_of, read_reply
+from ralph.protocol import Ask, Context, Failure, Reply
+from ralph.store.records import RunInfo
+from ralph.system.process import Finished
+
+T = TypeVar("T")
+
+FAN_OUT = 32
+
+
+class _Exit(msgspec.Struct, frozen=True):
+    """A command's record. Its output lies beside it as plain text."""
+
+    command: str
+    code: int
+    seconds: float
+    timed_out: bool
+    clipped: bool
+
+
+class BaseContext(Context, ABC):
+    def __init__(self, info: RunInfo, number: int, files: Mapping[str, bytes]) -> None:
+        self._info, self._number, self._files = info, number, files
+
+    @property
+    def run(self) -> str:
+        return self._info.id
+
+    @property
+    def round(self) -> int:
+        return self._number
+
+    def read(self, name: str) -> bytes | None:
+        return self._files.get(name)
+
+    def random(self, label: str) -> Random:
+        return Random(f"{self._info.seed}/{self._number}/{label}")
+
+    def ask(self, ask: Ask[T]) -> T | Failure:
+        name = "-".join(filter(None, (ask.role, ask.label, str(ask.slot))))
+        value = read_reply(self._typed_reply(name, ask, None), ask)
+        if isinstance(value, Failure) and value.kind in ("invalid", "cut-off"):
+            value = read_reply(self._typed_reply(f"{name}-again", ask, value.message), ask)
+        return value
+
+    def work(self, values: Mapping[str, Any], cwd: Path) -> Reply | Failure:
+        reply = self._work_reply("work-1", values, cwd)
+        return flaw_of(reply) or reply
+
+    def command(self, name: str, command: str, cwd: Path, timeout: float | None = None) -> Finished:
+        def act() -> _Exit:
+            done = self.shell(command, cwd, timeout)
+            self.save(f"{name}.output.txt", done.stdout)
+            return _Exit(command, done.code, round(done.seconds, 3), done.timed_out, done.clipped)
+
+        end = self.effect(name, _Exit, act, key=command)
+        output = (self._saved(f"{name}.output.txt") or b"").decode(errors="replace")
+        return Finished(end.code, output, "", end.seconds, end.timed_out, end.clipped)
+
+    def parallel(self, jobs: Sequence[Callable[[], T]]) -> list[T]:
+        """Every job that has started runs to its end before an error is raised, so no paid reply is dropped."""
+        if len(jobs) == 1:
+            return [jobs[0]()]
+        results: dict[int, T] = {}
+        errors: dict[int, BaseException] = {}
+        waiting = iter(range(len(jobs)))
+
+        def work() -> None:
+            while not errors and (index := next(waiting, None)) is not None:
+                try:
+                    results[index] = jobs[index]()
+                except BaseException as error:
+                    errors[index] = error
+
+        threads = [threading.Thread(target=work, daemon=True) for _ in jobs[:FAN_OUT]]
+        for thread in threads:
+            thread.start()
+        for thread in threads:
+            while thread.is_alive():
+                thread.join(0.1)  # in slices, so that the main thread gets to handle signals
+        if errors:
+            raise errors[min(errors)]
+        return [results[index] for index in range(len(jobs))]
+
+    @abstractmethod
+    def _typed_reply(self, name: str, ask: Ask[Any], complaint: str | None) -> Reply: ...
+
+    @abstractmethod
+    def _work_reply(self, name: str, values: Mapping[str, Any], cwd: Path) -> Reply: ...
+
+    @abstractmethod
+    def _saved(self, name: str) -> bytes | None: ...

@@ -1,0 +1,45 @@
+"""A thread that keeps a live run in touch with other terminals: it publishes the run's state and hears `stop --now`."""
+
+import contextlib
+import threading
+import time
+from collections.abc import Callable
+
+from ralph.engine.watch import Watch
+from ralph.protocol import Ending, Status
+from ralph.store.records import Live, dump
+from ralph.store.trail import Trail
+from ralph.system.files import write_atomic
+
+STOPPED = Ending(Status.STOPPED, "stopped by `ralph stop`")
+
+_BEAT = 0.1
+_INDEX_EVERY = 2.0
+
+
+class Heartbeat:
+    def __init__(self, trail: Trail, watch: Watch, live: Callable[[], Live]) -> None:
+        self._trail, self._watch, self._live = trail, watch, live
+        self._over = threading.Event()
+        self._thread = threading.Thread(target=self._beat, daemon=True)
+        self._publish()
+        self._thread.start()
+
+    def end(self) -> None:
+        self._over.set()
+        self._thread.join()
+
+    def _publish(self) -> None:
+        with contextlib.suppress(OSError):  # a full disk or a deleted folder is for the round to report
+            write_atomic(self._trail.folder.private / "live.json", dump(self._live()))
+
+    def _beat(self) -> None:
+        indexed = time.monotonic()
+        while not self._over.wait(_BEAT):
+            with contextlib.suppress(OSError):
+                if self._trail.folder.stop_request() == "now":
+                    self._watch.halt(STOPPED)
+            self._publish()
+            if time.monotonic() - indexed > _INDEX_EVERY:
+                self._trail.refresh_index()
+                indexed = time.monotonic()

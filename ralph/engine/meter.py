@@ -1,0 +1,49 @@
+"""What a run has spent, against what it may."""
+
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from ralph.protocol import Ending, Status, Usage
+from ralph.store.records import Limits, add_usage
+
+
+class Meter:
+    def __init__(
+        self, limits: Limits, calls: int, usage: Usage, *, pool: "Meter | None" = None, in_flight: int | None = None
+    ) -> None:
+        """The runs of a batch share a `pool`: one budget, and at most its `in_flight` calls at a time."""
+        self.calls, self.usage = calls, usage
+        self._pool = pool
+        self._slots: threading.Semaphore | None = pool._slots if pool else None
+        if in_flight:
+            self._slots = threading.Semaphore(in_flight)
+        self._limits = limits
+        self._mutex = threading.Lock()
+
+    def add(self, usage: Usage) -> None:
+        with self._mutex:
+            self.calls += 1
+            self.usage = add_usage([self.usage, usage])
+        if self._pool:
+            self._pool.add(usage)
+
+    @contextmanager
+    def slot(self, check: Callable[[], None]) -> Iterator[None]:
+        """Wait for leave to make a call. `check` raises when the wait must end."""
+        while self._slots and not self._slots.acquire(timeout=0.05):
+            check()
+        try:
+            yield
+        finally:
+            if self._slots:
+                self._slots.release()
+
+    def spent(self) -> Ending | None:
+        """Why no further call may start, if so."""
+        cost, tokens = self._limits.max_cost, self._limits.max_tokens
+        if cost is not None and (self.usage.cost_usd or 0) >= cost:
+            return Ending(Status.LIMIT, f"spent ${self.usage.cost_usd:.4f} of --max-cost {cost:g}")
+        if tokens is not None and self.usage.tokens >= tokens:
+            return Ending(Status.LIMIT, f"used {self.usage.tokens:,} tokens of --max-tokens {tokens}")
+        return self._pool.spent() if self._pool else None

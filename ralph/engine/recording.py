@@ -1,0 +1,76 @@
+"""A played round becomes one commit."""
+
+from collections.abc import Mapping
+
+import msgspec
+
+from ralph.engine.context import LiveContext
+from ralph.errors import RalphError
+from ralph.protocol import Round, Violation
+from ralph.store import records
+from ralph.store.lessons import lesson_key
+from ralph.store.records import Event, RoundRecord, add_usage, dump, now
+from ralph.store.trail import Trail, commit_message
+from ralph.system.redaction import redact, redact_bytes
+from ralph.system.text import one_line
+
+_RESERVED = records.OWN_FILES | {"", ".", "..", ".git", "rounds", "endings"}
+
+
+def describe(played: Round) -> RoundRecord:
+    """A round as it is stored. A rule counts once per round, however often it was broken."""
+    violations = {lesson_key(redact(v.key)): v for v in reversed(played.violations)}
+    return RoundRecord(
+        verdict=one_line(played.verdict, 40),
+        score=played.score and one_line(played.score, 60),
+        summary=one_line(redact(played.summary), 300),
+        violations=[Violation(key, one_line(redact(v.lesson), 600), v.scope) for key, v in sorted(violations.items())],
+        details=played.details,
+    )
+
+
+def state_files(trail: Trail, files: Mapping[str, str | bytes]) -> dict[str, bytes | None]:
+    """What to commit at the top of the run folder. The first commit also holds the settings."""
+    stored: dict[str, bytes | None] = {}
+    for name, content in files.items():
+        if name.lower() in _RESERVED or "/" in name or "\0" in name:
+            raise RalphError(f"A loop cannot write the state file {name!r}. Use a plain name of its own.")
+        stored[name] = redact_bytes(content.encode(errors="replace") if isinstance(content, str) else content)
+    if records.RUN not in trail.files:
+        # Without the attributes, a clone made with autocrlf would alter the recorded replies.
+        stored |= {records.RUN: dump(trail.folder.info), records.ATTRIBUTES: b"* -text\n"}
+    return stored
+
+
+def record_round(trail: Trail, ctx: LiveContext, played: Round, elapsed: float) -> Event:
+    record, journal = describe(played), ctx.journal
+    journal.save(records.ROUND, dump(record))
+    usage = add_usage(journal.usages)
+    event = Event(
+        round=ctx.round,
+        verdict=record.verdict,
+        score=record.score,
+        summary=record.summary,
+        violations=[violation.key for violation in record.violations],
+        calls=len(journal.usages),
+        usage=usage if usage.tokens or usage.cost_usd is not None else None,
+        at=now(),
+        elapsed=round(elapsed, 3),
+        ending=played.ending
+        and msgspec.structs.replace(played.ending, reason=one_line(redact(played.ending.reason), 2000)),
+    )
+    trailers = {
+        "Run": ctx.run,
+        "Round": ctx.round,
+        "Verdict": event.verdict,
+        "Score": event.score,
+        "Agent": ", ".join(sorted(ctx.agents)) or None,
+        "Tokens": f"{usage.input_tokens or 0} in, {usage.output_tokens or 0} out" if usage.tokens else None,
+        "Cost-USD": None if usage.cost_usd is None else f"{usage.cost_usd:.6f}",
+        "Note": ctx.prompter.note or None,
+    }
+    subject = " ".join(filter(None, (f"round {ctx.round}:", event.verdict, event.score, event.summary)))
+    files = state_files(trail, played.files)
+    files[records.EVENTS] = trail.files.get(records.EVENTS, b"") + msgspec.json.encode(event) + b"\n"
+    trail.commit(commit_message(subject, trailers), files, {journal.folder: journal.blobs})
+    return event

@@ -1,0 +1,168 @@
+"""One live stretch of a run, from its start or resume to its outcome."""
+
+import contextlib
+import os
+from collections.abc import Mapping
+from typing import Any
+
+import msgspec
+
+from ralph.agents.cast import Cast
+from ralph.engine.caller import Caller
+from ralph.engine.context import LiveContext, Tools
+from ralph.engine.heartbeat import STOPPED, Heartbeat
+from ralph.engine.ledger import Ledger, spent_so_far
+from ralph.engine.meter import Meter
+from ralph.engine.progress import Progress
+from ralph.engine.prompting import Prompter
+from ralph.engine.recording import record_round, state_files
+from ralph.engine.watch import Watch
+from ralph.errors import RalphError, explain
+from ralph.protocol import Ending, Round, Status
+from ralph.store import learning, records
+from ralph.store.folder import round_folder
+from ralph.store.home import Home
+from ralph.store.journal import Journal
+from ralph.store.prompts import Prompts
+from ralph.store.records import Live, Outcome, dump, now
+from ralph.store.trail import Trail, commit_message
+from ralph.system.process import end_strays
+from ralph.system.redaction import redact
+from ralph.system.text import encodable, one_line
+
+
+class Session:
+    def __init__(self, home: Home, trail: Trail, cast: Cast, progress: Progress, pool: Meter | None) -> None:
+        self._home, self._trail, self._progress = home, trail, progress
+        self._folder, self._info = trail.folder, trail.folder.info
+        self._said: set[str] = set()
+        self._current = self._folder.current()
+        self._prompts = Prompts.shared(home.path, self._info.loop)
+        events, crashed = self._folder.events(), self._folder.live()
+        self._ledger = Ledger(events, self._current.after)
+        limits = self._current.limits
+        self._meter = Meter(limits, *spent_so_far(self._folder, events), pool=pool)
+        elapsed = max(self._ledger.elapsed, self._current.elapsed, crashed.elapsed if crashed else 0)
+        self._watch = Watch(limits.time_box, elapsed)
+        self._tools = Tools(trail, Caller(cast, self._watch, self._meter, progress), limits, self._say)
+        self._recorded = False
+        (self._folder.private / "stop").unlink(missing_ok=True)
+        self._heartbeat = Heartbeat(trail, self._watch, self._live)
+
+    def reload(self) -> LiveContext:
+        """The next round's context, from what is on disk now."""
+        journal = self._journal(round_folder(self._ledger.next_round))
+        for name in self._trail.reconcile():
+            self._progress.message(f"{name} was edited by hand, and the run goes on from that.")
+        lessons, warnings = learning.for_prompt(self._home, self._info.loop, self._info.scope, self._current.lessons)
+        for warning in warnings:
+            self._say(warning, True)
+        return LiveContext(self._tools, self._ledger.next_round, journal, Prompter(self._prompts, lessons))
+
+    def limit(self) -> Ending | None:
+        """Why the next round must not start, if so."""
+        rounds = self._current.limits.max_rounds
+        if self._ledger.ending:
+            return self._ledger.ending
+        if self._ledger.next_round > rounds:
+            return Ending(Status.LIMIT, f"reached --max-rounds {rounds}")
+        if self._ledger.next_round == 0:
+            return None
+        return self._watch.ending() or (STOPPED if self._folder.stop_request() else None) or self._meter.spent()
+
+    def begin(self, ctx: LiveContext) -> LiveContext:
+        """Hand the user's notes to the round, unless it has been paid for in part already."""
+        note = (ctx.journal.read("note.md") or b"").decode(errors="replace")
+        for path in self._folder.notes() if ctx.round and not ctx.journal.usages else ():
+            text = path.read_text(errors="replace")
+            if text not in note:
+                note = f"{note}\n{text}".strip()
+                ctx.save("note.md", note)
+            path.unlink()
+        ctx.prompter = Prompter(self._prompts, ctx.prompter.lessons, note)
+        return ctx
+
+    def record(self, ctx: LiveContext, played: Round) -> None:
+        event = record_round(self._trail, ctx, played, self._watch.elapsed)
+        self._ledger.add(event)
+        self._progress.round(event)
+
+    def closing(self) -> LiveContext:
+        """A context for the loop's last steps, with a journal apart from that of any round."""
+        journal = self._journal(f"endings/{self._ledger.next_round:04d}-{self._current.count}")
+        return LiveContext(self._tools, max(self._ledger.next_round - 1, 0), journal, Prompter(self._prompts))
+
+    def outcome(self, ending: Ending, result: Mapping[str, Any]) -> Outcome:
+        return Outcome(
+            run=self._info.id,
+            loop=self._info.loop,
+            status=ending.status,
+            reason=one_line(redact(encodable(ending.reason)), 2000),
+            rounds=max(self._ledger.next_round - 1, 0),
+            calls=self._meter.calls,
+            usage=self._meter.usage,
+            violations=dict(sorted(self._ledger.violations.items())),
+            result=msgspec.json.decode(dump(result)),
+            seconds=round(self._watch.elapsed, 3),
+            ended=now(),
+            dir=str(self._folder.path),
+        )
+
+    def end(
+        self, ctx: LiveContext, ending: Ending, result: Mapping[str, Any], files: Mapping[str, str | bytes]
+    ) -> Outcome:
+        """Commit the outcome, with whatever an unfinished round had saved, and learn from the run."""
+        unfinished = self._journal(round_folder(self._ledger.next_round))
+        with learning.learning_lock(self._folder.path.parent):
+            outcome = self.outcome(ending, result)
+            stored = {key: value for key, value in msgspec.to_builtins(outcome).items() if key != "dir"}
+            message = commit_message(
+                f"end: {ending.status} ({outcome.reason})", {"Run": self._info.id, "Status": ending.status}
+            )
+            journals = {journal.folder: journal.blobs for journal in (unfinished, ctx.journal)}
+            self._trail.commit(message, {**state_files(self._trail, files), records.OUTCOME: dump(stored)}, journals)
+            self._recorded = True
+            self._learn()
+        if ending.status != Status.STOPPED:
+            self._trail.pack()
+        return outcome
+
+    def close(self) -> None:
+        self._heartbeat.end()
+        end_strays(self._watch.family)
+        if self._recorded:
+            with contextlib.suppress(OSError):
+                (self._folder.private / "live.json").unlink()
+        self._trail.close(complete=self._recorded)
+
+    def _learn(self) -> None:
+        try:
+            for lesson in learning.promote(self._home, self._info.loop):
+                self._progress.message(f"New lesson {self._info.loop}/{lesson.key}: {one_line(lesson.text, 200)}")
+        except (RalphError, OSError) as error:
+            self._say(f"No lesson could be saved. {explain(error)}", True)
+
+    def _journal(self, folder: str) -> Journal:
+        def healed() -> None:
+            self._home.point_latest(self._folder)
+            self._progress.message("The run folder was deleted, and ralph has restored it.", warning=True)
+
+        journal = Journal(self._trail, folder, healed)
+        journal.heal()
+        return journal
+
+    def _say(self, message: str, warning: bool) -> None:
+        if message not in self._said:
+            self._said.add(message)
+            self._progress.message(redact(message), warning=warning)
+
+    def _live(self) -> Live:
+        return Live(
+            pid=os.getpid(),
+            family=self._watch.family,
+            round=self._ledger.next_round,
+            elapsed=round(self._watch.elapsed, 3),
+            calls=self._meter.calls,
+            usage=self._meter.usage,
+            flights=list(self._watch.flights.copy().values()),
+        )

@@ -1,0 +1,1 @@
+"""The built-in loops: each a step plus pure rules."""

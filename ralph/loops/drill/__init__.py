@@ -1,0 +1,1 @@
+"""drill: one claim, down to bedrock."""

@@ -1,0 +1,111 @@
+"""The tree of claims and its rules. No I/O."""
+
+import unicodedata
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, Literal
+
+NodeId = int | str
+Category = Literal["constraint", "stated-value", "prior-decision", "external-rule", "identity", "empirical"]
+Basis = Literal["cited", "human", "conjecture"]
+
+MOST_CHILDREN = 3
+
+
+@dataclass(frozen=True)
+class Vote:
+    upheld: int
+    skeptics: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class Node:
+    id: NodeId
+    parent: NodeId | None
+    claim: str
+    state: Literal["open", "bedrock"] = "open"
+    category: Category | None = None
+    basis: Basis = "human"
+    """A node that says nothing of its basis was added by hand."""
+    round: int | None = None
+    question: str | None = None
+    """The question that this claim answers."""
+    vote: Vote | None = None
+    next_question: str | None = None
+    """A question that was asked of this claim and has no answer yet."""
+    rejected: tuple[str, ...] = ()
+    """Answers that failed to go deeper here."""
+    extra: Mapping[str, Any] = field(default_factory=dict)
+    """Fields that a person added, kept as they are."""
+
+
+def gist(claim: str) -> str:
+    """What is left of a claim without case, spacing and punctuation."""
+    folded = unicodedata.normalize("NFKC", claim).casefold()
+    return "".join(char for char in folded if unicodedata.category(char)[0] in "LMNS" and char != "`")
+
+
+@dataclass(frozen=True)
+class Tree:
+    """Flat, in order of creation."""
+
+    nodes: tuple[Node, ...]
+    extra: Mapping[str, Any] = field(default_factory=dict)
+
+    @cached_property
+    def by_id(self) -> dict[NodeId, Node]:
+        return {node.id: node for node in self.nodes}
+
+    @cached_property
+    def _children(self) -> dict[NodeId | None, list[Node]]:
+        children: dict[NodeId | None, list[Node]] = {}
+        for node in self.nodes:
+            children.setdefault(node.parent, []).append(node)
+        return children
+
+    @cached_property
+    def depths(self) -> dict[NodeId, int]:
+        """Of every node that the root reaches, depth-first."""
+        depths = {}
+        stack = [(node, 0) for node in self.children(None)]
+        while stack:
+            node, depths[node.id] = stack.pop()
+            stack += [(child, depths[node.id] + 1) for child in reversed(self.children(node.id))]
+        return depths
+
+    def children(self, parent: NodeId | None) -> list[Node]:
+        return self._children.get(parent, [])
+
+    def chain(self, node: Node) -> list[Node]:
+        """From the root to `node`."""
+        chain = [node]
+        while (parent := chain[-1].parent) is not None:
+            chain.append(self.by_id[parent])
+        return chain[::-1]
+
+    def open_leaves(self) -> list[Node]:
+        return [node for node in self.nodes if node.state == "open" and not self.children(node.id)]
+
+    def bedrocks(self) -> list[Node]:
+        return [node for node in self.nodes if node.state == "bedrock"]
+
+    def cursor(self) -> Node | None:
+        """The deepest open leaf, the newest among equals."""
+        return max(reversed(self.open_leaves()), key=lambda node: self.depths[node.id], default=None)
+
+    def taken(self, cursor: Node) -> set[str]:
+        """The gists that a new claim here must not repeat: those of the cursor, its ancestors and its siblings."""
+        return {gist(node.claim) for node in (*self.chain(cursor), *self.children(cursor.parent))}
+
+    def can_branch(self, cursor: Node) -> bool:
+        return len(self.children(cursor.parent)) < MOST_CHILDREN
+
+    def add(self, parent: Node, claim: str, **fields: Any) -> "Tree":
+        number = max((node.id for node in self.nodes if isinstance(node.id, int)), default=len(self.nodes) - 1) + 1
+        while str(number) in self.by_id:
+            number += 1
+        return replace(self, nodes=(*self.nodes, Node(id=number, parent=parent.id, claim=claim, **fields)))
+
+    def change(self, node: Node, **fields: Any) -> "Tree":
+        return replace(self, nodes=tuple(replace(n, **fields) if n.id == node.id else n for n in self.nodes))

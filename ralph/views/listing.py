@@ -1,0 +1,94 @@
+"""`ralph status` and `ralph log`."""
+
+from typing import Any
+
+import msgspec
+
+from ralph.engine.ledger import spent_so_far
+from ralph.errors import RalphError
+from ralph.protocol import Usage
+from ralph.store.folder import RunFolder
+from ralph.store.home import Home
+from ralph.system.durations import format_duration
+from ralph.system.text import count, one_line
+from ralph.views.summary import ending_text, result_text
+from ralph.views.text import command_for, event_line, table, usage_text
+
+
+def status_fields(folder: RunFolder) -> dict[str, Any]:
+    """The outcome's fields as far as they are known. `status` may also be running, interrupted or unreadable."""
+    try:
+        info, state, outcome = folder.info, folder.state(), folder.outcome()
+        fields = {"run": info.id, "loop": info.loop, "title": info.title, "created": info.created}
+        if outcome and state != "running":
+            return {**fields, **msgspec.structs.asdict(outcome)}
+        events = folder.events()
+        calls, usage = spent_so_far(folder, events)
+    except RalphError as error:
+        return {"run": folder.path.name, "status": "unreadable", "reason": str(error), "dir": str(folder.path)}
+    so_far = {"rounds": max(len(events) - 1, 0), "calls": calls, "usage": usage}
+    return {**fields, "status": state, **so_far, "dir": str(folder.path)}
+
+
+def runs_table(home: Home) -> str:
+    runs = sorted((status_fields(folder) for folder in home.all_runs()), key=lambda run: run.get("created", ""))
+    if not runs:
+        return f'There are no runs in {home.runs} yet. Try: ralph drill "why do our releases slip?"'
+    rows = [
+        (
+            r["run"],
+            r["status"],
+            r.get("rounds"),
+            usage_text(r.get("usage", Usage())),
+            one_line(r.get("title") or r["reason"], 70),
+        )
+        for r in runs
+    ]
+    return table(("RUN", "STATUS", "ROUNDS", "USAGE", "SUBJECT"), rows)
+
+
+def status_text(folder: RunFolder) -> str:
+    info, agents, outcome, state = folder.info, folder.current().agents, folder.outcome(), folder.state()
+    head = f"{info.id}: {info.title}\nagent: {one_line(agents.agent, 100)}"
+    if agents.judge != agents.agent:
+        head += f"\njudge: {one_line(agents.judge, 100)}"
+    ending = ending_text(outcome) if outcome and state != "running" else _unfinished(folder, state)
+    return "\n\n".join(filter(None, (head, result_text(folder), ending)))
+
+
+def _unfinished(folder: RunFolder, state: str) -> str:
+    events, live = folder.events(), folder.live()
+    calls, usage = spent_so_far(folder, events)
+    spent = [count(max(len(events) - 1, 0), "round"), count(calls, "call"), usage_text(usage)]
+    lines = [f"Last {event_line(events[-1])}"] if events else []
+    if state == "running":
+        flights = ", ".join(flight.name for flight in live.flights) if live else ""
+        lines.append(f"running: round {len(events)}{f', waiting for {flights}' if flights else ''}")
+        return "\n".join([*lines, ", ".join(filter(None, [*spent, format_duration(live.elapsed) if live else ""]))])
+    why = "its ralph died before the run ended" if state == "interrupted" else "forked or reverted, and not resumed yet"
+    lines += [f"{state}: {why}", ", ".join(filter(None, spent)), f"To go on: {command_for('resume', folder.path)}"]
+    return "\n".join(lines)
+
+
+def round_fields(folder: RunFolder) -> list[dict[str, Any]]:
+    return [msgspec.structs.asdict(event) for event in folder.events()]
+
+
+def rounds_table(folder: RunFolder) -> str:
+    rows = [
+        (
+            e.round,
+            e.verdict,
+            e.score,
+            e.calls,
+            usage_text(e.usage or Usage()),
+            one_line(e.summary, 100),
+            ", ".join(e.violations),
+        )
+        for e in folder.events()
+    ]
+    return (
+        table(("ROUND", "VERDICT", "SCORE", "CALLS", "USAGE", "SUMMARY", "VIOLATIONS"), rows)
+        if rows
+        else "No rounds yet."
+    )

@@ -1,0 +1,44 @@
+"""`ralph show`: everything about one round."""
+
+import difflib
+
+from ralph.store import records
+from ralph.store.folder import RunFolder, round_folder
+from ralph.system.durations import format_duration
+from ralph.system.text import clip
+from ralph.views.text import event_line, usage_text
+
+
+def round_text(folder: RunFolder, number: int) -> str:
+    name, events, loop = round_folder(number), folder.events(), folder.info.loop
+    unfinished = number == len(events) and (folder.path / name).is_dir()
+    commit = None if unfinished else folder.commit_of(number)
+    event = next((event for event in events if event.round == number), None)
+    parts = [f"{loop} {event_line(event)}" if event else f"{loop} round {number}: not finished"]
+    paths = {path.name: path for path in sorted((folder.path / name).glob("*")) if path.is_file()}
+    calls = folder.calls(name)
+    for stem in sorted(calls, key=lambda stem: paths[f"{stem}.call.json"].stat().st_mtime):
+        call = calls[stem]
+        facts = filter(None, (call.agent, format_duration(call.seconds), usage_text(call.usage), call.flaw))
+        del paths[f"{stem}.call.json"]
+        for suffix, title in ((".prompt.md", "prompt"), (".reply.txt", f"reply ({', '.join(facts)})")):
+            if path := paths.pop(stem + suffix, None):
+                parts.append(_section(f"{stem}: {title}", path.read_bytes()))
+    paths.pop(records.ROUND, None)
+    parts += [
+        _section("note from the user" if file == "note.md" else file, p.read_bytes()) for file, p in paths.items()
+    ]
+    if commit:
+        before, after = folder.repo.files(commit.parent), folder.repo.files(commit.id)
+        changes = "".join(diff(before.get(f, b""), data, f) for f, data in after.items() if f not in records.OWN_FILES)
+        parts.append(_section("diff", (changes or "No state file changed.").encode()))
+    return "\n\n".join(parts)
+
+
+def diff(before: bytes, after: bytes, name: str) -> str:
+    old, new = ([f"{line}\n" for line in data.decode(errors="replace").splitlines()] for data in (before, after))
+    return "".join(difflib.unified_diff(old, new, f"a/{name}", f"b/{name}"))
+
+
+def _section(title: str, data: bytes) -> str:
+    return f"=== {title} ===\n{clip(data.decode(errors='replace'), 200_000).rstrip()}"

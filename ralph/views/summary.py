@@ -1,0 +1,54 @@
+"""The text that ends a run: the loop's result, how it ended, and what to do next."""
+
+import importlib
+from pathlib import Path
+
+from ralph.errors import RalphError
+from ralph.protocol import Status
+from ralph.store.folder import RunFolder
+from ralph.store.records import Outcome
+from ralph.system.durations import format_duration
+from ralph.system.text import count
+from ralph.views.text import command_for, shell_path, usage_text
+
+_RAISE = ("--max-rounds", "--time-box", "--max-cost", "--max-tokens")
+
+
+def result_text(folder: RunFolder) -> str:
+    """The loop's own view: `views/<loop>.py` has a `result_text(folder)`."""
+    try:
+        if folder.info.loop not in ("drill", "refine", "run") or not folder.events():
+            return ""
+        text: str = importlib.import_module(f"ralph.views.{folder.info.loop}").result_text(folder)
+    except (RalphError, OSError):  # the reason that the run failed says what is broken
+        return ""
+    return text
+
+
+def ending_text(outcome: Outcome) -> str:
+    path = Path(outcome.dir)
+    spent = [count(outcome.rounds, "round"), count(outcome.calls, "call"), format_duration(outcome.seconds)]
+    lines = [f"{outcome.status}: {outcome.reason}", ", ".join(filter(None, [*spent, usage_text(outcome.usage)]))]
+    if path.is_dir():
+        latest = path.with_name("latest")
+        lines.append(f"Git trail: git -C {shell_path(latest if latest.resolve() == path else path)} log --oneline")
+        if outcome.status != Status.DONE:
+            lines.append(f"To go on:  {command_for('resume', path)}{_higher_limit(outcome)}")
+    return "\n".join(lines)
+
+
+def summary_text(outcome: Outcome) -> str:
+    return "\n\n".join(filter(None, (result_text(RunFolder(Path(outcome.dir))), ending_text(outcome))))
+
+
+def _higher_limit(outcome: Outcome) -> str:
+    flag = next((flag for flag in _RAISE if flag in outcome.reason), None)
+    if outcome.status != Status.LIMIT or flag is None:
+        return ""
+    doubled = {
+        "--max-rounds": str(2 * outcome.rounds),
+        "--time-box": format_duration(2 * outcome.seconds),
+        "--max-cost": f"{2 * (outcome.usage.cost_usd or 0):.3g}",
+        "--max-tokens": str(2 * outcome.usage.tokens),
+    }
+    return f" {flag} {doubled[flag]}"

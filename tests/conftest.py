@@ -1,0 +1,48 @@
+import os
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from tests.support.sandbox import Sandbox, assert_replays
+
+settings.register_profile(
+    "quick", max_examples=60, derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("quick")
+
+FOREIGN = (
+    "ANTHROPIC_",
+    "OPENAI_",
+    "OLLAMA_",
+    "GEMINI_",
+    "GOOGLE_",
+    "CLAUDE",
+    "CODEX_",
+    "OPENCODE_",
+    "RALPH_",
+    "GIT_",
+    "XDG_",
+)
+CACHE = os.environ.get("XDG_CACHE_HOME", os.path.expanduser("~/.cache"))  # noqa: PTH111
+
+
+@pytest.fixture(autouse=True)
+def box(tmp_path, monkeypatch, request):
+    """Every test gets an empty folder, a temporary home and no keys. Every run that it makes must replay."""
+    for name in list(os.environ):
+        if name.startswith(FOREIGN) or name in ("PYTHONDONTWRITEBYTECODE", "NO_COLOR", "FORCE_COLOR", "MAKEFLAGS"):
+            monkeypatch.delenv(name)
+    sandbox = Sandbox(tmp_path)
+    monkeypatch.setenv("HOME", str(sandbox.user_home))
+    monkeypatch.setenv("TMPDIR", str(sandbox.temp))
+    monkeypatch.setenv("GIT_CONFIG_NOSYSTEM", "1")
+    if request.node.get_closest_marker("model") or request.node.get_closest_marker("contract"):
+        monkeypatch.setenv("XDG_CACHE_HOME", CACHE)  # downloaded models are shared
+    else:
+        monkeypatch.delenv("HF_HOME", raising=False)
+        monkeypatch.setenv("HF_HUB_OFFLINE", "1")
+    monkeypatch.chdir(sandbox.cwd)
+    yield sandbox
+    sandbox.end_processes()
+    if not request.node.get_closest_marker("tampered"):
+        assert_replays(tmp_path)

@@ -1,0 +1,120 @@
+"""A test's own folder, with ways to run the real command in it."""
+
+import json
+import os
+import shlex
+import subprocess
+import sys
+import textwrap
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+from ralph.api.loops import BUILT_IN, stored_job
+from ralph.engine.replay import replay
+from ralph.store.folder import RunFolder
+
+CHECKOUT = Path(__file__).resolve().parents[2]
+RALPH = [sys.executable, "-m", "ralph"]
+
+
+@dataclass
+class Result:
+    code: int
+    out: str
+    err: str
+
+    @property
+    def json(self):
+        return json.loads(self.out)
+
+
+class Sandbox:
+    def __init__(self, root):
+        self.root = root
+        self.cwd, self.user_home, self.temp = root / "project", root / "home", root / "tmp"
+        for folder in (self.cwd, self.user_home, self.temp):
+            folder.mkdir()
+        self.home = self.cwd / ".ralph"
+        self._processes = []
+
+    @property
+    def latest(self):
+        return (self.home / "runs" / "latest").resolve()
+
+    def agent(self, snippet="", name="agent"):
+        """The spec of a scripted agent: see scripted.py. Calling this again changes the script."""
+        script = self.root / f"{name}.py"
+        script.write_text(textwrap.dedent(snippet), encoding="utf-8")
+        program = Path(__file__).with_name("scripted.py")
+        return "cmd:" + shlex.join(map(str, [sys.executable, "-S", "-I", program, script, self.root / "calls.jsonl"]))
+
+    def calls(self, **match):
+        """The calls that scripted agents got, such as calls(role="answer", round=2)."""
+        log = self.root / "calls.jsonl"
+        calls = map(json.loads, log.read_text().split("\n")[:-1] if log.exists() else [])
+        return [call for call in calls if match.items() <= call.items()]
+
+    def start(self, *args, env=None, cwd=None, **popen):
+        streams = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE} | popen
+        process = subprocess.Popen(
+            [*RALPH, *map(str, args)], cwd=cwd or self.cwd, env=os.environ | (env or {}), **streams
+        )
+        self._processes.append(process)
+        return process
+
+    def finish(self, process, code=None, stdin=b"", timeout=240):
+        out, err = process.communicate(stdin.encode() if isinstance(stdin, str) else stdin, timeout=timeout)
+        result = Result(process.returncode, (out or b"").decode(), (err or b"").decode())
+        assert "Traceback (most recent" not in result.err, result.err
+        assert code is None or result.code == code, f"exit {result.code}\n{result.out}\n{result.err}"
+        return result
+
+    def ralph(self, *args, code=0, stdin=b"", env=None, cwd=None):
+        """Run the command, and check its exit code (None for any) and that it shows no traceback."""
+        return self.finish(self.start(*args, env=env, cwd=cwd), code, stdin)
+
+    def write(self, name, content):
+        path = self.cwd / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(content if isinstance(content, bytes) else textwrap.dedent(content).encode())
+        return path
+
+    def git(self, *args, cwd=None):
+        identity = ["-c", "user.name=Test", "-c", "user.email=test@example.com", "-c", "init.defaultBranch=main"]
+        done = subprocess.run(["git", *identity, *map(str, args)], cwd=cwd or self.cwd, capture_output=True, text=True)
+        assert done.returncode == 0, done.stderr
+        return done.stdout
+
+    def events(self, run=None):
+        return [json.loads(line) for line in ((run or self.latest) / "events.jsonl").read_text().splitlines()]
+
+    def verdicts(self, run=None):
+        """From round 1 on."""
+        return [event["verdict"] for event in self.events(run)[1:]]
+
+    def end_processes(self):
+        for process in self._processes:
+            process.kill()
+            process.wait()
+
+
+def wait_for(condition, seconds=60):
+    deadline = time.monotonic() + seconds
+    while not (found := condition()):
+        assert time.monotonic() < deadline, "the condition never held"
+        time.sleep(0.01)
+    return found
+
+
+def is_running(pid):
+    state = subprocess.run(["ps", "-o", "stat=", "-p", str(pid)], capture_output=True, text=True).stdout.strip()
+    return bool(state) and not state.startswith("Z")
+
+
+def assert_replays(root):
+    for path in root.rglob("events.jsonl"):
+        folder = RunFolder(path.parent)
+        if (path.parent / ".git").is_dir() and folder.read("run.json") and folder.info.loop in BUILT_IN:
+            found = replay(folder, stored_job(folder).loop)
+            assert found.differs is None, f"{path.parent}: round {found.differs}: {found.reason}"
