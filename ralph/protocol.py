@@ -58,6 +58,10 @@ class Usage(msgspec.Struct, frozen=True):
     cost_usd: float | None = None
     estimated: bool = False
     """The cost comes from a price list, or leaves out calls whose cost is unknown."""
+    cached_tokens: int = 0
+    """The part of the input that was read from a cache."""
+    cache_write_tokens: int = 0
+    """The part of the input that was written to one."""
 
     @property
     def tokens(self) -> int:
