@@ -1,6 +1,6 @@
 """A drill's result as text: the tree, its bedrocks and what is still open."""
 
-from ralph.loops.drill.tree import Node, NodeId, Tree
+from ralph.loops.drill.tree import Citation, Node, NodeId, Tree
 from ralph.loops.drill.tree_file import TREE, load_tree
 from ralph.store.folder import RunFolder
 from ralph.system.text import one_line
@@ -8,12 +8,17 @@ from ralph.system.text import one_line
 
 def result_text(folder: RunFolder) -> str:
     tree = load_tree(folder.read(TREE))
-    lines = [f"{prefix}{one_line(node.claim)} [{tags(tree, node)}]" for prefix, node in outline(tree)]
+    lines = []
+    for prefix, node in outline(tree):
+        lines.append(f"{prefix}{one_line(node.claim)} [{tags(tree, node)}]")
+        below = prefix.replace("├", "│").replace("└", " ") + ("│ " if tree.children(node.id) else "  ")
+        lines += [f"{below}{source(cited)}: “{one_line(cited.quote, 200)}”" for cited in node.evidence]
     for node in tree.bedrocks():
-        lines += ["", f"Bedrock ({node.category or 'no category'}; {standing(node)}): {one_line(node.claim)}"]
+        title = "Hypothesis to check" if node.is_hypothesis else "Bedrock"
+        lines += ["", f"{title} ({grounds(node)}): {one_line(node.claim)}"]
         lines += ["  Path: " + " → ".join(one_line(link.claim, 60) for link in tree.chain(node))]
     for node in tree.open_leaves():
-        lines += ["", f"Open: {one_line(node.claim)}", f"  Next question: {next_question(node)}"]
+        lines += ["", f"Open ({node.basis}): {one_line(node.claim)}", f"  Next question: {next_question(node)}"]
     return "\n".join(lines)
 
 
@@ -30,12 +35,27 @@ def outline(tree: Tree) -> list[tuple[str, Node]]:
 
 
 def tags(tree: Tree, node: Node) -> str:
-    state = f"bedrock: {node.category}" if node.state == "bedrock" else "" if tree.children(node.id) else "open"
-    return ", ".join(filter(None, (node.basis, state)))
+    if node.state == "bedrock":
+        state = f"bedrock: {node.category}" if node.category else "bedrock"
+    else:
+        state = "" if tree.children(node.id) else "open"
+    return ", ".join(filter(None, (node.basis, state, "hypothesis to check" if node.is_hypothesis else "")))
 
 
 def standing(node: Node) -> str:
-    return f"survived {node.vote.upheld} of {node.vote.skeptics} skeptics" if node.vote else "declared by hand"
+    if node.vote is None:
+        return "declared by hand"
+    survived = f"survived {node.vote.upheld} of {node.vote.skeptics} skeptics"
+    return survived if 2 * node.vote.upheld > node.vote.skeptics else f"{survived}, who were overruled"
+
+
+def grounds(node: Node) -> str:
+    """All that a bedrock rests on."""
+    return f"{node.category or 'no category'}; {node.basis}; {standing(node)}"
+
+
+def source(cited: Citation) -> str:
+    return f"{one_line(cited.path)}:{cited.line}"
 
 
 def next_question(node: Node) -> str:

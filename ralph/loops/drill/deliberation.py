@@ -10,7 +10,7 @@ from ralph.loops.drill import rules
 from ralph.loops.drill.replies import Answer, Doubt, Question, Selection
 from ralph.loops.drill.rules import Move, Verdict
 from ralph.loops.drill.settings import DrillSettings
-from ralph.loops.drill.tree import Node, Tree, Vote, gist
+from ralph.loops.drill.tree import Citation, Node, Tree, Vote, gist
 from ralph.protocol import Ask, Context, Failure
 from ralph.system.text import one_line
 
@@ -26,6 +26,8 @@ class Proposal(msgspec.Struct, frozen=True, omit_defaults=True):
     answer: Answer | None = None
     dropped: str | None = None
     error: str | None = None
+    evidence: tuple[Citation, ...] = ()
+    """Those of its quotes that were found."""
 
 
 class Minutes(msgspec.Struct):

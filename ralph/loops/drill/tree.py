@@ -19,6 +19,15 @@ class Vote:
     skeptics: int
 
 
+@dataclass(frozen=True)
+class Citation:
+    """A quote that the runner found in the context, in the file's own words."""
+
+    path: str
+    line: int
+    quote: str
+
+
 @dataclass(frozen=True, kw_only=True)
 class Node:
     id: NodeId
@@ -28,6 +37,7 @@ class Node:
     category: Category | None = None
     basis: Basis = "human"
     """A node that says nothing of its basis was added by hand."""
+    evidence: tuple[Citation, ...] = ()
     round: int | None = None
     question: str | None = None
     """The question that this claim answers."""
@@ -38,6 +48,11 @@ class Node:
     """Answers that failed to go deeper here."""
     extra: Mapping[str, Any] = field(default_factory=dict)
     """Fields that a person added, kept as they are."""
+
+    @property
+    def is_hypothesis(self) -> bool:
+        """Said to have been observed, with only a model's word for it."""
+        return self.state == "bedrock" and self.category == "empirical" and self.basis == "conjecture"
 
 
 def gist(claim: str) -> str:
