@@ -1,26 +1,40 @@
 """`ralph drill`."""
 
 import sys
+from pathlib import Path
 from typing import Any
 
 import click
 
 from ralph.api.drill import LONGEST_CLAIM, DrillOptions, plan_drill
+from ralph.cli.batch import batch_options, run_batch, run_one
 from ralph.cli.common import Output, dry_run_option, loop_options
 from ralph.errors import UsageError
-from ralph.system.text import decode
+from ralph.system.redaction import redact
+from ralph.system.text import MB, decode, newlines, printable, read_text
 
 
 @click.command()
-@click.argument("claim")
+@click.argument("claim", required=False)
+@click.option("--claims", metavar="FILE", help="Drill each line of this file, as a batch; - reads stdin.")
 @click.option("--answers", type=int, metavar="N", help="Parallel answers per round. [default: 3]")
 @click.option("--skeptics", type=int, metavar="N", help="Parallel attempts to refute a bedrock. [default: 3]")
 @click.option("--min-depth", type=int, metavar="N", help="No bedrock above this depth. [default: 2]")
 @click.option("--context", metavar="PATH", multiple=True, help="Notes, logs or code to draw evidence from. Repeatable.")
 @click.option("--interactive", is_flag=True, help="Answer the questions yourself.")
 @loop_options(rounds="12", time_box="30m")
+@batch_options
 @dry_run_option
-def drill(claim: str, as_json: bool, quiet: bool, dry_run: bool, **options: Any) -> int:
+def drill(
+    claim: str | None,
+    claims: str | None,
+    jobs: int | None,
+    max_calls: int | None,
+    as_json: bool,
+    quiet: bool,
+    dry_run: bool,
+    **options: Any,
+) -> int:
     """Drill one claim depth-first to bedrock.
 
     CLAIM is a statement or a "why?" question; - reads it from stdin.
@@ -28,9 +42,20 @@ def drill(claim: str, as_json: bool, quiet: bool, dry_run: bool, **options: Any)
     \b
     Example:
       ralph drill "why does our checkout keep regressing?" --agent claude
+      ralph drill --claims incidents.txt --jobs 8 --max-cost 5
     """
-    planned = plan_drill(_read_claim() if claim == "-" else claim, DrillOptions(**options))
-    return Output(as_json, quiet).launch(planned, dry_run=dry_run)
+    output, chosen = Output(as_json, quiet), DrillOptions(**options)
+    if claims is not None:
+        if claim is not None:
+            raise UsageError("Give either a claim or --claims FILE, not both.")
+        if chosen.interactive:
+            raise UsageError("--interactive takes one claim at a time. Leave it out, or give a single claim.")
+        items = _read_claims(claims)
+        return run_batch("drill", items, chosen, jobs=jobs, max_calls=max_calls, output=output, dry_run=dry_run)
+    if claim is None:
+        raise UsageError('Give a claim, such as: ralph drill "why do our releases slip?", or a file with --claims.')
+    planned = plan_drill(_read_claim() if claim == "-" else claim, chosen)
+    return run_one(planned, max_calls=max_calls, output=output, dry_run=dry_run)
 
 
 def _read_claim() -> str:
@@ -39,3 +64,19 @@ def _read_claim() -> str:
     if len(data) > most:
         raise UsageError(f"The claim is longer than the limit of {LONGEST_CLAIM:,} characters. State it in a sentence.")
     return decode(data, "The claim on stdin").text.strip()
+
+
+def _read_claims(name: str) -> list[str]:
+    from ralph.api.claims import parse_claims
+
+    if name == "-":
+        name, data = "stdin", sys.stdin.buffer.read(2 * MB + 1)
+        if len(data) > 2 * MB:
+            raise UsageError("The claims on stdin are larger than the limit of 2 MB. Split them.")
+        text = newlines(decode(data, name).text)
+    else:
+        text = read_text(Path(name))
+    claims, notices = parse_claims(text, name)
+    for notice in notices:
+        click.echo(printable(redact(f"warning: {notice}")), err=True)
+    return claims

@@ -5,8 +5,10 @@ from typing import Any
 
 import click
 
+from ralph.cli.batch import batch_options, call_limit, conclude_batch
 from ralph.cli.common import Output, echo, echo_json, find_run, home_option, json_option, loop_options, run_argument
 from ralph.errors import UsageError
+from ralph.store.batch import BatchFolder, find_batch
 from ralph.store.home import Home
 from ralph.views.text import command_for
 
@@ -16,10 +18,12 @@ _LONGEST_NOTE = 20_000
 @click.command()
 @run_argument
 @loop_options(rounds="as before", time_box="as before")
-def resume(run: str, as_json: bool, quiet: bool, **options: Any) -> int:
-    """Go on with a run that ended or was killed.
+@batch_options
+def resume(run: str, jobs: int | None, max_calls: int | None, as_json: bool, quiet: bool, **options: Any) -> int:
+    """Go on with a run or a batch that ended or was killed.
 
     Limits count the whole run, so to go on past one, give a higher one. Agents change only when a flag names them.
+    After a batch, `latest` is the whole batch.
 
     \b
     Example:
@@ -29,7 +33,14 @@ def resume(run: str, as_json: bool, quiet: bool, **options: Any) -> int:
     from ralph.api.resume import resume_folder
 
     output = Output(as_json, quiet)
-    return output.conclude(resume_folder(find_run(run, options["home"]), Options(**options), output.progress()))
+    if batch := find_batch(Home.locate(options["home"]), run):
+        from ralph.api.batch import resume_batch
+        from ralph.views.batch import BatchProgress
+
+        outcome = resume_batch(batch, Options(**options), BatchProgress(quiet=quiet), jobs=jobs, max_calls=max_calls)
+        return conclude_batch(outcome, output)
+    folder, pool = find_run(run, options["home"]), call_limit(max_calls)
+    return output.conclude(resume_folder(folder, Options(**options), output.progress(), pool=pool))
 
 
 @click.command()
@@ -37,22 +48,26 @@ def resume(run: str, as_json: bool, quiet: bool, **options: Any) -> int:
 @click.option("--now", is_flag=True, help="End calls and commands in flight, instead of finishing the round.")
 @home_option
 def stop(run: str, now: bool, home: str | None) -> None:
-    """End a live run after its current round.
+    """End a live run, or each run of a batch, after its current round.
 
     \b
     Example:
       ralph stop latest --now
     """
-    folder = find_run(run, home)
+    folder = find_batch(Home.locate(home), run) or find_run(run, home)
+    if isinstance(folder, BatchFolder) and run == "latest" and not folder.is_live():
+        folder = next((one for one in reversed(folder.home.all_runs()) if one.is_live()), None) or folder
+    name = f"Batch {folder.path.name}" if isinstance(folder, BatchFolder) else f"Run {folder.info.id}"
     if not folder.is_live():
-        echo(f"Run {folder.info.id} is not live ({folder.state()}), so there is nothing to stop.")
+        state = "" if isinstance(folder, BatchFolder) else f" ({folder.state()})"
+        echo(f"{name} is not live{state}, so there is nothing to stop.")
         return
     folder.request_stop("now" if now or folder.stop_request() == "now" else "round")
     deadline = time.monotonic() + 10
     while now and folder.is_live() and time.monotonic() < deadline:
         time.sleep(0.05)
     when = "has stopped" if not folder.is_live() else "is stopping" if now else "will stop after this round"
-    echo(f"Run {folder.info.id} {when}. To go on: {command_for('resume', folder.path)}")
+    echo(f"{name} {when}. To go on: {command_for('resume', folder.path)}")
 
 
 @click.command()

@@ -1,0 +1,203 @@
+"""Batches: a run for each file or claim. This checks the inputs; `batch_crew` plays the runs."""
+
+import contextlib
+import importlib
+import os
+import shutil
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, fields, replace
+from pathlib import Path
+from typing import Any, NoReturn
+
+import msgspec
+
+from ralph.api.batch_crew import Audience, Crew
+from ralph.api.batch_outcome import BatchOutcome
+from ralph.api.casting import check_cast, make_cast
+from ralph.api.launch import Plan, configure
+from ralph.api.options import Options, limits_of, whole
+from ralph.errors import RalphError, UsageError, explain
+from ralph.store.batch import BatchFolder, BatchInfo, Item
+from ralph.store.home import Home, new_run_id
+from ralph.store.records import Casting, Limits, now
+from ralph.system.files import read_if_there, write_atomic
+from ralph.system.text import count, encodable
+
+JOBS, MOST_JOBS = 4, 64
+MAX_CALLS = 16
+MOST_ITEMS = 2_000
+
+_LOG = "refinement_log.md"
+_CRITERIA = "criteria"
+_UNBOUNDED = Limits(max_rounds=1, time_box=0)
+
+
+@dataclass(frozen=True)
+class BatchPlan:
+    """A batch whose inputs have all been checked. Nothing has been called or written yet."""
+
+    home: Home
+    info: BatchInfo
+    plans: Mapping[str, Plan]
+    """By run id."""
+    refusals: Mapping[str, str]
+    """Why an item has no plan, by run id."""
+    notices: Sequence[str]
+
+
+def planner(loop: str) -> Callable[[str, Any], Plan]:
+    plan: Callable[[str, Any], Plan] = getattr(importlib.import_module(f"ralph.api.{loop}"), f"plan_{loop}")
+    return plan
+
+
+def plan_batch(
+    loop: str, subjects: Sequence[str], options: Options, *, jobs: int | None = None, max_calls: int | None = None
+) -> BatchPlan:
+    subjects, notices = _distinct_files(subjects) if loop == "refine" else (subjects, [])
+    if not 0 < len(subjects) <= MOST_ITEMS:
+        raise UsageError(f"A batch holds 1 to {MOST_ITEMS:,} items, not {len(subjects):,}. {' '.join(notices)}".strip())
+    config, name = configure(options), new_run_id("batch")
+    filled = config.fill(options, loop)
+    stem, digits = name.replace("batch", loop), len(str(len(subjects)))
+    info = BatchInfo(
+        id=name,
+        loop=loop,
+        created=now(),
+        cwd=encodable(str(Path.cwd())),
+        jobs=whole(jobs, "--jobs", JOBS, most=MOST_JOBS),
+        max_calls=whole(max_calls, "--max-calls", MAX_CALLS),
+        options=_stored(filled),
+        time_box=limits_of(options, _UNBOUNDED).time_box or None,
+        items=[Item(subject=encodable(s), run=f"{stem}-{n:0{digits}}") for n, s in enumerate(subjects, 1)],
+    )
+    plans, refusals = _plan_items(loop, zip(info.items, subjects, strict=True), filled)
+    if not plans:
+        _refuse(refusals.values())
+    return BatchPlan(config.home, info, plans, refusals, notices)
+
+
+def start_batch(planned: BatchPlan, audience: Audience) -> BatchOutcome:
+    folder, lock = BatchFolder.create(planned.home, planned.info)
+    with lock:
+        if criteria := _criteria(planned.info.options):
+            write_atomic(folder.path / _CRITERIA, criteria)
+        for notice in planned.notices:
+            audience.message(notice, warning=True)
+        budget = next(iter(planned.plans.values())).info.limits
+        crew = Crew(folder, planned.info, budget, Options(home=planned.home.path), audience)
+        outcome = crew.play(planned.plans, planned.refusals)
+        if outcome.status == "failed" and not any(item.run for item in outcome.items):
+            shutil.rmtree(folder.path)
+            _refuse(crew.refusals.values())
+        return outcome
+
+
+def resume_batch(
+    folder: BatchFolder, changes: Options, audience: Audience, *, jobs: int | None = None, max_calls: int | None = None
+) -> BatchOutcome:
+    """Go on with every item that is not done. What `changes` names holds from now on, for all of them."""
+    with folder.lock():
+        info = folder.load()
+        if not Path(info.cwd).is_dir():
+            raise UsageError(f"Batch {info.id} was started in {info.cwd}, which is gone. Put that folder back.")
+        with contextlib.chdir(info.cwd):  # paths and commands are relative to it
+            return _resume(folder, info, replace(changes, home=folder.home.path), audience, jobs, max_calls)
+
+
+def _resume(
+    folder: BatchFolder, info: BatchInfo, changes: Options, audience: Audience, jobs: int | None, max_calls: int | None
+) -> BatchOutcome:
+    stored = {**info.options, **{key: value for key, value in _stored(changes).items() if value is not None}}
+    stored["lessons"] = list(dict.fromkeys([*info.options.get("lessons", ()), *changes.lessons]))
+    info = msgspec.structs.replace(
+        info,
+        jobs=whole(jobs, "--jobs", info.jobs, most=MOST_JOBS),
+        max_calls=whole(max_calls, "--max-calls", info.max_calls),
+        options=stored,
+        time_box=limits_of(changes, _UNBOUNDED).time_box or info.time_box,
+    )
+    options = _options(folder, info)
+    budget = limits_of(options, _UNBOUNDED)
+    _check_agents(changes, budget)
+    waiting = [(item, item.subject) for item in info.items if not folder.run(item)]
+    plans, refusals = _plan_items(info.loop, waiting, options)
+    folder.save(info)
+    # An earlier resume may have ended before it reached every run, so all that the batch holds is passed on.
+    common = Options(**{field.name: getattr(options, field.name) for field in fields(Options)})
+    return Crew(folder, info, budget, common, audience).play(plans, refusals)
+
+
+def _check_agents(changes: Options, budget: Limits) -> None:
+    """A misspelt agent is one fault, and must not be stored."""
+    for spec in filter(None, (changes.agent, changes.judge, changes.fallback)):
+        if isinstance(spec, str):
+            casting = Casting(agent=spec, judge=spec)
+            cast = make_cast(casting, {"any": "agent"}, changes, configure(changes), Path.cwd(), own_judge=False)
+            check_cast(cast, budget)
+
+
+def _plan_items(
+    loop: str, items: Iterable[tuple[Item, str]], options: Options
+) -> tuple[dict[str, Plan], dict[str, str]]:
+    plans, refusals = {}, {}
+    for item, subject in items:
+        try:
+            plan = planner(loop)(subject, options)
+            plans[item.run] = replace(plan, info=msgspec.structs.replace(plan.info, id=item.run))
+        except (RalphError, OSError) as error:
+            refusals[item.run] = explain(error)
+    return plans, refusals
+
+
+def _refuse(reasons: Iterable[str]) -> NoReturn:
+    """No item could start. A reason that several share is not about any one of them."""
+    tally = Counter(reasons)
+    reason, times = tally.most_common(1)[0]
+    if times > 1 or len(tally) == 1:
+        raise UsageError(reason)
+    more = [f"... and {len(tally) - 10} more."] if len(tally) > 10 else []
+    raise UsageError("\n  ".join([f"None of the {count(len(tally), 'item')} can be used:", *list(tally)[:10], *more]))
+
+
+def _distinct_files(paths: Sequence[str]) -> tuple[list[str], list[str]]:
+    """A pattern such as *.md can match a file twice through a link, and matches the log of an earlier run."""
+    seen: dict[str, str] = {}
+    notices = []
+    for path in paths:
+        real = os.path.realpath(path)
+        if Path(path).name == _LOG:
+            notices.append(f"{path} is skipped: it is ralph's own log.")
+        elif real in seen:
+            notices.append(f"{path} is skipped: it is the same file as {seen[real]}.")
+        else:
+            seen[real] = path
+    return list(seen.values()), notices
+
+
+def _stored(options: Options) -> dict[str, Any]:
+    def plain(value: Any) -> str:
+        return os.fspath(value) if isinstance(value, os.PathLike) else str(value.name)  # a path, or an agent
+
+    given = {field.name: getattr(options, field.name) for field in fields(options) if field.name != "home"}
+    given |= {side: plain(a) for side in ("agent", "judge", "fallback") if not isinstance(a := given[side], str | None)}
+    stored: dict[str, Any] = msgspec.to_builtins(given, enc_hook=plain)
+    return stored
+
+
+def _options(folder: BatchFolder, info: BatchInfo) -> Options:
+    kind = getattr(importlib.import_module(f"ralph.api.{info.loop}"), f"{info.loop.title()}Options")
+    stored = dict(info.options)
+    frozen = read_if_there(folder.path / _CRITERIA)
+    if frozen is not None and frozen != _criteria(stored):  # every file is held to the criteria of the batch's start
+        stored["criteria"] = str(folder.path / _CRITERIA)
+    try:
+        options: Options = kind(**stored, home=folder.home.path)
+    except TypeError as error:
+        raise UsageError(f"Batch {info.id} has an option that this ralph lacks ({error}). Upgrade ralph.") from None
+    return options
+
+
+def _criteria(options: Mapping[str, Any]) -> bytes | None:
+    path = options.get("criteria")
+    return Path(path).read_bytes() if isinstance(path, str) and Path(path).is_file() else None
