@@ -3,12 +3,13 @@
 import click
 
 from ralph.cli.common import echo, echo_json, find_run, home_option, json_option, run_argument
+from ralph.cli.completion import complete_run
 from ralph.store.home import Home
 from ralph.views import listing
 
 
 @click.command()
-@click.argument("run", required=False)
+@click.argument("run", required=False, shell_complete=complete_run)
 @click.option("--follow", "-f", is_flag=True, help="Watch a live run until it ends.")
 @home_option
 @json_option
@@ -60,7 +61,7 @@ def log(run: str, home: str | None, as_json: bool) -> None:
 
 
 @click.command()
-@click.argument("run")
+@click.argument("run", shell_complete=complete_run)
 @click.argument("number", metavar="[ROUND]", type=click.IntRange(min=0), required=False)
 @home_option
 def show(run: str, number: int | None, home: str | None) -> None:

@@ -1,57 +1,176 @@
-"""Progress on stderr, as plain lines."""
+"""Progress on stderr: the live view on a terminal, plain lines anywhere else."""
 
 import contextlib
+import os
 import sys
 import threading
 import time
+from collections.abc import Callable, Iterator
 
 from ralph.engine.progress import Progress
+from ralph.errors import RalphError
+from ralph.store import records
 from ralph.store.folder import RunFolder
-from ralph.store.records import Event
+from ralph.store.records import Event, load
+from ralph.system.durations import format_duration
 from ralph.system.redaction import redact
 from ralph.system.text import one_line, printable
-from ralph.views.text import event_line
+from ralph.views.text import event_line, flight_state
 
-_ACTIVITY_EVERY = 0.5
+_ACTIVITY_BURST, _ACTIVITY_EVERY = 10, 10.0
+_FIRST_SILENCE, _LONGEST_SILENCE = 15.0, 300.0
+_FRAME = 0.125
 
 
 class PlainProgress(Progress):
+    """A line per round, a sample of what the agent does, and a sign of life at growing intervals."""
+
     def __init__(self, *, quiet: bool = False) -> None:
         self._quiet = quiet
-        self._mutex = threading.Lock()
-        self._last_activity = 0.0
+        self._mutex = threading.RLock()
+        self._over = threading.Event()
+        self._thread: threading.Thread | None = None
+        self._last_line = self._activity_due = time.monotonic()
+        self._patience = _FIRST_SILENCE
 
     def started(self, folder: RunFolder) -> None:
         self.message(f"run {folder.info.id}")
+        if not self._quiet and not folder.info.settings.get("interactive"):  # nothing may interrupt a person typing
+            self._thread = threading.Thread(target=self._watch, args=(folder,), daemon=True)
+            self._thread.start()
 
     def activity(self, name: str, text: str) -> None:
-        if time.monotonic() - self._last_activity > _ACTIVITY_EVERY:
-            self._last_activity = time.monotonic()
+        now = time.monotonic()
+        if self._activity_due - now < _ACTIVITY_BURST * _ACTIVITY_EVERY:
+            self._activity_due = max(self._activity_due, now) + _ACTIVITY_EVERY
             self.message(f"  {one_line(text, 160)}")
 
     def round(self, event: Event) -> None:
+        self._patience = _FIRST_SILENCE
         self.message(event_line(event))
 
     def message(self, text: str, *, warning: bool = False) -> None:
         if warning or not self._quiet:
-            with self._mutex, contextlib.suppress(OSError):  # a closed terminal must not end the run
-                print(printable(redact(f"warning: {text}" if warning else text)), file=sys.stderr, flush=True)
+            self._show(printable(redact(f"warning: {text}" if warning else text)))
+
+    def ended(self) -> None:
+        self._over.set()
+        if self._thread:
+            self._thread.join()
+
+    def _show(self, line: str) -> None:
+        with self._mutex, contextlib.suppress(OSError):  # a closed terminal must not end the run
+            self._last_line = time.monotonic()
+            print(line, file=sys.stderr, flush=True)
+
+    def _watch(self, folder: RunFolder) -> None:
+        while not self._over.wait(1):
+            with contextlib.suppress(OSError):
+                if time.monotonic() - self._last_line > self._patience and (line := waiting_line(folder)):
+                    self._patience = min(2 * self._patience, _LONGEST_SILENCE)
+                    self.message(f"  {line}")
+
+
+class LiveProgress(PlainProgress):
+    """A thread does the drawing, so neither importing rich nor a slow terminal holds up a call."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._news: list[Event | str] | None = None
+        """What waits to be printed. None while lines are printed plainly."""
+
+    def started(self, folder: RunFolder) -> None:
+        with self._mutex:
+            super().started(folder)
+            self._news = [] if self._thread else None
+
+    def activity(self, name: str, text: str) -> None:
+        if self._news is None:
+            super().activity(name, text)
+
+    def round(self, event: Event) -> None:
+        self._post(event, lambda: PlainProgress.round(self, event))
+
+    def _show(self, line: str) -> None:
+        self._post(line, lambda: PlainProgress._show(self, line))
+
+    def _post(self, item: Event | str, plainly: Callable[[], None]) -> None:
+        with self._mutex:
+            if self._news is None:
+                plainly()
+            else:
+                self._news.append(item)
+
+    def _take(self, *, last: bool = False) -> list[Event | str]:
+        with self._mutex:
+            news, self._news = self._news or [], None if last else []
+        return news
+
+    def _watch(self, folder: RunFolder) -> None:
+        self._over.wait(_FRAME)  # the first call goes first
+        try:
+            from ralph.views.live.screen import Screen
+
+            screen = Screen(folder)
+            while not self._over.is_set():
+                screen.draw(self._take())
+                self._over.wait(_FRAME)
+            screen.close(self._take(last=True))
+        except (RalphError, OSError):
+            pass  # the terminal is gone, and the run goes on
+        finally:
+            for item in self._take(last=True):
+                self._show(item if isinstance(item, str) else printable(redact(event_line(item))))
 
 
 def choose_progress(*, quiet: bool) -> Progress:
-    return PlainProgress(quiet=quiet)
+    return LiveProgress() if not quiet and _owns_terminal() else PlainProgress(quiet=quiet)
+
+
+def _owns_terminal() -> bool:
+    """A job in the background must not redraw over the shell's prompt."""
+    if not sys.stderr or not sys.stderr.isatty() or os.environ.get("TERM", "dumb") in ("dumb", "unknown", ""):
+        return False
+    if not sys.stderr.encoding.lower().startswith("utf"):
+        return False
+    try:
+        return os.tcgetpgrp(sys.stderr.fileno()) == os.getpgrp()
+    except OSError:  # a terminal, but not one with job control for this process
+        return True
+
+
+def waiting_line(folder: RunFolder) -> str:
+    """What a live run is waiting for, if anything."""
+    live, now = folder.live(), time.time()
+    if not live or not live.flights:
+        return ""
+    first = min(live.flights, key=lambda flight: (flight.waiting_until is None, flight.since))
+    others = f" and {len(live.flights) - 1} more" if len(live.flights) > 1 else ""
+    state = flight_state(first, now)
+    waited = format_duration(int(max(now - first.since, 0)))
+    return one_line(f"round {live.round}, waiting for {first.name}{others} ({waited}{state and '; '}{state})", 200)
 
 
 def follow_run(folder: RunFolder) -> None:
     """Show another process's run until it is no longer live."""
-    progress, shown, live = choose_progress(quiet=False), 0, True
+    progress = choose_progress(quiet=False)
     progress.started(folder)
     try:
-        while live:
-            live = folder.is_live()
-            for event in folder.events()[shown:]:
-                progress.round(event)
-                shown += 1
-            time.sleep(0.2 if live else 0)
+        for event in _rounds_as_they_come(folder):
+            progress.round(event)
     finally:
         progress.ended()
+
+
+def _rounds_as_they_come(folder: RunFolder) -> Iterator[Event]:
+    """Only the log's new end is read, so following round 1,000 costs what round 10 does."""
+    path, offset, live = folder.path / records.EVENTS, 0, True
+    while live:
+        live = folder.is_live()
+        with contextlib.suppress(FileNotFoundError), path.open("rb") as file:
+            file.seek(offset)
+            for line in file.read().split(b"\n")[:-1]:
+                offset += len(line) + 1
+                if line.strip():
+                    yield load(line, Event, path)
+        time.sleep(_FRAME if live else 0)

@@ -32,13 +32,18 @@ def ending_text(outcome: Outcome) -> str:
     if path.is_dir():
         latest = path.with_name("latest")
         lines.append(f"Git trail: git -C {shell_path(latest if latest.resolve() == path else path)} log --oneline")
+        lines.append(f"Report:    {command_for('report', path)}")
         if outcome.status != Status.DONE:
-            lines.append(f"To go on:  {command_for('resume', path)}{_higher_limit(outcome)}")
+            lines.append(f"To go on:  {resume_command(outcome)}")
     return "\n".join(lines)
 
 
 def summary_text(outcome: Outcome) -> str:
     return "\n\n".join(filter(None, (result_text(RunFolder(Path(outcome.dir))), ending_text(outcome))))
+
+
+def resume_command(outcome: Outcome) -> str:
+    return command_for("resume", Path(outcome.dir)) + _higher_limit(outcome)
 
 
 def _higher_limit(outcome: Outcome) -> str:

@@ -1,14 +1,31 @@
 """Small pieces that the plain-text views share."""
 
+import math
 import shlex
 import unicodedata
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Literal
 
 from ralph.protocol import Usage
 from ralph.store.home import Home
-from ralph.store.records import Event
+from ralph.store.records import Event, Flight
+from ralph.system.durations import format_duration
 from ralph.system.text import one_line
+
+Tone = Literal["good", "step", "warn", "bad", "plain"]
+
+_TONES: dict[Tone, tuple[str, ...]] = {
+    "good": ("BEDROCK", "KEEP", "PASS", "done"),
+    "step": ("DESCEND", "BRANCH", "UNCHECKED", "running", "ready"),
+    "warn": ("REFUTED", "SPIN", "STOP", "FAIL", "limit", "stalled", "blocked", "stopped"),
+    "bad": ("ERROR", "CRASH", "failed", "interrupted"),
+}
+
+
+def tone_of(word: str) -> Tone:
+    """How a verdict or a run's state is coloured, in the terminal and in reports alike."""
+    return next((tone for tone, words in _TONES.items() if word in words), "plain")
 
 
 def shell_path(path: Path) -> str:
@@ -26,8 +43,21 @@ def command_for(command: str, run: Path) -> str:
 def usage_text(usage: Usage) -> str:
     parts = [f"{usage.tokens:,} tokens"] if usage.tokens else []
     if usage.cost_usd is not None:
-        parts.append(f"{'about ' if usage.estimated else ''}${usage.cost_usd:.{4 if 0 < usage.cost_usd < 1 else 2}f}")
+        parts.append(f"{'about ' if usage.estimated else ''}{dollars(usage.cost_usd)}")
     return ", ".join(parts)
+
+
+def dollars(amount: float) -> str:
+    return f"${amount:.{4 if 0 < amount < 1 else 2}f}"
+
+
+def flight_state(flight: Flight, now: float) -> str:
+    """What a call under way is doing, with a countdown while it waits out an outage."""
+    if flight.waiting_until is None:
+        return one_line(flight.activity)
+    return (
+        f"trying again in {format_duration(math.ceil(max(flight.waiting_until - now, 0)))}: {one_line(flight.activity)}"
+    )
 
 
 def event_line(event: Event) -> str:
@@ -35,11 +65,16 @@ def event_line(event: Event) -> str:
     return one_line(f"{line} [{', '.join(event.violations)}]" if event.violations else line)
 
 
-def table(header: Sequence[str], rows: Sequence[Sequence[object]]) -> str:
-    """Aligned columns, without those that are empty. Each cell is forced onto one line."""
+def filled_columns(header: Sequence[str], rows: Sequence[Sequence[object]]) -> list[list[str]]:
+    """The header and the rows as one-line cells, without the columns that are empty."""
     used = [index for index in range(len(header)) if any(row[index] not in ("", None) for row in rows)]
-    cells = [[one_line("" if row[i] is None else str(row[i])) for i in used] for row in (header, *rows)]
-    widths = [max(_width(row[column]) for row in cells) for column in range(len(used))]
+    return [[one_line("" if row[i] is None else str(row[i])) for i in used] for row in (header, *rows)]
+
+
+def table(header: Sequence[str], rows: Sequence[Sequence[object]]) -> str:
+    """Aligned columns."""
+    cells = filled_columns(header, rows)
+    widths = [max(map(_width, column)) for column in zip(*cells, strict=True)]
     padded = (
         "  ".join(cell + " " * (width - _width(cell)) for cell, width in zip(row, widths, strict=True)) for row in cells
     )

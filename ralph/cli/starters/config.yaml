@@ -1,0 +1,35 @@
+## ralph's settings for this project. To use one, remove the "# " before it.
+## Flags beat the RALPH_* variables, which beat this file.
+
+## Who does the work, and who selects, doubts and grades.
+## One of: anthropic, openai:MODEL, ollama:MODEL, claude, codex, gemini, opencode, local, cmd:COMMAND.
+# agent: claude
+# judge: claude:haiku
+
+## Who takes over while the others have an outage or a usage limit.
+# fallback: ollama:qwen3
+
+## Limits. Durations carry a unit, and cost is in US dollars.
+# max_cost: 5
+# max_tokens: 2000000
+# call_timeout: 10m
+
+## Each loop's section may also hold any of the settings above. The numbers here are the defaults.
+drill:
+  # max_rounds: 12
+  # time_box: 30m
+  # answers: 3
+  # skeptics: 3
+  # min_depth: 2
+
+refine:
+  # max_rounds: 8
+  # time_box: 10m
+  # plateau: 3
+
+run:
+  # max_rounds: 20
+  # time_box: 4h
+  # verify: [make test]
+  # protect: ["tests/**"]
+  # on_fail: keep
