@@ -5,7 +5,22 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from ralph.protocol import Agent, Reply, Request, Side
+from ralph.errors import AgentError, OutageError
+from ralph.protocol import Agent, Reply, Request, Side, Usage
+
+
+class UnreachableError(OutageError):
+    """No working server at that address. If it has never answered, the address is more likely wrong than out."""
+
+
+def paid_for(error: AgentError, usage: Usage) -> AgentError:
+    """`error`, marked with what the call had used before it came."""
+    vars(error)["usage"] = usage
+    return error
+
+
+def usage_of(error: AgentError) -> Usage:
+    return getattr(error, "usage", None) or Usage()
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -24,6 +39,8 @@ class Setup:
     effort: str | None = None
     args: tuple[str, ...] = ()
     """Extra arguments for an agent CLI."""
+    max_output_tokens: int | None = None
+    """The longest reply that a model server may write."""
 
 
 class Backend(ABC):
@@ -33,11 +50,17 @@ class Backend(ABC):
     can_edit = False
     reports_tokens = True
     reports_cost = False
+    priced_as: tuple[str, str] | None = None
+    """The provider (its id in genai-prices, or its URL) and the model, for replies that state no cost."""
 
     @property
     def model(self) -> str:
         """Equal for two back ends that are the same model. Final only after `prepare`."""
         return self.name
+
+    def diagnose(self) -> str:
+        """For `ralph doctor`: what can be checked with no call and no download. Raises `RalphError` with the fix."""
+        return ""
 
     def prepare(self, say: Callable[[str], None]) -> None:  # noqa: B027 - optional
         """Download or start what calls need, before the run is created."""

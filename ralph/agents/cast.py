@@ -2,15 +2,17 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from ralph.agents.backend import Backend
+from ralph.agents.prices import PriceList
 
 
 @dataclass(frozen=True)
 class Cast:
     roles: Mapping[str, Backend]
     fallback: Backend | None = None
+    prices: PriceList = field(default_factory=PriceList)
 
     def backends(self) -> list[Backend]:
         """Each once."""

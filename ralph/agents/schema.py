@@ -42,7 +42,13 @@ def unbounded(schema: Mapping[str, Any]) -> Schema:
     return rewrite(schema, lambda node: {key: value for key, value in node.items() if key not in bounds})
 
 
-def strict(schema: Mapping[str, Any]) -> Schema:
+def for_grammar(schema: Mapping[str, Any]) -> Schema:
+    """With the short bounds, which keep a small model from rambling. llama.cpp cannot compile long ones."""
+    sizes = ("minLength", "maxLength", "minItems", "maxItems")
+    return rewrite(schema, lambda node: {k: v for k, v in node.items() if k not in sizes or v <= 1000})
+
+
+def strict(schema: Mapping[str, Any], *, bounded: bool = False) -> Schema:
     """OpenAI's strict form: every field is required, and an optional one may be null instead."""
 
     def change(node: Schema) -> Schema:
@@ -51,7 +57,7 @@ def strict(schema: Mapping[str, Any]) -> Schema:
                 node["properties"][name] = {"anyOf": [*inner.get("anyOf", [inner]), {"type": "null"}]}
         return node | {"required": list(node["properties"])} if "properties" in node else node
 
-    return rewrite(unbounded(schema), change)
+    return rewrite(for_grammar(schema) if bounded else unbounded(schema), change)
 
 
 def rewrite(schema: Mapping[str, Any], change: Callable[[Schema], Schema]) -> Schema:

@@ -3,28 +3,35 @@
 from collections.abc import Mapping
 from pathlib import Path
 
-from ralph.agents.backend import Backend, Foreign, Setup
+from ralph.agents.backend import Backend, Foreign
 from ralph.agents.cast import Cast
-from ralph.agents.specs import default_spec, make_backend
-from ralph.api.config import Config
+from ralph.agents.prices import PriceList
+from ralph.agents.specs import BACKENDS, NamedAgent, danger_of, default_spec, kind_of, make_backend
+from ralph.api.config import PRICES, Config, FromFile
 from ralph.api.options import Options
 from ralph.errors import UsageError
 from ralph.protocol import Agent, Side
 from ralph.store.records import Casting, Limits
+from ralph.system.text import did_you_mean
+
+_OTHER_BOUNDS = "bound the run with --max-rounds or --time-box instead."
 
 
 def spec_of(agent: str | Agent) -> str:
-    return agent if isinstance(agent, str) else agent.name
+    return str(agent) if isinstance(agent, str) else agent.name
 
 
 def choose_casting(options: Options, config: Config, roles: Mapping[str, Side], *, own_judge: bool) -> Casting:
-    """`options` has been filled from `config` already."""
+    """`options` has been filled from `config` already. A side named by a flag or a variable plays all its roles."""
     agent = default_spec() if options.agent is None else spec_of(options.agent)
     judge = spec_of(options.judge) if options.judge is not None else default_spec() if own_judge else agent
     fallback = spec_of(options.fallback) if options.fallback else None
-    return Casting(
-        agent=agent, judge=judge, fallback=fallback, roles={r: a for r, a in config.roles.items() if r in roles}
-    )
+    sides = {"agent": options.agent, "judge": options.judge}
+    left_open = {side for side, chosen in sides.items() if chosen is None or isinstance(chosen, FromFile)}
+    by_role = {role: spec for role, spec in config.roles.items() if roles.get(role) in left_open}
+    for spec in by_role.values():
+        config.allow(danger_of(NamedAgent(spec)))
+    return Casting(agent=agent, judge=judge, fallback=fallback, roles=by_role)
 
 
 def make_cast(
@@ -37,27 +44,40 @@ def make_cast(
     def backend(spec: str, side: Side) -> Backend:
         key: tuple[str, Side] = (spec, side if own_judge else "agent")
         if key not in made:
-            made[key] = Foreign(given[spec]) if spec in given else make_backend(spec, Setup(side=key[1], cwd=cwd))
+            made[key] = Foreign(given[spec]) if spec in given else backend_for(spec, key[1], config, cwd)
         return made[key]
 
     sides = {"agent": casting.agent, "judge": casting.judge}
-    return Cast(
+    cast = Cast(
         {role: backend(casting.roles.get(role, sides[side]), side) for role, side in roles.items()},
         backend(casting.fallback, "agent") if casting.fallback else None,
+        PriceList(config.prices),
     )
+    if any(cast.prices.override(one) for one in cast.backends()):
+        config.allow(PRICES)
+    return cast
+
+
+def backend_for(spec: str, side: Side, config: Config, cwd: Path) -> Backend:
+    """`spec` may be the name of an agent in the config."""
+    named = config.agents.get(spec.strip())
+    if named:
+        config.allow(danger_of(named))
+    elif config.agents and kind_of(spec) not in BACKENDS:
+        raise UsageError(f"Unknown agent {spec!r}. {did_you_mean(kind_of(spec), [*config.agents, *BACKENDS])}")
+    agent = named or NamedAgent(spec)
+    return make_backend(agent.spec, agent.setup(side, cwd))
 
 
 def check_cast(cast: Cast, limits: Limits) -> None:
     for backend in cast.backends():
-        if limits.max_cost is not None and not backend.reports_cost:
-            raise UsageError(
-                f"--max-cost cannot hold, since the cost of {backend.name} is unknown. "
-                "Bound the run with --max-rounds or --time-box instead."
-            )
+        if limits.max_cost is not None and not cast.prices.knows(backend):
+            fix = "Give its price under `prices:` in config.yaml, or " if backend.reports_tokens else ""
+            advice = fix + _OTHER_BOUNDS if fix else _OTHER_BOUNDS.capitalize()
+            raise UsageError(f"--max-cost cannot hold, since the cost of {backend.name} is unknown. {advice}")
         if limits.max_tokens is not None and not backend.reports_tokens:
             raise UsageError(
-                f"--max-tokens cannot hold, since {backend.name} reports no tokens. "
-                "Bound the run with --max-rounds or --time-box instead."
+                f"--max-tokens cannot hold, since {backend.name} reports no tokens. {_OTHER_BOUNDS.capitalize()}"
             )
     if "work" in cast.roles:
         for backend in filter(None, (cast.roles["work"], cast.fallback)):

@@ -1,100 +1,98 @@
 """`<home>/config.yaml` and the `RALPH_*` variables. Flags beat variables, which beat the file."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Any, TypeVar
+from functools import cached_property
+from typing import Any, TypeVar
 
-import msgspec
-
-from ralph.api.options import Options, limits_of
-from ralph.errors import UsageError
+from ralph.agents.prices import Price
+from ralph.agents.specs import NamedAgent, danger_of
+from ralph.api.options import Options
+from ralph.api.trust import is_trusted, refusal
 from ralph.store.home import Home
-from ralph.store.records import Limits
-from ralph.system.text import MB, did_you_mean, read_text
-
-if TYPE_CHECKING:
-    import yaml
+from ralph.store.prompts import packaged_prompts
+from ralph.system import redaction
+from ralph.system.text import MB, decode, newlines, read_bytes
 
 AnyOptions = TypeVar("AnyOptions", bound=Options)
 
-_COMMON: dict[str, Any] = {
-    "agent": str,
-    "judge": str,
-    "fallback": str,
-    "max_rounds": int,
-    "time_box": str,
-    "max_cost": float,
-    "max_tokens": int,
-    "call_timeout": str,
-}
-# What a loop's own section may hold, besides the common settings.
-_SECTIONS: dict[str, dict[str, Any]] = {
-    "drill": {"answers": int, "skeptics": int, "min_depth": int},
-    "refine": {"plateau": int, "candidates": int},
-    "run": {"verify": list[str], "protect": list[str], "on_fail": str, "completion_promise": str},
-}
-_VARIABLES = {"agent": "RALPH_AGENT", "judge": "RALPH_JUDGE"}
-_WANTED = {int: "a whole number", float: "a number", str: "text", list[str]: "a list of texts"}
+SIDES = ("agent", "judge", "fallback")
+VARIABLES = {"agent": "RALPH_AGENT", "judge": "RALPH_JUDGE"}
+PRICES = "would set the prices that costs and --max-cost go by"
+
+
+class FromFile(str):
+    """An agent that the file chose, and which `roles` may therefore override."""
 
 
 @dataclass(frozen=True)
 class Config:
     home: Home
+    content: bytes = b""
+    """The file as it was read, since that is what the user's trust is for."""
     common: Mapping[str, Any] = field(default_factory=dict)
     sections: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
-
     roles: Mapping[str, str] = field(default_factory=dict)
     """An agent for single roles."""
+    agents: Mapping[str, NamedAgent] = field(default_factory=dict)
+    prices: Mapping[str, Price] = field(default_factory=dict)
 
     def fill(self, options: AnyOptions, loop: str) -> AnyOptions:
         """The options, with what they leave open taken from the variables and the file."""
-        variables = {key: os.environ[name] for key, name in _VARIABLES.items() if os.environ.get(name)}
-        found = {**self.common, **self.sections.get(loop, {}), **variables}
-        return replace(options, **{k: v for k, v in found.items() if getattr(options, k, "") in (None, (), [])})
+
+        def left_open(found: Mapping[str, Any]) -> dict[str, Any]:
+            return {key: value for key, value in found.items() if getattr(options, key, "") in (None, (), [])}
+
+        options = replace(options, **left_open(from_variables()))
+        taken = left_open({**self.common, **self.sections.get(loop, {})})
+        for danger in _dangers(taken, self.agents):
+            self.allow(danger)
+        return replace(options, **{key: FromFile(value) if key in SIDES else value for key, value in taken.items()})
+
+    @cached_property
+    def trusted(self) -> bool:
+        return is_trusted(self.home.config, self.content)
+
+    def allow(self, danger: str | None) -> None:
+        """Call before acting on what the file says. Only what a run would use is ever refused."""
+        if danger and not self.trusted:
+            raise refusal(self.home.config, danger)
+
+    def dangers(self) -> list[str]:
+        """All in the file that needs the user's trust."""
+        found = [danger for settings in (self.common, *self.sections.values()) for danger in _dangers(settings, {})]
+        found += filter(None, (danger_of(NamedAgent(spec)) for spec in self.roles.values()))
+        found += filter(None, map(danger_of, self.agents.values()))
+        return list(dict.fromkeys([*found, *[PRICES] * bool(self.prices)]))
+
+
+def from_variables() -> dict[str, str]:
+    return {key: os.environ[name] for key, name in VARIABLES.items() if os.environ.get(name)}
 
 
 def load_config(home: Home) -> Config:
     if not os.path.lexists(home.config):
         return Config(home)
-    from ralph.system.yaml_nodes import compose
+    from ralph.api.config_file import read_config
 
-    source = str(home.config)
-    document = compose(read_text(home.config, MB), source)
-    found = _settings(document, _COMMON | _SECTIONS, source) if document else {}
-    sections = {loop: found.pop(loop) for loop in _SECTIONS if loop in found}
-    return Config(home, found, sections)
-
-
-def _settings(node: "yaml.Node", known: Mapping[str, Any], source: str) -> dict[str, Any]:
-    import yaml
-
-    from ralph.system.yaml_nodes import fields, line, plain
-
-    if not isinstance(node, yaml.MappingNode):
-        raise UsageError(f"{source}, line {line(node)}: expected settings, one `name: value` to a line.")
-    found = {}
-    for typed, (key, value) in fields(node, source).items():
-        name, where = typed.lower().replace("-", "_"), f"{source}, line {line(key)}"
-        if name not in known or name in found:
-            hint = "It is given twice." if name in found else did_you_mean(name, list(known))
-            raise UsageError(f"{where}: cannot use the setting `{typed}`. {hint}")
-        if plain(value, source) is None:
-            continue
-        if isinstance(known[name], dict):
-            found[name] = _settings(value, _COMMON | known[name], source)
-        else:
-            found[name] = _convert(name, plain(value, source), known[name], where)
-    return found
+    source, content = str(home.config), read_bytes(home.config, MB)
+    config = Config(home, content, **read_config(newlines(decode(content, source).text), source, _roles(home)))
+    variables = [agent.key_env for agent in config.agents.values() if agent.key_env]
+    if variables and config.trusted:  # also those of agents not in use: any child process may print them
+        redaction.guard(*variables)
+    return config
 
 
-def _convert(name: str, raw: Any, kind: Any, where: str) -> Any:
-    try:
-        value = msgspec.convert([raw] if kind == list[str] and isinstance(raw, str) else raw, kind, strict=False)
-        if name in _COMMON:
-            limits_of(Options(**{name: value}), Limits(max_rounds=1, time_box=1))
-    except msgspec.ValidationError:
-        raise UsageError(f"{where}: `{name}` must be {_WANTED[kind]}, not {raw!r}.") from None
-    except UsageError as error:
-        raise UsageError(f"{where}: {str(error).replace('--' + name.replace('_', '-'), f'`{name}`')}") from None
-    return value
+def _roles(home: Home) -> list[str]:
+    """A role is known by its prompt, so those of custom loops count too."""
+    folders = (packaged_prompts(), home.path / "prompts")
+    return sorted({path.stem for folder in folders for path in folder.glob("*/*.md")} - {"shared"})
+
+
+def _dangers(settings: Mapping[str, Any], agents: Mapping[str, NamedAgent]) -> Iterator[str]:
+    for spec in (settings[side] for side in SIDES if side in settings):
+        if danger := danger_of(agents.get(spec) or NamedAgent(spec)):
+            yield danger
+    for command in settings.get("verify", ()):
+        yield f"would run `{command}`"

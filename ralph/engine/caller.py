@@ -1,24 +1,31 @@
 """One call to an agent, with the one retry policy: deadlines, outages and the fallback."""
 
-import random
 import threading
 import time
-from dataclasses import dataclass, replace
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
 
-from ralph.agents.backend import Backend
+from ralph.agents.backend import Backend, usage_of
 from ralph.agents.cast import Cast
 from ralph.engine.meter import Meter
+from ralph.engine.outages import Outage, Outages
 from ralph.engine.progress import Progress
 from ralph.engine.watch import Watch
 from ralph.errors import AgentError, FatalAgentError, OutageError
-from ralph.protocol import Ending, Halt, Reply, Request, Status
+from ralph.protocol import Ending, Halt, Reply, Request, Status, Usage
 from ralph.system.durations import format_duration
 from ralph.system.redaction import redact
 from ralph.system.text import MB, clip, encodable, one_line
 
 # How long a back end gets to end its child processes, before its thread is left behind.
 _GRACE = 0.8
-_LONGEST_BACK_OFF = 300.0
+# A server that has never answered gets about ten seconds, in case it is still starting.
+_TRIES_TO_REACH = 5
+# Fewer than in most text, so that a guess errs on the side of the budget.
+_BYTES_PER_TOKEN = 3
+
+Wasted = Callable[[str, Reply], None]
+"""Counts and records a reply that was paid for but is not returned, with the name of its agent."""
 
 
 @dataclass(frozen=True)
@@ -27,37 +34,104 @@ class Caller:
     watch: Watch
     meter: Meter
     progress: Progress
+    _outages: Outages = field(default_factory=Outages, init=False)
+    _warned: dict[str, object] = field(default_factory=dict, init=False)
 
-    def call(self, name: str, request: Request) -> tuple[str, Reply]:
+    def call(self, name: str, request: Request, wasted: Wasted | None = None) -> tuple[str, Reply]:
         """Who answered, and the reply. A failed call is a flawed reply; what ends the run is raised."""
-        backend = self.cast.roles[request.role]
+        first = self.cast.roles[request.role]
+        spare = self.cast.fallback
+        choices = [first, spare] if spare and spare is not first else [first]
         request = replace(request, family=self.watch.family, activity=lambda text: self._activity(name, text))
+        wasted = wasted or (lambda _, reply: self.meter.add(reply.usage))
         with self.watch.flight(name):
-            outages = 0
             while True:
+                backend, started = self._available(name, choices), time.time()
                 try:
-                    return backend.name, self._attempt(name, backend, request)
-                except OutageError as outage:
-                    outages += 1
-                    self._wait(name, backend, outage, outages)
+                    reply = self._attempt(name, backend, request)
+                except (OutageError, FatalAgentError) as error:
+                    if _is_paid(usage := self.cast.prices.apply(backend, usage_of(error))):
+                        wasted(backend.name, Reply(encodable(str(error)), usage, "failed"))
+                    self.watch.check()
+                    if not isinstance(error, OutageError):
+                        raise
+                    if news := self._outages.failed(backend, error, started):
+                        self._announce(backend, news, choices)
+                    continue
+                self._outages.answered(backend, started)
+                # Ended by us: no fault of the agent's, so a resume asks again.
+                if reply.flaw and self.watch.cancelled():
+                    if _is_paid(reply.usage):
+                        wasted(backend.name, reply)
+                    self.watch.check()
+                return backend.name, reply
+
+    def _available(self, name: str, choices: list[Backend]) -> Backend:
+        """The first that is not out, once there is one."""
+        while True:
+            self.watch.check()
+            if spent := self.meter.spent():
+                raise Halt(spent)
+            out: dict[Backend, Outage] = {}
+            for backend in choices:
+                if not (outage := self._outages.of(backend)):
+                    self.watch.update(name, "")
+                    return backend
+                out[backend] = outage
+            backend, outage = min(out.items(), key=lambda item: item[1].until)
+            too_late = outage.until - time.time() >= self.watch.left
+            if all(one.never_reached and (too_late or one.tries >= _TRIES_TO_REACH) for one in out.values()):
+                raise FatalAgentError(f"{choices[0].name} never answered: {out[choices[0]].why}.")
+            if too_late:
+                when = time.strftime("%Y-%m-%d %H:%M:%S %Z", time.localtime(outage.until + 1))
+                reason = f"{backend.name} is out ({outage.why}) past the time box; resume after {when}"
+                raise Halt(Ending(Status.LIMIT, reason))
+            self.watch.update(name, outage.why, outage.until)
+            # In slices, by the wall clock: a laptop may sleep through the reset.
+            self.watch.sleep(min(outage.until - time.time(), 1))
+
+    def _announce(self, backend: Backend, outage: Outage, choices: list[Backend]) -> None:
+        wait = max(outage.until - time.time(), 0)
+        spare = next((other for other in choices if not self._outages.of(other) and other is not backend), None)
+        if spare:
+            self.progress.message(f"{backend.name} is out ({outage.why}). {spare.name} takes over.")
+        elif wait < self.watch.left and not (outage.never_reached and outage.tries >= _TRIES_TO_REACH):
+            self.progress.message(f"{backend.name} is out ({outage.why}). Trying again in {format_duration(wait)}.")
 
     def _attempt(self, name: str, backend: Backend, request: Request) -> Reply:
-        self.watch.check()
-        if spent := self.meter.spent():
-            raise Halt(spent)
         self.progress.calling(request.round, name, backend.name)
+        started = time.monotonic()
         try:
             reply = self._within_deadline(backend, request)
         except (OutageError, FatalAgentError):
-            self.watch.check()
             raise
         except AgentError as error:
-            reply = Reply(str(error), flaw="failed")
-        if reply.flaw:
-            self.watch.check()  # ended by us: no fault of the agent's, so a resume asks again
+            reply = Reply(str(error), usage_of(error), "failed")
+        # A call that failed by itself has cost nothing. One that ran until it was ended has.
+        ran = reply.flaw != "failed" or self.watch.cancelled() or time.monotonic() - started >= request.timeout
+        usage = self._for_the_budget(backend, request, reply) if ran else reply.usage
         text = redact(encodable(reply.text))
         too_long = request.schema is not None and len(text.encode()) > MB
-        return replace(reply, text=clip(text), flaw=reply.flaw or ("cut-off" if too_long else None))
+        flaw = reply.flaw or ("cut-off" if too_long else None)
+        return replace(reply, text=clip(text), usage=self.cast.prices.apply(backend, usage), flaw=flaw)
+
+    def _for_the_budget(self, backend: Backend, request: Request, reply: Reply) -> Usage:
+        """The reply's usage. Where it leaves a budget blind, a guess takes its place, or the run must end."""
+        usage = self.cast.prices.apply(backend, reply.usage)
+        if not (flag := self.meter.blind_to(usage)):
+            return usage
+        if request.schema is not None and not usage.tokens:
+            sizes = (len(text.encode(errors="replace")) for text in (request.prompt, reply.text + reply.transcript))
+            read, written = (size // _BYTES_PER_TOKEN + 1 for size in sizes)
+            usage = self.cast.prices.apply(backend, Usage(read, written, usage.cost_usd, estimated=True))
+            if not self.meter.blind_to(usage):
+                self._warn(f"{backend.name} reported no usage for a call, so {flag} goes by the length of the text.")
+                return usage
+        if reply.flaw:
+            self._warn(f"A call to {backend.name} ended without its usage, so {flag} does not count it.")
+        else:
+            self.meter.give_up(f"{flag} cannot hold, since {backend.name} did not report what a call used")
+        return reply.usage
 
     def _within_deadline(self, backend: Backend, request: Request) -> Reply:
         """In a thread, since a client library that blocks cannot be interrupted."""
@@ -76,27 +150,28 @@ class Caller:
         deadline = time.monotonic() + request.timeout
         while thread.is_alive() and time.monotonic() < deadline and not self.watch.cancelled():
             thread.join(0.05)
+        late = thread.is_alive()
         given_up.set()
         thread.join(_GRACE)
+        timed_out = f"the call timed out after {format_duration(request.timeout)}; see --call-timeout"
         if not result:
-            raise AgentError(f"the call timed out after {format_duration(request.timeout)}; see --call-timeout")
-        if isinstance(result[0], BaseException):
-            raise result[0]
-        return result[0]
+            raise AgentError(timed_out)
+        if isinstance(reply := result[0], BaseException):
+            raise reply
+        if late and reply.flaw == "cut-off":  # by the deadline, so asking again would only take as long
+            return replace(reply, text=timed_out, flaw="failed", transcript=reply.transcript + reply.text)
+        return reply
 
-    def _wait(self, name: str, backend: Backend, outage: OutageError, outages: int) -> None:
-        back_off = min(2.0 ** min(outages - 1, 20), _LONGEST_BACK_OFF) * random.uniform(0.5, 1)
-        wait = max(back_off, (outage.reset_at or 0) - time.time())
-        until, why = time.time() + wait, one_line(redact(str(outage)), 200)
-        if wait >= self.watch.left:
-            when = time.strftime("%Y-%m-%d %H:%M:%S %Z", time.localtime(until))
-            raise Halt(Ending(Status.LIMIT, f"{backend.name} is out ({why}) past the time box; resume after {when}"))
-        self.progress.message(f"{backend.name} is out ({why}). Trying again in {format_duration(wait)}.")
-        self.watch.update(name, why, until)
-        self.watch.sleep(wait)
-        self.watch.update(name, "")
+    def _warn(self, message: str) -> None:
+        mine = object()
+        if self._warned.setdefault(message, mine) is mine:  # once, also among parallel calls
+            self.progress.message(redact(message), warning=True)
 
     def _activity(self, name: str, text: str) -> None:
         if line := one_line(redact(text)[:400], 200):
             self.watch.update(name, line)
             self.progress.activity(name, line)
+
+
+def _is_paid(usage: Usage) -> bool:
+    return bool(usage.tokens or usage.cost_usd)

@@ -19,6 +19,7 @@ class Meter:
         if in_flight:
             self._slots = threading.Semaphore(in_flight)
         self._limits = limits
+        self._blind: Ending | None = None
         self._mutex = threading.Lock()
 
     def add(self, usage: Usage) -> None:
@@ -39,6 +40,20 @@ class Meter:
             if self._slots:
                 self._slots.release()
 
+    def blind_to(self, usage: Usage) -> str | None:
+        """The flag of a budget that cannot count `usage`, if there is one."""
+        if self._limits.max_cost is not None and usage.cost_usd is None:
+            return "--max-cost"
+        if self._limits.max_tokens is not None and not usage.tokens:
+            return "--max-tokens"
+        return self._pool.blind_to(usage) if self._pool else None
+
+    def give_up(self, reason: str) -> None:
+        """Let no further call start, since what has been spent is no longer known."""
+        self._blind = Ending(Status.FAILED, f"{reason}. Resume with another --agent")
+        if self._pool:
+            self._pool.give_up(reason)
+
     def spent(self) -> Ending | None:
         """Why no further call may start, if so."""
         cost, tokens = self._limits.max_cost, self._limits.max_tokens
@@ -46,4 +61,4 @@ class Meter:
             return Ending(Status.LIMIT, f"spent ${self.usage.cost_usd:.4f} of --max-cost {cost:g}")
         if tokens is not None and self.usage.tokens >= tokens:
             return Ending(Status.LIMIT, f"used {self.usage.tokens:,} tokens of --max-tokens {tokens}")
-        return self._pool.spent() if self._pool else None
+        return self._blind or (self._pool.spent() if self._pool else None)

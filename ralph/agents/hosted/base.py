@@ -1,0 +1,188 @@
+"""What the back ends for model servers share: the address, the key, and a reply that arrives in pieces."""
+
+import os
+from abc import abstractmethod
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import Any, Literal
+from urllib.parse import urlsplit
+
+import msgspec
+
+from ralph.agents.backend import Backend, Setup, UnreachableError, paid_for
+from ralph.agents.hosted.problems import Problem, classify
+from ralph.errors import AgentError, OutageError, UsageError
+from ralph.protocol import Reply, Request, Usage
+from ralph.system.durations import format_duration
+from ralph.system.redaction import redact
+from ralph.system.text import MB, one_line
+
+NO_KEY = "none"
+"""Sent to a server that has no key of its own, since the SDKs would otherwise send the vendor's."""
+CONNECT_TIMEOUT = 10.0
+
+
+@dataclass
+class Draft:
+    """A reply under way. It counts as cut off until the server says that it is whole."""
+
+    request: Request
+    flaw: Literal["cut-off", "refused", "failed"] | None = "cut-off"
+    usage: Usage = field(default_factory=Usage)
+    complaint: str = ""
+    """Stands in for the text of a reply that was refused or failed."""
+    _text: list[str] = field(default_factory=list)
+    _thoughts: list[str] = field(default_factory=list)
+    _size: int = 0
+
+    def add(self, text: str | None, thought: str | None = None) -> None:
+        self._text.append(text or "")
+        self._thoughts.append(thought or "")
+        self._size += len(text or "") + len(thought or "")
+
+    @property
+    def unwanted(self) -> bool:
+        """Leaving the stream closes the connection, which tells the server to stop."""
+        return self._size > 2 * MB or self.request.cancelled()
+
+    def fail(self, complaint: str) -> None:
+        self.flaw, self.complaint = "failed", complaint
+
+    def reply(self) -> Reply:
+        text, thoughts = "".join(self._text), "".join(self._thoughts)
+        if self.complaint:
+            return Reply(self.complaint, self.usage, self.flaw, transcript=thoughts + text)
+        return Reply(text, self.usage, self.flaw, transcript=thoughts)
+
+    def unfinished(self, usage: Usage) -> Usage:
+        """`usage` with the output so far, which servers count only at the end."""
+        written = max(usage.output_tokens or 0, self._size // 3)
+        return msgspec.structs.replace(usage, output_tokens=written, estimated=True)
+
+
+class HostedAgent(Backend):
+    kind: str
+    url_variable: str
+    key_variable: str
+    default_url: str
+    url_advice = "Check that it runs, and its address"
+    model_advice = "Check the model's name"
+
+    def __init__(self, setup: Setup, model: str) -> None:
+        self.name = f"{self.kind}:{model}"
+        self._setup, self._model = setup, model
+        self._url_source = "`base_url` in the config" if setup.base_url else self.url_variable
+        self._url = setup.base_url or os.environ.get(self.url_variable, "").strip() or None
+        # The vendor's key is not for a server of another name, unless the config says so.
+        self._key_source = setup.key_env or (None if setup.base_url else self.key_variable)
+        self._address = self._checked_address(self._url or self.default_url)
+        self._client: Any = None
+
+    @property
+    def model(self) -> str:
+        """Without a gateway's prefix or Ollama's default tag."""
+        return self._model.rpartition("/")[2].removesuffix(":latest").lower()
+
+    def diagnose(self) -> str:
+        self.prepare(lambda _: None)
+        return f"at {self._address}" + (f", with the key in {self._key_source}" if self._key() else "")
+
+    def prepare(self, say: Callable[[str], None]) -> None:
+        """Importing an SDK takes seconds, which must not count against a call's timeout."""
+        self._client = self._client or self._connect()
+
+    def call(self, request: Request) -> Reply:
+        self.prepare(lambda _: None)
+        return self._answer(request)
+
+    def close(self) -> None:
+        client, self._client = self._client, None
+        if client:
+            client.close()
+
+    @abstractmethod
+    def _connect(self) -> Any:
+        """The SDK's client."""
+
+    @abstractmethod
+    def _answer(self, request: Request) -> Reply: ...
+
+    @abstractmethod
+    def _problem(self, error: Exception) -> Problem | None:
+        """What the server said, if `error` is the SDK's report of that."""
+
+    def _exchange(self, request: Request, talk: Callable[[Draft], None]) -> Reply:
+        """One request. Whatever goes wrong after tokens were counted, their count is kept."""
+        draft = Draft(request)
+        try:
+            with self._translated(request):
+                talk(draft)
+        except AgentError as error:
+            raise paid_for(error, draft.usage) from None
+        return draft.reply()
+
+    @contextmanager
+    def _translated(self, request: Request) -> Iterator[None]:
+        try:
+            yield
+        except AgentError:
+            raise
+        except Exception as error:  # the SDKs pass on whatever a strange reply sets off inside them
+            raise self._translate(error, request) from None
+
+    def _translate(self, error: Exception, request: Request) -> AgentError:
+        if problem := self._problem(error):
+            return classify(problem, self.name, self._key_advice(), f"{self.model_advice}, and {self._url_source}.")
+        # By name, since the SDKs use two HTTP libraries, with the same classes.
+        cause = error.__cause__ or error
+        kinds = {kind.__name__ for one in (error, cause) for kind in type(one).__mro__}
+        detail = one_line(redact(str(cause)), 120) or type(cause).__name__
+        if kinds & {"ConnectError", "ConnectTimeout", "ProxyError", "ConnectionError"}:
+            return UnreachableError(
+                f"no server answers at {self._address}: {detail}. {self.url_advice} ({self._url_source})"
+            )
+        if kinds & {"TimeoutException", "APITimeoutError"}:
+            return AgentError(f"the call timed out after {format_duration(request.timeout)}; see --call-timeout")
+        if kinds & {"TransportError", "APIConnectionError"}:
+            return OutageError(f"the connection to {self._address} was lost: {detail}")
+        return AgentError(f"{self._address} does not answer as {self.kind} does ({detail}); check {self._url_source}")
+
+    def _key(self) -> str | None:
+        key = os.environ.get(self._key_source or "", "").strip()
+        if not key and self._setup.key_env:
+            raise self._no_key()
+        if not (key.isascii() and key.isprintable()):
+            raise UsageError(f"{self._key_source} holds a character that no key has. Copy the key into it again.")
+        return key or None
+
+    def _no_key(self) -> UsageError:
+        return UsageError(f"{self.name} needs a key, and {self._key_source} is not set. Export it and try again.")
+
+    def _key_advice(self) -> str:
+        if self._key_source:
+            return f"Check the key in {self._key_source}."
+        return "An agent with a `base_url` gets a key only if `key_env` in the config names its variable."
+
+    def _checked_address(self, url: str) -> str:
+        """The address as it may be shown: without a password or a query."""
+        try:
+            parts = urlsplit(url)
+            if parts.scheme in ("http", "https") and parts.hostname and parts.port != 0 and url == one_line(url):
+                return parts._replace(netloc=parts.netloc.rpartition("@")[2], query="", fragment="").geturl()
+        except ValueError:
+            pass
+        raise UsageError(f"{self._url_source} is not a web address. Give one such as {self.default_url}.")
+
+
+def is_whole(response: Any) -> bool:
+    """Whether a server ignored the wish for a stream, and sent one JSON document."""
+    kind = response.headers.get("content-type", "")
+    if "html" in kind:
+        raise ValueError("it sent a web page")
+    return "json" in kind and bool(response.read().lstrip().startswith(b"{"))
+
+
+def number(value: object) -> int | None:
+    """A count of tokens, from a server that may have sent anything."""
+    return value if isinstance(value, int) and 0 <= value < 10**12 else None

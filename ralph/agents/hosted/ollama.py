@@ -1,0 +1,128 @@
+"""`ollama:MODEL`: Ollama's native API, the only one of its three that can size the context and forbid truncation."""
+
+import re
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+from ralph.agents.backend import Setup
+from ralph.agents.hosted.base import CONNECT_TIMEOUT, NO_KEY, Draft, HostedAgent, number
+from ralph.agents.hosted.problems import Problem, TooLongError
+from ralph.agents.schema import for_grammar
+from ralph.errors import UsageError
+from ralph.protocol import Reply, Request, Usage
+
+_ROOM_TO_ANSWER = 2048
+_ROOM_TO_THINK = 8192
+_ASSUMED_CONTEXT = 131_072
+_SWITCHES = {"none": False, "off": False, "false": False, "on": True, "true": True}
+
+
+@dataclass(frozen=True)
+class Facts:
+    """What the server says about a model."""
+
+    context: int
+    thinks: bool
+
+
+class OllamaAgent(HostedAgent):
+    kind = "ollama"
+    url_variable = "OLLAMA_HOST"
+    key_variable = "OLLAMA_API_KEY"
+    default_url = "http://127.0.0.1:11434"
+    url_advice = "Start it with `ollama serve`, or check its address"
+
+    def __init__(self, setup: Setup) -> None:
+        if not setup.argument.strip():
+            raise UsageError("`ollama:` needs a model, such as --agent ollama:qwen3. See `ollama list`.")
+        super().__init__(setup, setup.argument.strip())
+        self.model_advice = f"Get it with `ollama pull {self._model}`, or check its name"
+        self._facts: Facts | None = None
+        self._context = 0
+
+    def diagnose(self) -> str:
+        found = super().diagnose()
+        facts = self._learn(Request(role="", prompt="", timeout=CONNECT_TIMEOUT))
+        return f"{found}, with a context of up to {facts.context:,} tokens"
+
+    def _checked_address(self, url: str) -> str:
+        """OLLAMA_HOST may be a bare host or port."""
+        if "://" not in url:
+            url = f"http://{'127.0.0.1' if url.startswith(':') else ''}{url}"
+            url = re.sub(r"^(http://(?:\[.*\]|[^:/]*))(/|$)", r"\1:11434\2", url)
+        return super()._checked_address(url)
+
+    def _connect(self) -> Any:
+        key = self._key()
+        import ollama
+
+        # Without a header of ours, the SDK sends OLLAMA_API_KEY to whatever the address is.
+        headers = {"authorization": f"Bearer {key or NO_KEY}"} if key or not self._key_source else {}
+        url = self._url and self._url.rstrip("/").removesuffix("/v1")
+        return ollama.Client(url or self.default_url, headers=headers, timeout=3 * CONNECT_TIMEOUT)
+
+    def _learn(self, request: Request) -> Facts:
+        if self._facts is None:
+            with self._translated(request):
+                shown = self._client.show(self._model)
+            info = shown.modelinfo or {}
+            context = number(info.get(f"{info.get('general.architecture')}.context_length"))
+            self._facts = Facts(context or _ASSUMED_CONTEXT, "thinking" in (shown.capabilities or ()))
+        return self._facts
+
+    def _answer(self, request: Request) -> Reply:
+        facts = self._learn(request)
+        guess = len(request.prompt.encode()) // 3
+        room = self._setup.max_output_tokens or guess + _ROOM_TO_ANSWER + facts.thinks * _ROOM_TO_THINK
+        wanted = guess + room
+        while True:
+            # Each new size makes Ollama load the model again, so the size only grows, and by doubling.
+            size = self._context = min(max(self._context, 1 << (wanted - 1).bit_length()), facts.context)
+            try:
+                return self._exchange(request, partial(self._talk, facts, size, room))
+            except TooLongError:
+                if size >= facts.context:
+                    raise TooLongError(self._too_long(size)) from None
+                wanted = size * 2
+
+    def _talk(self, facts: Facts, size: int, room: int, draft: Draft) -> None:
+        import httpx
+        import ollama
+
+        request, effort = draft.request, self._setup.effort
+        body: dict[str, Any] = {
+            "model": self._model,
+            "messages": [{"role": "user", "content": request.prompt}],
+            "options": {"num_ctx": size, "num_predict": room},
+            "stream": True,
+            "truncate": False,
+            "shift": False,
+        }
+        if request.schema:
+            body["format"] = for_grammar(request.schema)
+        if facts.thinks:
+            body["think"] = _SWITCHES.get(effort.lower(), effort) if effort else True
+        # `Client.chat` has no way to pass `truncate` and `shift`.
+        timeout = httpx.Timeout(request.timeout, connect=CONNECT_TIMEOUT)
+        parts = self._client._request(ollama.ChatResponse, "POST", "/api/chat", json=body, stream=True, timeout=timeout)
+        try:
+            for part in parts:
+                draft.add(part.message.content, part.message.thinking)
+                if part.done:
+                    draft.flaw = None if part.done_reason == "stop" else "cut-off"
+                    draft.usage = Usage(number(part.prompt_eval_count), number(part.eval_count))
+                    if draft.usage.tokens > size:  # an older server ignores both settings
+                        draft.fail(self._too_long(size))
+                if draft.unwanted:
+                    break
+        finally:
+            parts.close()
+
+    def _too_long(self, size: int) -> str:
+        return f"the prompt does not fit the context of {self.name}, {size} tokens; use a model with a larger one"
+
+    def _problem(self, error: Exception) -> Problem | None:
+        import ollama
+
+        return Problem(error.status_code, str(error.error)) if isinstance(error, ollama.ResponseError) else None
