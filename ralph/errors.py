@@ -1,5 +1,7 @@
 """The error family. Each message names the cause and the next step."""
 
+from typing import Any
+
 
 class RalphError(Exception):
     """Something that ralph cannot go on from. Inside a run, it ends the run as `failed`."""
@@ -11,6 +13,9 @@ class UsageError(RalphError):
 
 class AgentError(RalphError):
     """One call failed. The round goes on without its reply."""
+
+    usage: Any = None
+    """The `Usage` of what the call had spent before it failed, if anything."""
 
 
 class OutageError(AgentError):

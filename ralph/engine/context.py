@@ -1,5 +1,6 @@
 """The context of a live round: it does what the step asks, unless the journal already holds the result."""
 
+import os
 import time
 from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager
@@ -140,19 +141,26 @@ class LiveContext(BaseContext):
         self.check()
         self.journal.begin_call(name, request.prompt)
         meter = self._tools.caller.meter
+
+        def record(saved_as: str, agent: str, reply: Reply) -> CallRecord:
+            call = CallRecord(
+                role=request.role,
+                slot=request.slot,
+                request=fingerprint(request.prompt),
+                agent=agent,
+                seconds=round(time.monotonic() - started, 3),
+                usage=reply.usage,
+                flaw=reply.flaw,
+                denied=reply.denied,
+            )
+            meter.add(reply.usage)
+            self.journal.end_call(saved_as, call, reply)
+            return call
+
+        def wasted(agent: str, reply: Reply) -> None:
+            record(f"unused-{os.urandom(4).hex()}-{name}", agent, reply)
+
         with meter.slot(self.check):
             started = time.monotonic()
-            agent, reply = self._tools.caller.call(name, request)
-            meter.add(reply.usage)
-        record = CallRecord(
-            role=request.role,
-            slot=request.slot,
-            request=fingerprint(request.prompt),
-            agent=agent,
-            seconds=round(time.monotonic() - started, 3),
-            usage=reply.usage,
-            flaw=reply.flaw,
-            denied=reply.denied,
-        )
-        self.journal.end_call(name, record, reply)
-        return self._reuse(record, reply)
+            agent, reply = self._tools.caller.call(name, request, wasted)
+            return self._reuse(record(name, agent, reply), reply)

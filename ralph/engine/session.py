@@ -8,6 +8,7 @@ from typing import Any
 import msgspec
 
 from ralph.agents.cast import Cast
+from ralph.engine.briefing import brief
 from ralph.engine.caller import Caller
 from ralph.engine.context import LiveContext, Tools
 from ralph.engine.heartbeat import STOPPED, Heartbeat
@@ -54,10 +55,7 @@ class Session:
         journal = self._journal(round_folder(self._ledger.next_round))
         for name in self._trail.reconcile():
             self._progress.message(f"{name} was edited by hand, and the run goes on from that.")
-        lessons, warnings = learning.for_prompt(self._home, self._info.loop, self._info.scope, self._current.lessons)
-        for warning in warnings:
-            self._say(warning, True)
-        return LiveContext(self._tools, self._ledger.next_round, journal, Prompter(self._prompts, lessons))
+        return LiveContext(self._tools, self._ledger.next_round, journal, Prompter(self._prompts))
 
     def limit(self) -> Ending | None:
         """Why the next round must not start, if so."""
@@ -71,15 +69,8 @@ class Session:
         return self._watch.ending() or (STOPPED if self._folder.stop_request() else None) or self._meter.spent()
 
     def begin(self, ctx: LiveContext) -> LiveContext:
-        """Hand the user's notes to the round, unless it has been paid for in part already."""
-        note = (ctx.journal.read("note.md") or b"").decode(errors="replace")
-        for path in self._folder.notes() if ctx.round and not ctx.journal.usages else ():
-            text = path.read_text(errors="replace")
-            if text not in note:
-                note = f"{note}\n{text}".strip()
-                ctx.save("note.md", note)
-            path.unlink()
-        ctx.prompter = Prompter(self._prompts, ctx.prompter.lessons, note)
+        """Give the round its lessons and notes. One that is partly paid for keeps those that it began with."""
+        ctx.prompter = brief(self._home, self._folder, self._current.lessons, ctx)
         return ctx
 
     def record(self, ctx: LiveContext, played: Round) -> None:

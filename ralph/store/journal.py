@@ -88,6 +88,10 @@ class Journal(JournalReader):
             self.heal()
             return self._trail.repo.read(blob)
 
+    def has_replies(self) -> bool:
+        """Whether a resume of this round would reuse any."""
+        return any(name.endswith(_CALL) and not name.startswith("unused-") for name in self.blobs)
+
     def save(self, name: str, content: str | bytes) -> None:
         data = redact_bytes(content.encode(errors="replace") if isinstance(content, str) else content)
         with self._trail.mutex:
