@@ -1,0 +1,57 @@
+"""A fresh clone, a wheel built from the sdist, and a git URL: `make test-package`."""
+
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from tests.conftest import CACHE
+from tests.support.sandbox import CHECKOUT
+
+pytestmark = pytest.mark.package
+
+UV = Path(sys.executable).with_name("uv")
+
+
+def sh(*command, cwd=None, code=0, **env):
+    env = os.environ | {"UV_CACHE_DIR": f"{CACHE}/uv"} | env
+    done = subprocess.run(list(map(str, command)), cwd=cwd, env=env, capture_output=True, text=True)
+    assert done.returncode == code, done.stdout + done.stderr
+    return done.stdout
+
+
+@pytest.fixture
+def clone(box):
+    box.git("clone", "-q", CHECKOUT, box.root / "clone")
+    return box.root / "clone"
+
+
+@pytest.mark.parametrize("source", ["wheel", "git"])
+def test_installed_elsewhere_it_finds_its_own_files(box, clone, source):
+    target = f"git+file://{clone}"
+    if source == "wheel":
+        sh(sys.executable, "-m", "build", "--installer", "uv", clone, PATH=f"{UV.parent}:{os.environ['PATH']}")
+        (target,) = clone.glob("dist/*.whl")
+    sh(UV, "venv", "--python", sys.executable, box.root / "venv")
+    sh(UV, "pip", "install", "--python", box.root / "venv", "-c", clone / "requirements.lock", target)
+    installed = box.root / "venv/bin/ralph"
+    assert (
+        json.loads(sh(installed, "drill", "why?", "--agent", box.agent(), "--max-rounds", 1, "--json", code=3))["calls"]
+        == 5
+    )
+    sh(installed, "report", "-o", "report.html")
+    assert "Cause 1-1." in (box.cwd / "report.html").read_text()
+    sh(installed, "install-skill", CLAUDE_CONFIG_DIR=str(box.root / "claude"))
+    assert list((box.root / "claude").rglob("*.md"))
+
+
+def test_make_drill_builds_its_environment_and_passes_the_claim_untouched(box, clone):
+    claim = """why does our $5 "checkout" `touch x` $(shell touch y) isn't #1?"""
+    shown = sh("make", "drill", f"CLAIM={claim}", "ARGS=--max-rounds 1", cwd=clone, RALPH_AGENT=box.agent())
+    assert json.loads((clone / "runs/latest/tree.json").read_text())["nodes"][0]["claim"] == claim
+    assert "git -C runs/latest log" in shown
+    assert box.git("status", "--porcelain", cwd=clone) == ""
+    sh("make", "drill", cwd=clone, code=2)
