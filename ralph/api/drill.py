@@ -1,20 +1,21 @@
 """`ralph.drill`: one claim, down to bedrock."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import msgspec
 
 from ralph.api.launch import Job, Plan, configure, plan, start
-from ralph.api.options import Options, whole
+from ralph.api.options import Options, texts, whole
 from ralph.engine.asking import FAN_OUT
 from ralph.errors import UsageError
 from ralph.loops.drill.loop import Drill
 from ralph.loops.drill.settings import DrillSettings
 from ralph.store.folder import RunFolder
 from ralph.store.records import Limits, Outcome
-from ralph.system.text import encodable, newlines, one_line
+from ralph.system.text import count, encodable, newlines, one_line
+from ralph.workspace.context_files import list_context, require_text, skipped_text
 
 LONGEST_CLAIM = 20_000
 
@@ -47,14 +48,38 @@ def plan_drill(claim: str, options: DrillOptions) -> Plan:
         answers=whole(options.answers, "--answers", 3, most=FAN_OUT),
         skeptics=whole(options.skeptics, "--skeptics", 3, most=FAN_OUT),
         min_depth=whole(options.min_depth, "--min-depth", 2, least=0),
+        context=_paths(options.context),
+        interactive=bool(options.interactive),
     )
-    return plan(_job(settings), options, config)
+    job = _job(settings, Path.cwd())
+    if settings.context:
+        listing = list_context(settings.context, Path.cwd())
+        require_text(listing)
+        found = f"{count(len(listing.files), 'file')} to read; skipped: {skipped_text(listing.skipped)}"
+        job = replace(job, outline=[*_outline(settings), f"context: {', '.join(settings.context)} ({found})"])
+    return plan(job, options, config)
 
 
 def job_of(folder: RunFolder) -> Job:
-    return _job(folder.settings(DrillSettings))
+    return _job(folder.settings(DrillSettings), Path(folder.info.cwd))
 
 
-def _job(settings: DrillSettings) -> Job:
-    defaults = Limits(max_rounds=12, time_box=30 * 60)
-    return Job(loop=Drill(settings), title=settings.claim, defaults=defaults, settings=msgspec.to_builtins(settings))
+def _job(settings: DrillSettings, cwd: Path) -> Job:
+    return Job(
+        loop=Drill(settings, cwd),
+        title=settings.claim,
+        defaults=Limits(max_rounds=12, time_box=30 * 60),
+        settings=msgspec.to_builtins(settings),
+    )
+
+
+def _outline(settings: DrillSettings) -> list[str]:
+    stored = msgspec.to_builtins(settings)
+    return [f"{key}: {str(value).lower()}" for key, value in stored.items() if key not in ("claim", "context")]
+
+
+def _paths(given: Sequence[str | Path]) -> tuple[str, ...]:
+    paths = texts([str(path) for path in ([given] if isinstance(given, str | Path) else given)], "--context")
+    if odd := next((path for path in paths if encodable(path) != path), None):
+        raise UsageError(f"The name --context {encodable(odd)} is not UTF-8. Rename it, or give the folder above it.")
+    return tuple(paths)

@@ -7,6 +7,7 @@ from ralph.errors import UsageError
 from ralph.store.home import Home
 from ralph.store.lessons import Lessons, lesson_key
 from ralph.system.text import did_you_mean, one_line
+from ralph.views.lessons import lesson_rows, lessons_text, row_fields
 
 _BUILT_IN = ("drill", "refine", "run")
 
@@ -28,16 +29,16 @@ def lessons(ctx: click.Context, loop: str | None, home: str | None, as_json: boo
     if ctx.invoked_subcommand:
         ctx.default_map = {ctx.invoked_subcommand: {"loop": loop, "home": home}}
         return
-    found = Home.locate(home)
-    rows = [
-        {"loop": name, "key": lesson.key, "text": lesson.text}
-        for name in _loops(found, loop)
-        for lesson in Lessons(found, name).active()[0]
-    ]
+    found, rows = Home.locate(home), []
+    for name in _loops(found, loop):
+        listed, problems = lesson_rows(found, name)
+        rows += listed
+        for problem in problems:
+            click.echo(f"warning: {one_line(problem)}", err=True)
     if as_json:
-        echo_json(rows)
+        echo_json([row_fields(row) for row in rows])
     else:
-        echo("\n".join(f"{row['loop']}/{row['key']}: {one_line(row['text'])}" for row in rows) or "No lessons yet.")
+        echo(lessons_text(rows))
 
 
 @lessons.command()

@@ -1,12 +1,14 @@
 """From violations to lessons: promotion when a run ends, and the choice of lessons for a prompt."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from ralph.errors import RalphError
 from ralph.protocol import Violation
 from ralph.store.folder import RunFolder
 from ralph.store.home import Home
+from ralph.store.journal import fingerprint
+from ralph.store.lesson_rates import Effect, History, Record, history, record_of
 from ralph.store.lessons import Lesson, Lessons
 from ralph.store.records import Outcome, now
 from ralph.system.files import Lock
@@ -37,41 +39,63 @@ def promote(home: Home, loop: str) -> list[Lesson]:
     """Turn each key seen in at least 2 of the last 5 ended runs into a lesson. Returns the new ones."""
     lessons = Lessons(home, loop)
     recent = ended_runs(home, loop)[-WINDOW:]
-    learned = []
-    for key in sorted({key for _, outcome in recent for key in outcome.violations}):
-        if lessons.has(key):
-            continue
-        retired = lessons.retired_at(key)
-        by_scope: dict[str, list[tuple[str, Violation]]] = {}
+    learned: list[Lesson] = []
+    keys = sorted({key for _, outcome in recent for key in outcome.violations})
+    active, retired = (lessons.active()[0], lessons.retired()) if keys else ([], [])
+    for key in keys:
+        breaches: dict[str, list[tuple[str, Violation]]] = {}
         for folder, outcome in recent:
-            if key in outcome.violations and (violation := _latest(folder, key, retired)):
-                by_scope.setdefault(violation.scope, []).append((outcome.run, violation))
-        if evidence := next((runs for runs in by_scope.values() if len(runs) >= NEEDED), None):
-            violation = evidence[-1][1]
-            meta = {"since": now(), "runs": ", ".join(run for run, _ in evidence), "scope": violation.scope}
-            learned.append(Lesson(key, violation.lesson, meta))
-            lessons.write(learned[-1])
+            scope = folder.info.scope
+            if key in outcome.violations and not _about(active, key, scope):
+                after = max((lesson.retired for lesson in _about(retired, key, scope)), default="")
+                if violation := _latest(folder, key, after):
+                    breaches.setdefault(violation.scope, []).append((outcome.run, violation))
+        for scope, evidence in breaches.items():
+            # Two checklists may use one key, and each gets a lesson of its own.
+            name = f"{key[:50]}-{fingerprint(scope)[:6]}" if scope and lessons.has(key) else key
+            if len(evidence) >= NEEDED and not lessons.has(name):
+                meta = {"since": now(), "runs": ", ".join(run for run, _ in evidence), "scope": scope}
+                learned.append(Lesson(name, evidence[-1][1].lesson, meta | {"violation": "" if name == key else key}))
+                lessons.write(learned[-1])
     return learned
 
 
 def for_prompt(home: Home, loop: str, scope: str, extra: Sequence[str]) -> tuple[list[str], list[str]]:
     """The lesson texts for this round, within the size cap, and warnings about the rest."""
     stored, warnings = Lessons(home, loop).active()
-    ranked = [Lesson("--lesson", text) for text in extra]
-    ranked += sorted((lesson for lesson in stored if lesson.applies_to(scope)), key=lambda lesson: lesson.learned)
-    kept, dropped, room = [], [], MOST_CHARACTERS
-    for lesson in ranked:
-        if len(lesson.text) <= room:
-            kept.append(lesson.text)
-            room -= len(lesson.text)
-        else:
-            dropped.append(lesson.key)
-    if dropped:
+    given = [Lesson("--lesson", text) for text in extra]
+    stored = [lesson for lesson in stored if lesson.applies_to(scope)]
+    kept = fit(stored, lambda: history(home, loop), given)
+    if dropped := [lesson.key for lesson in (*given, *stored) if lesson not in kept]:
         warnings.append(
             f"Lessons are capped at {MOST_CHARACTERS:,} characters, so these are left out: {', '.join(dropped)}. "
             "Shorten some, or use `ralph lessons retire`."
         )
-    return kept, warnings
+    return [lesson.text for lesson in kept], warnings
+
+
+def fit(stored: Sequence[Lesson], runs: Callable[[], History], given: Sequence[Lesson] = ()) -> list[Lesson]:
+    """The most useful lessons that fit the cap. The runs are read only when there is a choice to make."""
+    ranked = sorted(stored, key=lambda lesson: lesson.learned)
+    if sum(len(lesson.text) for lesson in (*given, *stored)) > MOST_CHARACTERS:
+        past = runs()
+        ranked.sort(key=lambda lesson: _rank(lesson, record_of(lesson, past)))
+    kept, room = [], MOST_CHARACTERS
+    for lesson in (*given, *ranked):
+        if len(lesson.text) <= room:
+            kept.append(lesson)
+            room -= len(lesson.text)
+    return kept
+
+
+def _rank(lesson: Lesson, record: Record) -> tuple[bool, bool, bool, float]:
+    """People's own come first. Then those that help, the untested, and those that do not; commoner mistakes first."""
+    effect = record.effect
+    return lesson.learned, effect == Effect.NOT_HELPING, effect != Effect.HELPS, -record.before.per_round
+
+
+def _about(lessons: Sequence[Lesson], key: str, scope: str) -> list[Lesson]:
+    return [lesson for lesson in lessons if lesson.violation == key and lesson.applies_to(scope)]
 
 
 def _latest(folder: RunFolder, key: str, after: str) -> Violation | None:

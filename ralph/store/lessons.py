@@ -3,7 +3,9 @@
 import json
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from datetime import UTC, datetime
+from itertools import count
 from pathlib import Path
 
 from ralph.errors import UsageError
@@ -12,9 +14,9 @@ from ralph.store.journal import fingerprint
 from ralph.store.records import now
 from ralph.system.files import write_atomic
 from ralph.system.redaction import redact
-from ralph.system.text import did_you_mean, encodable, read_text
+from ralph.system.text import did_you_mean, encodable, newlines, read_text
 
-_FRONT_MATTER = re.compile(r"\A---\n((?:[\w-]+:.*\n)+)---\n")
+_FRONT_MATTER = re.compile(r"\A\s*--- *\n([\w-]+:.*\n(?:(?:[\w-]+:|[ \t]|- ).*\n|\n)*?)--- *(?:\n|\Z)")
 
 
 @dataclass(frozen=True)
@@ -22,14 +24,34 @@ class Lesson:
     key: str
     text: str
     meta: Mapping[str, str] = field(default_factory=dict)
-    """`since`, `runs` (those that caused it), `scope` and `retired`. A file written by hand needs none."""
+    """`since`, `runs` (those that caused it), `scope`, `violation` and `retired`. A file written by hand needs none."""
+    saved: str = ""
+    """When its file was last written."""
 
     @property
     def learned(self) -> bool:
         return "runs" in self.meta
 
+    @property
+    def scope(self) -> str:
+        return self.meta.get("scope", "")
+
+    @property
+    def violation(self) -> str:
+        """The key of the rule that it is about."""
+        return self.meta.get("violation") or lesson_key(self.key)
+
+    @property
+    def since(self) -> str:
+        return _instant(self.meta.get("since", "")) or self.saved
+
+    @property
+    def retired(self) -> str:
+        """Of a lesson in `retired/`. One that was moved there by hand has no date, and so stays retired."""
+        return _instant(self.meta.get("retired", "")) or now()
+
     def applies_to(self, scope: str) -> bool:
-        return self.meta.get("scope", "") in ("", scope)
+        return self.scope in ("", scope)
 
 
 def lesson_key(text: str) -> str:
@@ -46,21 +68,14 @@ class Lessons:
 
     def active(self) -> tuple[list[Lesson], list[str]]:
         """The lessons, and a complaint about each file that could not be read."""
-        lessons, problems = [], []
-        for path in _markdown_files(self.folder):
-            try:
-                lessons.append(_read(path))
-            except UsageError as error:
-                problems.append(str(error))
+        lessons, problems = _read_all(self.folder)
         return [lesson for lesson in lessons if lesson.text], problems
+
+    def retired(self) -> list[Lesson]:
+        return _read_all(self.folder / "retired")[0]
 
     def has(self, key: str) -> bool:
         return (self.folder / f"{key}.md").exists()
-
-    def retired_at(self, key: str) -> str:
-        """When this key was last retired, or an empty string."""
-        path = self.folder / "retired" / f"{key}.md"
-        return _read(path).meta.get("retired", now()) if path.exists() else ""
 
     def write(self, lesson: Lesson) -> Path:
         return _write(self.folder, lesson)
@@ -69,13 +84,12 @@ class Lessons:
         if not text.strip():
             raise UsageError("The lesson is empty. Give an instruction that a model can act on.")
         name = lesson_key(key or " ".join(redact(text).split()[:6]))
-        if self.has(name) and _read(self.folder / f"{name}.md").text != text.strip():
+        lesson = Lesson(name, newlines(redact(encodable(text))).strip(), {"since": now()})
+        if self.has(name) and _read(self.folder / f"{name}.md").text != lesson.text:
             if key:
                 raise UsageError(f"{self.folder / name}.md exists. Edit that file, or choose another --key.")
-            name = f"{name[:50]}-{fingerprint(text)[:6]}"
-        return (
-            self.folder / f"{name}.md" if self.has(name) else self.write(Lesson(name, text.strip(), {"since": now()}))
-        )
+            lesson = replace(lesson, key=f"{name[:50]}-{fingerprint(text)[:6]}")
+        return self.folder / f"{lesson.key}.md" if self.has(lesson.key) else self.write(lesson)
 
     def retire(self, key: str) -> Path:
         """Move a lesson to `retired/`, where its date keeps old evidence from bringing it back."""
@@ -84,7 +98,11 @@ class Lessons:
             hint = did_you_mean(key, list(paths)) if paths else "See `ralph lessons`."
             raise UsageError(f"{self.loop} has no lesson {key!r}. {hint}")
         lesson = _read(paths[key])
-        target = _write(self.folder / "retired", Lesson(key, lesson.text, {**lesson.meta, "retired": now()}))
+        # An earlier lesson of this name may hold a person's words, or another scope's date.
+        names = (key if number == 1 else f"{key}-{number}" for number in count(1))
+        name = next(name for name in names if not (self.folder / "retired" / f"{name}.md").exists())
+        meta = {**lesson.meta, "retired": now(), "violation": "" if name == lesson.violation else lesson.violation}
+        target = _write(self.folder / "retired", Lesson(name, lesson.text, meta))
         paths[key].unlink()
         return target
 
@@ -94,12 +112,40 @@ def _markdown_files(folder: Path) -> list[Path]:
     return [p for p in paths if p.suffix.lower() in (".md", ".markdown") and p.name[0] != "." and p.is_file()]
 
 
+def _read_all(folder: Path) -> tuple[list[Lesson], list[str]]:
+    lessons, problems = [], []
+    for path in _markdown_files(folder):
+        try:
+            lessons.append(_read(path))
+        except UsageError as error:
+            problems.append(str(error))
+        except FileNotFoundError:  # retired a moment ago
+            continue
+    return lessons, problems
+
+
 def _read(path: Path) -> Lesson:
+    saved = datetime.fromtimestamp(path.stat().st_mtime, UTC).isoformat()
     text = read_text(path)
     front = _FRONT_MATTER.match(text)
-    pairs = (line.partition(":") for line in front[1].splitlines()) if front else ()
-    meta = {key: value.strip().strip("\"'") for key, _, value in pairs}
-    return Lesson(path.stem, text[front.end() if front else 0 :].strip(), meta)
+    pairs = (line.partition(":") for line in front[1].splitlines() if re.match(r"[\w-]+:", line)) if front else ()
+    meta = {key: _unquoted(value.strip()) for key, _, value in pairs}
+    return Lesson(path.stem, text[front.end() if front else 0 :].strip(), meta, _instant(saved))
+
+
+def _unquoted(value: str) -> str:
+    try:
+        return str(json.loads(value)) if value.startswith('"') else value.strip("'")
+    except ValueError:
+        return value.strip('"')
+
+
+def _instant(text: str) -> str:
+    """A date or time, spelled as events spell theirs, so that the two compare. Empty for anything else."""
+    try:
+        return datetime.fromisoformat(text).astimezone(UTC).isoformat(timespec="microseconds").replace("+00:00", "Z")
+    except (ValueError, OverflowError, OSError):
+        return ""
 
 
 def _write(folder: Path, lesson: Lesson) -> Path:

@@ -43,10 +43,7 @@ def tags(tree: Tree, node: Node) -> str:
 
 
 def standing(node: Node) -> str:
-    if node.vote is None:
-        return "declared by hand"
-    survived = f"survived {node.vote.upheld} of {node.vote.skeptics} skeptics"
-    return survived if 2 * node.vote.upheld > node.vote.skeptics else f"{survived}, who were overruled"
+    return str(node.vote or "declared by hand")
 
 
 def grounds(node: Node) -> str:

@@ -1,53 +1,64 @@
 """The drill's step: read the tree, deliberate at its cursor, write the tree."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import AbstractContextManager, closing
+from pathlib import Path
 from typing import Any
-
-import msgspec
 
 from ralph.errors import RalphError
 from ralph.loops.drill import rules
 from ralph.loops.drill.deliberation import Deliberation, option, shared_values
+from ralph.loops.drill.evidence import Sources
+from ralph.loops.drill.interview import Interview
 from ralph.loops.drill.replies import Answer
 from ralph.loops.drill.rules import Move, Verdict
 from ralph.loops.drill.settings import DrillSettings
+from ralph.loops.drill.state import MOST_UNDOS, STATE, State, dump_state, load_state
 from ralph.loops.drill.tree import Node, Tree
 from ralph.loops.drill.tree_file import TREE, dump_tree, load_tree
 from ralph.protocol import Context, Ending, Loop, Round, Side, Status, Violation
-from ralph.system.text import count
+from ralph.system.text import count, one_line
+from ralph.workspace.passages import Passage
 
-_STATE = "state.json"
-
-
-class _State(msgspec.Struct, frozen=True):
-    spins: int = 0
-    """Rounds in a row without a change to the tree."""
+_SUPERSEDED = Move(Verdict.SUPERSEDED, f"{TREE} was edited during the round, and the edit wins")
 
 
 class Drill(Loop):
     name = "drill"
     roles: Mapping[str, Side] = {"question": "agent", "answer": "agent", "select": "judge", "skeptic": "judge"}
 
-    def __init__(self, settings: DrillSettings) -> None:
+    def __init__(self, settings: DrillSettings, cwd: Path) -> None:
         self._settings = settings
+        self._sources = Sources(settings.context, cwd)
+
+    def hold(self, run: str) -> AbstractContextManager[object]:
+        return closing(self._sources)
 
     def step(self, ctx: Context) -> Round:
         if ctx.round == 0:
-            return Round("START", self._settings.claim, {TREE: dump_tree(self._seedling()), _STATE: _dump(_State())})
-        tree, spins = load_tree(ctx.read(TREE)), _load(ctx.read(_STATE)).spins
+            return Round("START", self._settings.claim, {TREE: dump_tree(self._seedling()), STATE: dump_state(State())})
+        tree, state = load_tree(ctx.read(TREE)), load_state(ctx.read(STATE))
         cursor = tree.cursor()
         if cursor is None:
             raise RalphError(f"{TREE} has no open leaf, so there is no round to play.")
-        deliberation = Deliberation(ctx, self._settings, tree, cursor, spins)
-        move = deliberation.decide()
+        can_undo = bool(state.steps and rules.undo(tree, state.steps[-1]))
+        deliberation = Deliberation(ctx, self._settings, self._sources, tree, cursor, state.spins)
+        move = deliberation.decide(Interview(ctx, tree, cursor, can_undo) if self._settings.interactive else None)
 
-        latest = load_tree(ctx.reread(TREE))
-        if (moved := latest.cursor()) and _path(latest, moved) == _path(tree, cursor):
-            latest = rules.apply(latest, moved, move, deliberation.minutes.question, ctx.round)
+        latest, steps, question = load_tree(ctx.reread(TREE)), state.steps, deliberation.minutes.question
+        moved = latest.cursor()
+        if not moved or latest.footing(moved) != tree.footing(cursor):
+            move = _SUPERSEDED
+        elif move.verdict != Verdict.UNDO:
+            before, latest = latest, rules.apply(latest, moved, move, question, ctx.round)
+            if self._settings.interactive and latest is not before:
+                steps = (*steps, rules.step_between(before, latest, moved, question))[-MOST_UNDOS:]
+        elif steps and (undone := rules.undo(latest, steps[-1])):
+            latest, move, steps = undone, Move(Verdict.UNDO, f"back at: {steps[-1].cursor.claim}"), steps[:-1]
         else:
-            move = Move(Verdict.SUPERSEDED, f"{TREE} was edited during the round, and the edit wins")
+            move = _SUPERSEDED
 
-        spins = {Verdict.SPIN: spins + 1, Verdict.ERROR: spins}.get(move.verdict, 0)
+        spins = {Verdict.SPIN: state.spins + 1, Verdict.ERROR: state.spins}.get(move.verdict, 0)
         ending = None
         if move.verdict == Verdict.STOP:
             ending = Ending(Status.BLOCKED, move.text)
@@ -55,8 +66,8 @@ class Drill(Loop):
             ending, spins = Ending(Status.STALLED, f"{spins} rounds in a row went no deeper"), 0
         return Round(
             move.verdict,
-            move.text,
-            {TREE: dump_tree(latest), _STATE: _dump(_State(spins))},
+            self._summary(move),
+            {TREE: dump_tree(latest), STATE: dump_state(State(spins, steps))},
             violations=[Violation(key, rules.LESSONS[key]) for key in deliberation.violations],
             details=deliberation.minutes,
             ending=ending,
@@ -70,7 +81,8 @@ class Drill(Loop):
         tree = load_tree(ctx.read(TREE))
 
         def entry(node: Node) -> dict[str, Any]:
-            return {"id": node.id, "claim": node.claim, "depth": tree.depths[node.id], "basis": node.basis}
+            fields = {"id": node.id, "claim": node.claim, "depth": tree.depths[node.id], "basis": node.basis}
+            return fields | {"evidence": node.evidence} if node.evidence else fields
 
         return {
             "bedrocks": [entry(node) | {"category": node.category} for node in tree.bedrocks()],
@@ -79,30 +91,24 @@ class Drill(Loop):
 
     def samples(self) -> Sequence[tuple[str, Mapping[str, Any]]]:
         tree = self._seedling()
-        first = shared_values(tree, tree.nodes[0], self._settings)
+        stand_in = (
+            [Passage("FILE", 1, "(the passages that best fit the current claim)")] if self._settings.context else []
+        )
+        first = shared_values(tree, tree.nodes[0], self._settings, stand_in)
         later = first | {"question": "Why?"}
         return [
             ("question", first),
             ("answer", later | {"angle": rules.ANGLES[0]}),
             ("select", later | {"options": [option(Answer("descend", "A cause."))]}),
-            ("skeptic", later | {"category": "constraint", "reason": ""}),
+            ("skeptic", later | option(Answer("bedrock", category="constraint"))),
         ]
+
+    def _summary(self, move: Move) -> str:
+        """With the new claim's basis, in a drill where that can be anything but conjecture."""
+        grew = move.verdict in (Verdict.DESCEND, Verdict.BRANCH, Verdict.REFUTED)
+        if grew and (self._settings.context or self._settings.interactive):
+            return f"{one_line(move.text, 280)} ({move.basis})"
+        return move.text
 
     def _seedling(self) -> Tree:
         return Tree((Node(id=0, parent=None, claim=self._settings.claim),))
-
-
-def _path(tree: Tree, cursor: Node) -> tuple[list[tuple[object, str]], int]:
-    """All that a move at the cursor relied on."""
-    return [(node.id, node.claim) for node in tree.chain(cursor)], len(tree.children(cursor.parent))
-
-
-def _dump(state: _State) -> bytes:
-    return msgspec.json.encode(state) + b"\n"
-
-
-def _load(data: bytes | None) -> _State:
-    try:
-        return msgspec.json.decode(data or b"{}", type=_State)
-    except (msgspec.DecodeError, UnicodeDecodeError) as error:
-        raise RalphError(f'{_STATE}, line 1: {error}. Set it to {{"spins": 0}}, then run `ralph resume`.') from None

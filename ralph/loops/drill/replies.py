@@ -1,6 +1,7 @@
 """What each role of a drill answers."""
 
-from typing import Annotated, Literal
+import functools
+from typing import Annotated, Any, Literal, cast
 
 import msgspec
 
@@ -31,11 +32,37 @@ class Answer(msgspec.Struct, frozen=True):
             raise ValueError("an answer of the kind `bedrock` needs a `category`")
 
 
+class Quote(msgspec.Struct, frozen=True):
+    path: str
+    quote: str
+
+
+class CitingAnswer(Answer, frozen=True):
+    """Asked for only when there is a context: a model that is offered the field tends to fill it."""
+
+    evidence: Annotated[tuple[Quote, ...], msgspec.Meta(max_length=20)] = ()
+
+
 class Selection(msgspec.Struct, frozen=True):
     choice: int
     deeper: bool
     violations: tuple[str, ...] = ()
     reason: str | None = None
+
+
+@functools.cache
+def selection_among(options: int) -> type[Selection]:
+    """With the range in the schema, so that an engine which enforces schemas cannot pick outside it."""
+    choice: Any = Annotated[int, msgspec.Meta(extra_json_schema={"minimum": 1, "maximum": options})]
+
+    def in_range(self: Selection) -> None:
+        if not 1 <= self.choice <= options:
+            raise ValueError(f"`choice` must be from 1 to {options}")
+
+    made: Any = msgspec.defstruct(
+        "Selection", [("choice", choice)], bases=(Selection,), namespace={"__post_init__": in_range}, frozen=True
+    )
+    return cast("type[Selection]", made)
 
 
 class Doubt(msgspec.Struct, frozen=True):

@@ -2,11 +2,11 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import StrEnum
 
 from ralph.loops.drill.replies import Answer, Doubt
-from ralph.loops.drill.tree import Category, Node, Tree, Vote, gist
+from ralph.loops.drill.tree import Basis, Category, Citation, Node, NodeId, Tree, Vote, gist
 from ralph.protocol import Failure
 from ralph.system.text import one_line
 
@@ -21,6 +21,7 @@ ANGLES = (
 )
 MOST_SPINS = 3
 _REJECTED_KEPT = 6
+_REJECTED_WIDTH = 400
 
 LESSONS = {
     "restatement": "Never answer with the claim, or one above it, in other words. "
@@ -51,6 +52,7 @@ class Verdict(StrEnum):
     STOP = "STOP"
     ERROR = "ERROR"
     SUPERSEDED = "SUPERSEDED"
+    UNDO = "UNDO"
 
 
 @dataclass(frozen=True)
@@ -63,6 +65,21 @@ class Move:
     category: Category | None = None
     vote: Vote | None = None
     rejected: tuple[str, ...] = ()
+    evidence: tuple[Citation, ...] = ()
+    by_person: bool = False
+
+    @property
+    def basis(self) -> Basis:
+        return "human" if self.by_person else "cited" if self.evidence else "conjecture"
+
+
+@dataclass(frozen=True)
+class Step:
+    """What it takes to undo a move."""
+
+    cursor: Node
+    """As it was before, with the question that was asked of it."""
+    added: NodeId | None = None
 
 
 def angles_for(number: int, answers: int) -> list[str]:
@@ -76,13 +93,24 @@ def is_compound(question: str) -> bool:
     return len(re.findall(r"[?؟]+(?=\s|$)|？+", unquoted)) > 1
 
 
-def screen(tree: Tree, cursor: Node, answers: Sequence[Answer | Failure], min_depth: int) -> list[str | None]:
-    """For each answer, why it is dropped before `select`: a violation's key, `failed` or `duplicate`."""
+def screen(
+    tree: Tree,
+    cursor: Node,
+    answers: Sequence[Answer | Failure],
+    evidence: Sequence[Sequence[Citation] | None],
+    min_depth: int,
+) -> list[str | None]:
+    """For each answer, why it is dropped before `select`: a violation's key, `failed` or `duplicate`.
+
+    An answer's `evidence` is `None` when it gave a false quote.
+    """
     taken, seen = tree.taken(cursor), set()
 
-    def objection(answer: Answer | Failure) -> str | None:
+    def objection(answer: Answer | Failure, cited: Sequence[Citation] | None) -> str | None:
         if isinstance(answer, Failure):
             return "invalid-reply" if answer.kind == "invalid" else "failed"
+        if cited is None:
+            return "false-citation"
         grows = answer.kind in ("descend", "branch")
         if answer.kind == "bedrock" and tree.depths[cursor.id] < min_depth:
             return "shallow-bedrock"
@@ -96,7 +124,9 @@ def screen(tree: Tree, cursor: Node, answers: Sequence[Answer | Failure], min_de
         seen.add(identity)
         return None
 
-    return [objection(answer) for answer in answers]
+    cited_first = sorted(range(len(answers)), key=lambda index: not evidence[index])  # of two twins, that one stays
+    objections = {index: objection(answers[index], evidence[index]) for index in cited_first}
+    return [objections[index] for index in range(len(answers))]
 
 
 def gate(doubts: Sequence[Doubt | Failure]) -> Verdict:
@@ -109,28 +139,49 @@ def gate(doubts: Sequence[Doubt | Failure]) -> Verdict:
 
 def apply(tree: Tree, cursor: Node, move: Move, question: str | None, number: int) -> Tree:
     """The tree after a move at the cursor."""
-    fresh = {"basis": "conjecture", "round": number, "question": question}
+    fresh = {"basis": move.basis, "evidence": move.evidence, "round": number}
+    settled = {"category": move.category, "vote": move.vote, "rejected": (), "next_question": None}
     match move.verdict:
         case Verdict.DESCEND | Verdict.REFUTED:
-            return tree.change(cursor, rejected=(), next_question=None).add(cursor, move.text, **fresh)
+            return tree.change(cursor, **settled).add(cursor, move.text, question=question, **fresh)
         case Verdict.BRANCH if cursor.parent is not None:
             parent = tree.by_id[cursor.parent]
-            return tree.change(cursor, next_question=question).add(
-                parent, move.text, **fresh | {"question": cursor.question}
-            )
+            return tree.change(cursor, next_question=question).add(parent, move.text, question=cursor.question, **fresh)
         case Verdict.BEDROCK:
-            closed = {"category": move.category, "vote": move.vote, "rejected": (), "next_question": None}
-            return tree.change(cursor, state="bedrock", **closed)
+            basis = move.basis if cursor.basis == "conjecture" else cursor.basis
+            evidence = tuple(dict.fromkeys((*cursor.evidence, *move.evidence)))
+            return tree.change(cursor, state="bedrock", basis=basis, evidence=evidence, **settled)
         case Verdict.SPIN:
-            rejected = (*cursor.rejected, *(one_line(text, 400) for text in move.rejected))
-            return tree.change(cursor, rejected=rejected[-_REJECTED_KEPT:], next_question=question)
+            rejected = dict.fromkeys((*cursor.rejected, *(one_line(text, _REJECTED_WIDTH) for text in move.rejected)))
+            return tree.change(cursor, rejected=tuple(rejected)[-_REJECTED_KEPT:], next_question=question)
     return tree
+
+
+def step_between(before: Tree, after: Tree, cursor: Node, question: str | None) -> Step:
+    added = after.nodes[-1].id if len(after.nodes) > len(before.nodes) else None
+    return Step(replace(cursor, next_question=question), added)
+
+
+def undo(tree: Tree, step: Step) -> Tree | None:
+    """The tree without that step, or `None` if it has been edited so that the step no longer stands alone."""
+    was = step.cursor
+    now = tree.by_id.get(was.id)
+    if now is None or (now.parent, now.claim) != (was.parent, was.claim):
+        return None
+    if step.added is not None:
+        added = tree.by_id.get(step.added)
+        if added is None or added.parent is None or tree.children(added.id):
+            return None
+        tree = tree.remove(added)
+    restored = ("state", "category", "basis", "evidence", "vote", "next_question", "rejected")
+    return tree.change(now, **{name: getattr(was, name) for name in restored})
 
 
 def rejected_for_prompt(tree: Tree, cursor: Node) -> list[str]:
     """What failed at this leaf. An answer that repeated another branch is only described, to keep that branch out."""
     if not cursor.rejected:
         return []
-    elsewhere = {gist(node.claim) for node in tree.nodes} - {gist(node.claim) for node in tree.chain(cursor)}
+    chain = {node.id for node in tree.chain(cursor)}
+    elsewhere = {gist(one_line(node.claim, _REJECTED_WIDTH)) for node in tree.nodes if node.id not in chain}
     hidden = "(a cause that is already recorded on another branch)"
     return [hidden if gist(text) in elsewhere else text for text in cursor.rejected]

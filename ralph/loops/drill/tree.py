@@ -18,6 +18,10 @@ class Vote:
     upheld: int
     skeptics: int
 
+    def __str__(self) -> str:
+        survived = f"survived {self.upheld} of {self.skeptics} skeptics"
+        return survived if 2 * self.upheld > self.skeptics else f"{survived}, overruled by hand"
+
 
 @dataclass(frozen=True)
 class Citation:
@@ -113,6 +117,11 @@ class Tree:
         """The gists that a new claim here must not repeat: those of the cursor, its ancestors and its siblings."""
         return {gist(node.claim) for node in (*self.chain(cursor), *self.children(cursor.parent))}
 
+    def footing(self, cursor: Node) -> tuple[list[tuple[NodeId, str]], list[str]]:
+        """All that a move at the cursor relies on: its chain, and its siblings."""
+        chain = [(node.id, node.claim) for node in self.chain(cursor)]
+        return chain, [node.claim for node in self.children(cursor.parent)]
+
     def can_branch(self, cursor: Node) -> bool:
         return len(self.children(cursor.parent)) < MOST_CHILDREN
 
@@ -121,6 +130,9 @@ class Tree:
         while str(number) in self.by_id:
             number += 1
         return replace(self, nodes=(*self.nodes, Node(id=number, parent=parent.id, claim=claim, **fields)))
+
+    def remove(self, leaf: Node) -> "Tree":
+        return replace(self, nodes=tuple(node for node in self.nodes if node.id != leaf.id))
 
     def change(self, node: Node, **fields: Any) -> "Tree":
         return replace(self, nodes=tuple(replace(n, **fields) if n.id == node.id else n for n in self.nodes))

@@ -1,0 +1,97 @@
+"""Text cut into passages, the words that they are searched by, and quotes found in them. No I/O."""
+
+import re
+import unicodedata
+from collections.abc import Iterable, Iterator
+
+import msgspec
+
+from ralph.system.text import printable
+
+LONGEST = 700
+"""Characters in a passage: a paragraph or two, or a few lines of a log."""
+_SHORTEST = 200
+
+# Scripts that put no space between words (Thai, Lao, Myanmar, Khmer, kana, Han), and Hangul, which glues on particles.
+_UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3041-\u30fa\u30fc-\u30ff\u3400-\u9fff\uac00-\ud7af\uf900-\ufaff"
+_UNSPACED_RUN = re.compile(f"[{_UNSPACED}]+")
+_SPACED_LETTER = rf"[^\W_{_UNSPACED}]"
+_HUMP = re.compile("[A-Z](?<=[a-z][A-Z])[a-z]{2,}")
+_SAME_MARK = {mark: f"[{marks}]" for marks in ("'‘’", '"“”„') for mark in marks}
+
+
+class Passage(msgspec.Struct, frozen=True):
+    path: str
+    line: int
+    """Of its first character."""
+    text: str
+
+    @property
+    def last_line(self) -> int:
+        return self.line + self.text.rstrip("\n").count("\n")
+
+
+def split(blocks: Iterable[str]) -> Iterator[tuple[int, str]]:
+    """Passages with their first lines. Joined, they give the whole text again."""
+    line, rest = 1, ""
+    for block in blocks:
+        text, start = rest + block, 0
+        while len(text) - start > LONGEST:
+            end = _cut(text, start)
+            yield line, text[start:end]
+            line += text.count("\n", start, end)
+            start = end
+        rest = text[start:]
+    if rest:
+        yield line, rest
+
+
+def _cut(text: str, start: int) -> int:
+    """Before a heading if possible, else after a paragraph, a line, a sentence or a word."""
+    for mark, keep in (("\n\n#", 2), ("\n\n", 2), ("\n", 1), (". ", 2), ("。", 1), (" ", 1)):
+        if (found := text.rfind(mark, start + _SHORTEST, start + LONGEST)) >= 0:
+            return found + keep
+    return start + LONGEST
+
+
+def searchable(text: str) -> str:
+    """The text as the index must see it, since SQLite splits words only at spaces and punctuation."""
+    if "\x1b" in text:
+        text = printable(text)
+    if not text.isascii():
+        text = _UNSPACED_RUN.sub(_pairs, unicodedata.normalize("NFKC", text).replace("ß", "ss"))
+    return " ".join([text, *_HUMP.findall(text)])
+
+
+def _pairs(run: re.Match[str]) -> str:
+    return f" {' '.join(run[0][at : at + 2] for at in range(max(len(run[0]) - 1, 1)))} "
+
+
+def words(text: str) -> list[str]:
+    spaced = "".join(char if unicodedata.category(char)[0] in "LMN" else " " for char in searchable(text))
+    return spaced.lower().split()
+
+
+def tidy(text: str) -> str:
+    """The text as a model is shown it. Line numbers stay the same."""
+    return printable(unicodedata.normalize("NFC", re.sub(r"[^\S\n\t]", " ", text)))
+
+
+def quote_pattern(quote: str) -> re.Pattern[str] | None:
+    """Finds a quote in tidied text. Only spacing and the style of quotation marks may differ.
+
+    It must not start or end inside a word or a number: "safe" is not in "unsafe", nor "ttl=5" in "ttl=50" or "ttl=5.5".
+    """
+    parts = tidy(quote).split()
+    if not parts:
+        return None
+    body = ""
+    for char, following in zip(text := " ".join(parts), [*text[1:], " "], strict=True):
+        body += r"\s+" if char == " " else _SAME_MARK.get(char) or re.escape(char)
+        if following != " " and _UNSPACED_RUN.search(char + following) and char != " ":
+            body += r"\s*"  # such text is wrapped at any character
+    before = rf"(?<!{_SPACED_LETTER})" if re.match(_SPACED_LETTER, text) else ""
+    after = rf"(?!{_SPACED_LETTER})" if re.match(_SPACED_LETTER, text[-1]) else ""
+    before += r"(?<!\d\.)" if text[0].isdigit() else ""
+    after += r"(?!\.\d)" if text[-1].isdigit() else ""
+    return re.compile(before + body + after)
