@@ -1,9 +1,13 @@
-"""Text from users and models, made inert for Markdown, Mermaid and spreadsheets."""
+"""Text from users and models, made inert for Markdown, Mermaid and spreadsheets.
+
+Secrets are redacted first, since escaping can change their spelling.
+"""
 
 import re
 import unicodedata
 from collections.abc import Sequence
 
+from ralph.system.redaction import redact
 from ralph.system.text import newlines, one_line, printable
 from ralph.views.text import filled_columns
 
@@ -21,7 +25,7 @@ _MERMAID = re.compile(r"[^\w ,.?'()/-]|_|^\W|^\d|(?<=direction) |(?<=www)\.", re
 
 def markdown_text(text: str, width: int | None = None) -> str:
     """One line that reads as itself in a paragraph, heading, list item or table cell."""
-    return _LIST_NUMBER.sub(r"\1\\\2", _MARKUP.sub(r"\\\g<0>", one_line(text, width)))
+    return _LIST_NUMBER.sub(r"\1\\\2", _MARKUP.sub(r"\\\g<0>", one_line(redact(text), width)))
 
 
 def markdown_block(text: str, language: str = "") -> str:
@@ -39,7 +43,7 @@ def markdown_table(header: Sequence[str], rows: Sequence[Sequence[object]]) -> s
 
 def mermaid_label(*lines: str) -> str:
     """A quoted label with these lines."""
-    coded = (_MERMAID.sub(lambda found: f"#{ord(found[0])};", one_line(line, 200)) for line in lines)
+    coded = (_MERMAID.sub(lambda found: f"#{ord(found[0])};", one_line(redact(line), 200)) for line in lines)
     return '"' + ("<br>".join(filter(None, coded)) or " ") + '"'
 
 
@@ -47,6 +51,6 @@ def sheet_cell(value: str | float | None) -> str:
     """Numbers stay numbers. Text that a spreadsheet would compute gets a leading apostrophe."""
     if not isinstance(value, str):
         return "" if value is None else f"{value:.12g}"
-    line = one_line(value)
+    line = one_line(redact(value))
     visible = "".join(char for char in unicodedata.normalize("NFKC", line) if unicodedata.category(char) != "Cf")
     return f"'{line}" if visible.lstrip().startswith(("=", "+", "-", "@")) else line

@@ -1,6 +1,8 @@
 """The text that ends a run: the loop's result, how it ended, and what to do next."""
 
 import importlib
+import shutil
+import sys
 from pathlib import Path
 
 from ralph.errors import RalphError
@@ -9,7 +11,7 @@ from ralph.store.folder import RunFolder
 from ralph.store.records import Outcome
 from ralph.system.durations import format_duration
 from ralph.system.text import count
-from ralph.views.text import command_for, shell_path, usage_text
+from ralph.views.text import command_for, shell_path, usage_text, wrapped
 
 _RAISE = ("--max-rounds", "--time-box", "--max-cost", "--max-tokens")
 
@@ -22,6 +24,8 @@ def result_text(folder: RunFolder) -> str:
         text: str = importlib.import_module(f"ralph.views.{folder.info.loop}").result_text(folder)
     except (RalphError, OSError):  # the reason that the run failed says what is broken
         return ""
+    if folder.info.loop == "drill" and sys.stdout.isatty():  # the other loops show diffs and commands, kept whole
+        return wrapped(text, shutil.get_terminal_size().columns - 1)
     return text
 
 

@@ -2,6 +2,7 @@
 
 import math
 import shlex
+import textwrap
 import unicodedata
 from collections.abc import Sequence
 from pathlib import Path
@@ -63,6 +64,21 @@ def flight_state(flight: Flight, now: float) -> str:
 def event_line(event: Event) -> str:
     line = " ".join(filter(None, (f"round {event.round}:", event.verdict, event.score, event.summary)))
     return one_line(f"{line} [{', '.join(event.violations)}]" if event.violations else line)
+
+
+def wrapped(text: str, width: int) -> str:
+    """Prose broken between words. What follows a break hangs under its line's start, inside any tree lines."""
+    lines = []
+    for line in text.split("\n"):
+        words = line.lstrip(" │├└")
+        lead = line[: len(line) - len(words)]
+        hang = lead.replace("├", "│").replace("└", " ") + "  "
+        room = width * len(line) // max(_width(line), 1) or 1  # textwrap counts a wide letter as one column
+        pieces = textwrap.wrap(
+            words, room, initial_indent=lead, subsequent_indent=hang, break_on_hyphens=False, break_long_words=False
+        )
+        lines += pieces if _width(line) > width and len(lead) < width // 2 else [line]
+    return "\n".join(lines)
 
 
 def filled_columns(header: Sequence[str], rows: Sequence[Sequence[object]]) -> list[list[str]]:

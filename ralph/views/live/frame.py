@@ -47,9 +47,10 @@ def round_line(event: Event, width: int) -> Text:
     if event.score:
         line.append(f"{_safe(event.score)} ", "bold")
     line.append(_safe(event.summary))
-    if event.violations:
-        return _spread(line, Text(_safe(", ".join(event.violations)), "yellow"), min(width, _WIDEST))
-    return _cut(line, min(width, _WIDEST))
+    broken = Text(_safe(", ".join(event.violations)), "yellow")
+    if tone_of(event.verdict) == "bad":  # the cause of an error is worth a second line
+        return Text.assemble(line, "  " if broken else "", broken)
+    return _spread(line, broken, min(width, _WIDEST))
 
 
 def _rule(scene: Scene, width: int) -> Text:

@@ -102,7 +102,7 @@ class Story:
 
     def figures(self) -> list[Figure]:
         run, limits, usage = self.run, self.run.current.limits, self.run.usage
-        cost = Figure("Cost", "unknown", "the agent reports none") if run.calls else Figure("Cost", "none")
+        cost = Figure("Cost", "unknown", "not reported") if run.calls else Figure("Cost", "none")
         if usage.cost_usd is not None:
             notes = (
                 "estimated" if usage.estimated else "",

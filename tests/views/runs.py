@@ -1,0 +1,108 @@
+"""Runs to look at, made in this process by agents that are functions."""
+
+import json
+from dataclasses import dataclass
+from html.parser import HTMLParser
+from pathlib import Path
+
+import ralph
+from ralph.store.folder import RunFolder
+from ralph.views.report import render
+
+FORMATS = ("html", "md", "mermaid", "tsv")
+TRAP = "document.documentElement.dataset.sprung=1"
+HOSTILE = (
+    f"=1+1 </title></pre></style>\"'><script>{TRAP}</script><img src=x onerror={TRAP}>"
+    ' | [a](javascript:b) **c** {{ 7*7 }} [red]d ``` "]-->e \x1b[2J\x1b]0;f\x07\t\r\n# g'
+)
+
+
+@dataclass
+class Fake:
+    """Answers each request with what `answer` makes of it."""
+
+    answer: object
+    name: str = "fake"
+
+    def call(self, request):
+        reply = self.answer(request)
+        return ralph.Reply(reply if isinstance(reply, str) else json.dumps(reply), ralph.Usage(100, 10, 0.01))
+
+
+def driller(text=""):
+    """Descends twice, branches, has a bedrock refuted, then closes both leaves, the first on a split vote."""
+
+    def answer(request):
+        number, slot = request.round, request.slot
+        if request.role == "question":
+            return {"question": f"{text}Why {number}?"}
+        if request.role == "select":
+            return {"choice": 1, "deeper": True, "reason": f"{text}Deepest."}
+        if request.role == "skeptic":
+            refuted = number == 4 or (number, slot) == (5, 2)
+            return {
+                "refuted": refuted,
+                "deeper_claim": f"{text}Refuter {number}.",
+                "reason": f"{text}Doubt {number}-{slot}.",
+            }
+        if number >= 4:
+            return {"kind": "bedrock", "category": "constraint" if number < 6 else "empirical"}
+        return {"kind": "branch" if number == 3 else "descend", "claim": f"{text}Cause {number}-{slot}."}
+
+    return Fake(answer)
+
+
+def drilled(text="", **options):
+    return folder_of(ralph.drill(f"{text}Why is it late?", ralph.DrillOptions(agent=driller(text), **options)))
+
+
+class Counting(ralph.Loop):
+    name = "counting"
+    roles = {}  # noqa: RUF012
+
+    def __init__(self, text=""):
+        self.text = text
+
+    def step(self, ctx):
+        broken = [ralph.Violation("odd", f"{self.text}Count in twos.")] if ctx.round % 2 else []
+        summary, score = f"{self.text}Counted {ctx.round}.", f"{self.text}{ctx.round}"
+        return ralph.Round(f"{self.text}TICK", summary, score=score, violations=broken, details={"note": self.text})
+
+    def done(self, ctx):
+        return None
+
+
+def counted(text="", rounds=3):
+    return folder_of(ralph.run_loop(Counting(text), ralph.Options(agent=Fake(None), max_rounds=rounds)))
+
+
+def folder_of(outcome):
+    return RunFolder(Path(outcome.dir))
+
+
+class Page(HTMLParser):
+    """A report's elements, and its text section by section."""
+
+    def __init__(self, html):
+        super().__init__()
+        self.elements, self.sections, self._section = [], {}, None
+        self.feed(html)
+
+    def handle_starttag(self, tag, attrs):
+        self.elements.append((tag, dict(attrs)))
+        if tag in ("header", "section", "footer"):
+            self._section = dict(attrs).get("id", tag)
+
+    def handle_data(self, data):
+        if self._section:
+            self.sections[self._section] = self.sections.get(self._section, "") + data
+
+    def __getitem__(self, section):
+        return " ".join(self.sections.get(section, "").split())
+
+    def classes(self, tag):
+        return [attrs.get("class") for name, attrs in self.elements if name == tag]
+
+
+def page_of(folder):
+    return Page(render(folder, "html"))
