@@ -6,6 +6,8 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Literal
 
+from ralph.system.text import printable
+
 NodeId = int | str
 Category = Literal["constraint", "stated-value", "prior-decision", "external-rule", "identity", "empirical"]
 Basis = Literal["cited", "human", "conjecture"]
@@ -61,7 +63,7 @@ class Node:
 
 def gist(claim: str) -> str:
     """What is left of a claim without case, spacing and punctuation."""
-    folded = unicodedata.normalize("NFKC", claim).casefold()
+    folded = unicodedata.normalize("NFKC", printable(claim)).casefold()
     return "".join(char for char in folded if unicodedata.category(char)[0] in "LMNS" and char != "`")
 
 
