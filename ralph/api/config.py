@@ -48,7 +48,8 @@ class Config:
         taken = left_open({**self.common, **self.sections.get(loop, {})})
         for danger in _dangers(taken, self.agents):
             self.allow(danger)
-        return replace(options, **{key: FromFile(value) if key in SIDES else value for key, value in taken.items()})
+        taken.update({side: FromFile(taken[side]) for side in SIDES if side in taken})
+        return replace(options, **taken)
 
     @cached_property
     def trusted(self) -> bool:

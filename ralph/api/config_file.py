@@ -92,7 +92,7 @@ class _Reader:
             value = msgspec.convert(_as_meant(name, raw, kind), kind, strict=False)
             if name in _COMMON:
                 limits_of(Options(**{name: value}), Limits(max_rounds=1, time_box=1))
-        except ValueError:
+        except (ValueError, msgspec.ValidationError):
             shown = "" if name == "key_env" else f", not {raw!r}"
             raise UsageError(f"{where}: `{name}` must be {_WANTED[kind]}{shown}.") from None
         except UsageError as error:
@@ -114,7 +114,7 @@ class _Reader:
             raise UsageError(f"{where}: `key_env` of `{name}` must be the name of a variable, such as MY_API_KEY.")
         if found.get("max_output_tokens", 1) < 1:
             raise UsageError(f"{where}: `max_output_tokens` of `{name}` must be at least 1.")
-        return NamedAgent(**found | {"args": tuple(found.get("args", ()))})
+        return msgspec.convert(found, NamedAgent)
 
     def price(self, model: str, where: str, node: yaml.Node) -> Price:
         rates = self.settings(node, _PRICE)

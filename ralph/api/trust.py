@@ -1,4 +1,4 @@
-"""What came with a repository runs no command and moves no key until the user says so. Their word is kept outside it."""
+"""What came with a repository runs no command and moves no key until the user says so."""
 
 import os
 import shlex
@@ -45,12 +45,12 @@ def require_trusted_run(folder: RunFolder) -> None:
         return
     git_config = read_if_there(folder.path / ".git" / "config") or b""
     cloned = (folder.path / ".git").is_file() or b'[remote "' in git_config
-    if cloned or came_with_a_repository(folder.path / records.RUN):
+    if cloned or came_with_a_repository(folder.path):
         raise refusal(folder.path, f"going on would run what its {records.RUN} and {records.RESUMED} name")
 
 
 def came_with_a_repository(path: Path) -> bool:
-    """Whether git tracks the file, or any link on the way to it."""
+    """Whether git tracks the file, anything in the folder, or any link on the way to it."""
     return any(_is_tracked(step) for step in _steps(path.absolute()))
 
 
