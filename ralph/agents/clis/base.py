@@ -1,0 +1,206 @@
+"""What all agent CLIs share: checking their settings, running one call, and judging how it ended."""
+
+import os
+import re
+import shutil
+import tempfile
+from abc import abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import ClassVar
+
+from ralph.agents.backend import Backend, Setup
+from ralph.agents.clis.reading import Kind, Reading, Trouble
+from ralph.errors import AgentError, FatalAgentError, OutageError, UsageError
+from ralph.protocol import Reply, Request
+from ralph.system.durations import format_duration
+from ralph.system.process import Finished, run_command
+from ralph.system.redaction import guard
+from ralph.system.text import clip, one_line
+
+TYPED_SYSTEM_PROMPT = "Answer the request from its own text alone, with the one JSON value that it asks for."
+
+_BAD_START = re.compile(
+    r"^.*(?:unknown (?:option|argument)|unexpected argument|invalid values?\b|is invalid|cannot be used"
+    r"|error loading config|invalid config).*",
+    re.I | re.M,
+)
+_CANNOT_RUN = (126, 127)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Program:
+    """The facts about one CLI."""
+
+    name: str
+    package: str
+    """On npm."""
+    login: str
+    """How to sign in."""
+    key_variables: tuple[str, ...]
+    provider: str | None
+    """Whose price list applies."""
+    permissions: Mapping[tuple[str, ...], tuple[str, ...]]
+    """Arguments that let it edit and run commands, each under the flags by which the user decides that instead."""
+    work_only: tuple[str, ...]
+    """More flags that grant tools or files. A typed call gets none of these, nor of those above."""
+    efforts: tuple[str, ...] = ()
+    """The levels that it knows, where it would pass over a wrong one in silence."""
+    logs_matter: bool = False
+    """Its reader needs stderr while the call runs."""
+
+
+@dataclass(frozen=True)
+class Launch:
+    args: Sequence[str]
+    env: Mapping[str, str | None]
+    reading: Reading
+
+
+class CliAgent(Backend):
+    can_edit = True
+    program: ClassVar[Program]
+
+    def __init__(self, setup: Setup) -> None:
+        program, model = self.program, setup.argument.strip()
+        self.name = f"{program.name}:{model}" if model else program.name
+        path = shutil.which(program.name)
+        if not path:
+            raise UsageError(
+                f"The program `{program.name}` is not on PATH. "
+                f"Install it (npm install -g {program.package}), or choose another agent."
+            )
+        if model.startswith("-"):
+            raise UsageError(f"`{model}` is not a model's name. Give extra arguments as `args` in config.yaml.")
+        if setup.key_env and not os.environ.get(setup.key_env, "").strip():
+            raise UsageError(f"{self.name} takes its key from {setup.key_env}, which is not set. Set it to the key.")
+        if setup.effort and program.efforts and setup.effort not in program.efforts:
+            known = ", ".join(program.efforts)
+            raise UsageError(f"{self.name} has no effort `{setup.effort}`. Use one of: {known}.")
+        guard(*filter(None, [setup.key_env]))
+        self._path = str(Path(path).absolute())  # calls run in other folders
+        self._setup, self._model = setup, model
+        self.priced_as = (program.provider, self.model) if program.provider and model else None
+
+    @property
+    def model(self) -> str:
+        return self._model or self.name
+
+    @abstractmethod
+    def _launch(self, request: Request, scratch: Path) -> Launch:
+        """The call's own arguments and variables. Files that it needs go in `scratch`."""
+
+    def call(self, request: Request) -> Reply:
+        typed = request.schema is not None
+        with tempfile.TemporaryDirectory(prefix="ralph-", ignore_cleanup_errors=True) as scratch:
+            empty = Path(scratch, "empty")
+            empty.mkdir()
+            launch = self._launch(request, Path(scratch))
+            reading = launch.reading
+            done = run_command(
+                [self._path, *launch.args, *self._user_args(typed)],
+                stdin=_not_a_command(request.prompt) if typed else request.prompt,
+                cwd=empty if typed else request.cwd or self._setup.cwd,
+                env=launch.env,
+                timeout=request.timeout,
+                family=request.family,
+                cancelled=lambda: request.cancelled() or reading.given_up(),
+                on_line=reading.feed,
+                merge=self.program.logs_matter,
+            )
+            reading.finish(done)
+        return self._judge(request, reading, done)
+
+    def _key(self) -> str | None:
+        return os.environ.get(self._setup.key_env, "").strip() if self._setup.key_env else None
+
+    def _user_args(self, typed: bool) -> list[str]:
+        args, permissions = self._setup.args, self.program.permissions
+        if not typed:
+            given = {arg.partition("=")[0] for arg in args}
+            return [*(arg for flags, ours in permissions.items() if given.isdisjoint(flags) for arg in ours), *args]
+        granting = {*self.program.work_only, *(flag for flags in permissions for flag in flags)}
+        kept, keeping = [], True
+        for arg in args:
+            if arg.startswith("-"):  # a flag's values go with it
+                keeping = arg.partition("=")[0] not in granting
+            if keeping:
+                kept.append(arg)
+        return kept
+
+    def _judge(self, request: Request, reading: Reading, done: Finished) -> Reply:
+        trouble = reading.trouble or self._unexplained(request, reading, done)
+        transcript = clip(done.stdout + done.stderr) if trouble or not reading.typed else ""
+        denied = tuple(reading.denied)
+        if trouble is None:
+            # With no events, the user's arguments or wrapper chose plain text, which is the final message alone.
+            return Reply(reading.text if reading.began else done.stdout, reading.usage, None, denied, transcript)
+        if trouble.kind is Kind.CUT_OFF:
+            return Reply(reading.text or trouble.message, reading.usage, "cut-off", denied, transcript)
+        if trouble.kind is Kind.REFUSED:
+            return Reply(trouble.message, reading.usage, "refused", denied, transcript)
+        if trouble.kind is Kind.FAILED:
+            return Reply(trouble.message, reading.usage, "failed", denied, transcript)
+        error = self._error(trouble)
+        error.usage = reading.usage if reading.usage.tokens else None
+        raise error
+
+    def _unexplained(self, request: Request, reading: Reading, done: Finished) -> Trouble | None:
+        """What is wrong with a call whose events named no trouble."""
+        name, output = self.program.name, done.stderr.strip() or ("" if reading.began else done.stdout.strip())
+        if done.timed_out:
+            if reading.ended:  # it had answered, and was only slow to exit
+                return None
+            return Trouble(Kind.FAILED, f"{name} timed out after {format_duration(request.timeout)}")
+        if done.code == 0:
+            whole = reading.ended if reading.began else bool(done.stdout.strip()) and not done.clipped
+            return None if whole else Trouble(Kind.CUT_OFF, f"{name} ended before its reply was complete")
+        last_words = one_line(output[-300:])
+        if complaint := _BAD_START.search(output[:4000]):
+            why = one_line(complaint[0], 300)
+        elif "\nOptions:\n" in output:  # it only printed its help
+            why = "it did not accept its arguments"
+        else:
+            why = last_words if done.code in _CANNOT_RUN else ""
+        if why and not reading.began:
+            raise FatalAgentError(
+                f"{name} did not start ({why}). Check its "
+                f"settings and `args`, or update it: npm install -g {self.program.package}"
+            )
+        return Trouble(Kind.FAILED, f"{name} exited {done.code}{f': {last_words}' if last_words else ''}")
+
+    def _error(self, trouble: Trouble) -> AgentError:
+        said, program = one_line(trouble.message[:2000], 300).rstrip("."), self.program
+        if trouble.kind is Kind.OUTAGE:
+            return OutageError(said, trouble.reset_at)
+        if trouble.kind is Kind.CAP:
+            return FatalAgentError(f"{self.name} has reached a spending cap ({said}). Raise the cap or add credit.")
+        if trouble.kind is Kind.MODEL:
+            also = ", and check `base_url`" if self._setup.base_url else ""
+            return FatalAgentError(
+                f"{self.name} cannot use its model ({said}). Name one that you have, as {program.name}:MODEL{also}."
+            )
+        step = f"To sign in, {program.login}" + "".join(f", or set {name}" for name in program.key_variables[:1])
+        if self._setup.key_env:
+            step = f"Check the key in {self._setup.key_env}"
+        elif variable := next((name for name in program.key_variables if os.environ.get(name)), None):
+            step = f"Check the key in {variable}, or unset it and {program.login}"
+        return FatalAgentError(f"{self.name} has no valid key or login ({said}). {step}.")
+
+
+def flag(name: str, value: str | None) -> list[str]:
+    return [name, value] if value else []
+
+
+def overlay(base: object, changes: Mapping[str, object]) -> dict[str, object]:
+    """The user's settings, with ralph's laid over them at every depth."""
+    merged = dict(base) if isinstance(base, dict) else {}
+    for name, value in changes.items():
+        merged[name] = overlay(merged.get(name), value) if isinstance(value, dict) else value
+    return merged
+
+
+def _not_a_command(prompt: str) -> str:
+    """A CLI takes a prompt that starts with a sign such as `/` for one of its own commands."""
+    return prompt if prompt[:1].isalnum() else f"Request:\n\n{prompt}"

@@ -1,0 +1,160 @@
+"""`claude[:MODEL]`: Claude Code."""
+
+import json
+import os
+from pathlib import Path
+
+from ralph.agents.clis.base import TYPED_SYSTEM_PROMPT, CliAgent, Launch, Program, flag
+from ralph.agents.clis.reading import Event, Kind, Reading, Trouble, describe, kind_of, number
+from ralph.protocol import Request, Usage
+
+_ALIASES = {
+    "opus": "claude-opus-5-6",
+    "sonnet": "claude-sonnet-5-6",
+    "haiku": "claude-haiku-5-5",
+    "fable": "claude-fable-5-2",
+}
+_ALWAYS = ("-p", "--output-format", "stream-json", "--verbose", "--no-session-persistence")
+# Not --bare, which would also leave out a subscription's login.
+_TYPED = ("--safe-mode", "--disable-slash-commands", "--tools", "", "--system-prompt", TYPED_SYSTEM_PROMPT)
+_ERRORS = {
+    "authentication_failed": Kind.KEY,
+    "no_credential": Kind.KEY,
+    "billing_error": Kind.CAP,
+    "model_not_found": Kind.MODEL,
+    "max_output_tokens": Kind.CUT_OFF,
+    "error_max_turns": Kind.CUT_OFF,
+    "error_max_budget_usd": Kind.CUT_OFF,
+}
+_OUTAGES = ("rate_limit", "server_error", "usage_limit_reached", "connection_failed")
+_RESUMING = ("Output token limit hit", "Your response above was cut off")
+
+
+class ClaudeAgent(CliAgent):
+    reports_cost = True
+    program = Program(
+        name="claude",
+        package="@anthropic-ai/claude-code",
+        login="run `claude auth login`",
+        key_variables=("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "CLAUDE_CODE_OAUTH_TOKEN"),
+        provider="anthropic",
+        permissions={
+            ("--permission-mode", "--dangerously-skip-permissions"): ("--permission-mode", "acceptEdits"),
+            ("--permission-prompts", "--permission-prompt-tool"): ("--permission-prompts", "none"),
+            ("--allowedTools", "--allowed-tools"): ("--allowedTools=Bash",),
+        },
+        work_only=("--tools", "--add-dir", "--mcp-config", "--plugin-dir", "--agent", "--agents", "--chrome"),
+        efforts=("low", "medium", "high", "xhigh", "max"),
+    )
+
+    @property
+    def model(self) -> str:
+        if self._model in _ALIASES:
+            return os.environ.get(f"ANTHROPIC_DEFAULT_{self._model.upper()}_MODEL") or _ALIASES[self._model]
+        return super().model
+
+    def _launch(self, request: Request, scratch: Path) -> Launch:
+        args = [*_ALWAYS, *flag("--model", self._model), *flag("--effort", self._setup.effort)]
+        env: dict[str, str | None] = {
+            "CLAUDE_CODE_MAX_RETRIES": "0",
+            "CLAUDE_CODE_DISABLE_AUTO_MEMORY": "1",  # every call is cold
+            "CLAUDECODE": None,  # set when Claude Code started ralph, but this session is one of its own
+        }
+        if "--fallback-model" not in (arg.partition("=")[0] for arg in self._setup.args):
+            env["CLAUDE_CODE_NO_MODEL_FALLBACK"] = "1"  # or another model would answer under this one's name
+        if self._setup.base_url:
+            env["ANTHROPIC_BASE_URL"] = self._setup.base_url
+        if key := self._key():
+            env |= dict.fromkeys(self.program.key_variables) | {"ANTHROPIC_API_KEY": key}
+        if request.schema is not None:
+            args += [*_TYPED, "--json-schema", json.dumps(request.schema)]
+            env["CLAUDE_CODE_DISABLE_ATTACHMENTS"] = "1"  # or @path reads that file, even with no tools
+        return Launch(args, env, _ClaudeReading(request))
+
+
+class _ClaudeReading(Reading):
+    _error = ""
+    _reset_at: float | None = None
+    _message: object = None
+    _mid_reply = False
+    _resumed = False
+
+    def take(self, event: Event) -> None:
+        match event:
+            case {"type": "assistant", "error": str(error)}:
+                self._error = error
+            case {"type": "assistant", "message": {"content": list(blocks)} as message}:
+                self._mid_reply = True
+                if message.get("id") != self._message:  # each block repeats its message's usage
+                    self._message = message.get("id")
+                    self._count(message.get("usage"))  # all that is known of a call that never gets to its result
+                for block in blocks:
+                    self._take_block(block)
+            case {"type": "user"}:
+                self._mid_reply = False
+                match event:
+                    case {"isSynthetic": True, "message": {"content": [{"text": str(text)}]}}:
+                        self._resumed |= text.startswith(_RESUMING)
+            case {"type": "rate_limit_event", "rate_limit_info": dict(limit)}:
+                self._reset_at = (number(limit, "resetsAt") or None) if limit.get("status") == "rejected" else None
+            case {"type": "result"}:
+                self._take_totals(event)
+                self._take_result(event)
+
+    def _take_block(self, block: object) -> None:
+        match block:
+            case {"type": "text", "text": str(text)}:
+                self.show(text)
+            case {"type": "tool_use", "name": str(name), "input": arguments}:
+                self.show(describe(name, arguments))
+
+    def _count(self, usage: object) -> None:
+        if isinstance(usage, dict):
+            cached, stored = number(usage, "cache_read_input_tokens"), number(usage, "cache_creation_input_tokens")
+            read = number(usage, "input_tokens") + cached + stored
+            self.spend(read=read, written=number(usage, "output_tokens"), cached=cached, stored=stored)
+
+    def _take_totals(self, result: Event) -> None:
+        self.usage = Usage()
+        models = result.get("modelUsage")
+        if models and isinstance(models, dict):  # unlike `usage`, it includes sub-agents
+            for usage in models.values():
+                cached, stored = number(usage, "cacheReadInputTokens"), number(usage, "cacheCreationInputTokens")
+                read = number(usage, "inputTokens") + cached + stored
+                self.spend(read=read, written=number(usage, "outputTokens"), cached=cached, stored=stored)
+        else:
+            self._count(result.get("usage"))
+        if isinstance(cost := result.get("total_cost_usd"), int | float) and cost >= 0:
+            self.spend(read=0, written=0, cost=cost)
+        for denial in denials if isinstance(denials := result.get("permission_denials"), list) else ():
+            if isinstance(denial, dict):
+                self.deny(describe(str(denial.get("tool_name")), denial.get("tool_input")))
+
+    def _take_result(self, result: Event) -> None:
+        said, value = result.get("result"), result.get("structured_output")
+        self.ended, self.trouble = True, None
+        self.text = json.dumps(value, ensure_ascii=False) if value is not None else str(said or "")
+        subtype, stop = str(result.get("subtype", "success")), result.get("stop_reason")
+        if stop == "refusal":
+            self.trouble = Trouble(Kind.REFUSED, self.text)
+        elif result.get("is_error") or subtype != "success":  # a failed request still has the subtype `success`
+            match result.get("errors"):
+                case [str(first), *_]:
+                    self.text = self.text or first
+            self.trouble = Trouble(self._kind(result, subtype), self.text or subtype, self._reset_at)
+        elif stop in ("max_tokens", "model_context_window_exceeded") or (
+            self.typed and self._resumed and value is None
+        ):
+            self.trouble = Trouble(Kind.CUT_OFF, self.text)  # after a resume, `result` holds only the last part
+
+    def _kind(self, result: Event, subtype: str) -> Kind:
+        codes, status = (str(result.get("api_error")), self._error, subtype), result.get("api_error_status")
+        if known := next((_ERRORS[code] for code in codes if code in _ERRORS), None):
+            return known
+        if self._reset_at and status == 429:
+            return Kind.OUTAGE
+        if status:
+            return kind_of(status, f"{result.get('api_error_code')} {self.text}")
+        if any(code in _OUTAGES for code in codes):
+            return Kind.CUT_OFF if self._mid_reply else Kind.OUTAGE
+        return Kind.FAILED

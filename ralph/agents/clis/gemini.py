@@ -1,0 +1,180 @@
+"""`gemini[:MODEL]`: Google's Gemini CLI."""
+
+import json
+import os
+import re
+import time
+from pathlib import Path
+from typing import Any
+
+from ralph.agents.clis.base import TYPED_SYSTEM_PROMPT, CliAgent, Launch, Program, flag, overlay
+from ralph.agents.clis.reading import Event, Kind, Reading, Trouble, describe, kind_of, number, seconds_in
+from ralph.errors import FatalAgentError
+from ralph.protocol import Request
+from ralph.system.process import Finished
+from ralph.system.text import MB, clip
+
+_NO_TOOLS = '[[rule]]\ntoolName = "*"\ndecision = "deny"\npriority = 999\n'
+# At the lowest priority, so that each of the user's own rules wins.
+_SHELL = """[[rule]]
+toolName = "run_shell_command"
+decision = "allow"
+priority = 0
+allowRedirection = true
+allowCommandSubstitution = true
+"""
+_TYPED_SETTINGS = {"experimental": {"enableAgents": False}, "skills": {"enabled": False}}
+_LOGIN_SETTINGS = ("security", "model", "modelConfigs", "privacy", "billing", "advanced")
+_LOGIN_FILE = re.compile(r"cred|account|token|installation_id|^\.env$")
+_NOT_LINKED = ("settings.json", "policies", "tmp", "history", "projects.json")
+_STRING_OR_COMMENT = re.compile(r'("(?:[^"\\]|\\.)*")|//[^\n]*|/\*.*?\*/', re.S)
+
+_NO_LOGIN = 41
+_FINISH = re.compile(rb'"finish_reasons": \[\s*"(\w+)"')
+_FINISHES = {b"length": Kind.CUT_OFF, b"content_filter": Kind.REFUSED}
+_STATUS = re.compile(r"^  (?:status|code): (\d{3}),?$", re.M)
+_NETWORK = re.compile(r"fetch failed|ECONN|ETIMEDOUT|ENOTFOUND|EAI_AGAIN|UND_ERR|terminated")
+_WAIT = re.compile(r"retryDelayMs: ([\d.]+)|(?:reset after|retry in) ([\d.hms]+)")
+_DENIALS = ("policy_violation", "tool_not_registered", "path_not_in_workspace")
+
+
+class GeminiAgent(CliAgent):
+    program = Program(
+        name="gemini",
+        package="@google/gemini-cli",
+        login="run `gemini` and choose how to sign in",
+        key_variables=("GEMINI_API_KEY", "GOOGLE_API_KEY"),
+        provider="google",
+        permissions={("--approval-mode", "--yolo", "-y"): ("--approval-mode=auto_edit",)},
+        work_only=("--include-directories", "--allowed-tools", "--policy", "--admin-policy", "--extensions", "-e"),
+        efforts=("minimal", "low", "medium", "high"),
+    )
+
+    def _launch(self, request: Request, scratch: Path) -> Launch:
+        typed, log = request.schema is not None, scratch / "requests.log"
+        self._make_home(scratch / "home", log, typed=typed)
+        args = ["--output-format", "stream-json", "--skip-trust", *flag("--model", self._model)]
+        env = {"GEMINI_CLI_HOME": str(scratch / "home"), "GEMINI_CLI_NO_RELAUNCH": "1"}
+        if self._setup.base_url:
+            env["GOOGLE_GEMINI_BASE_URL"] = self._setup.base_url
+        if key := self._key():
+            env["GEMINI_API_KEY"] = key
+        if typed:
+            # @path needs no guard of its own: Gemini reads only within its folder, and that is empty.
+            (scratch / "system.md").write_text(TYPED_SYSTEM_PROMPT)
+            env |= {"GEMINI_SYSTEM_MD": str(scratch / "system.md"), "TMPDIR": str(scratch)}
+        return Launch(args, env, _GeminiReading(request, log))
+
+    def _make_home(self, home: Path, log: Path, *, typed: bool) -> None:
+        """Gemini takes settings only from files, so a call gets a home of its own with links to the user's."""
+        real = Path(os.environ.get("GEMINI_CLI_HOME") or Path.home()).absolute()
+        theirs, ours = real / ".gemini", home / ".gemini"
+        (ours / "policies").mkdir(parents=True)
+        linked = [path for path in theirs.glob("*") if path.name not in _NOT_LINKED]
+        linked += [*theirs.glob("policies/*"), real / ".env", real / ".agents"]
+        for path in linked:
+            if path.exists() and (not typed or (path.parent.name != "policies" and _LOGIN_FILE.search(path.name))):
+                (home / path.relative_to(real)).symlink_to(path)
+        (ours / "policies" / f"{home.parent.name}.toml").write_text(_NO_TOOLS if typed else _SHELL)
+        settings = _read_settings(theirs / "settings.json")
+        if typed:
+            settings = {name: settings[name] for name in _LOGIN_SETTINGS if name in settings} | _TYPED_SETTINGS
+        (ours / "settings.json").write_text(json.dumps(overlay(settings, self._settings(settings, log))))
+
+    def _settings(self, theirs: dict[str, Any], log: Path) -> dict[str, object]:
+        settings: dict[str, object] = {
+            "general": {"maxAttempts": 1, "enableAutoUpdate": False},
+            # Its events do not say why a reply ended. This local file does.
+            "telemetry": {"enabled": True, "target": "local", "outfile": str(log), "logPrompts": False},
+        }
+        own_server = self._setup.base_url or (os.environ.get("GOOGLE_GEMINI_BASE_URL") and "security" not in theirs)
+        if self._setup.key_env or own_server:
+            settings["security"] = {"auth": {"selectedType": "gemini-api-key"}}
+        if self._setup.effort:
+            config = {"generateContentConfig": {"thinkingConfig": {"thinkingLevel": self._setup.effort.upper()}}}
+            settings["modelConfigs"] = {"customOverrides": [{"match": {"isChatModel": True}, "modelConfig": config}]}
+        return settings
+
+
+def _read_settings(path: Path) -> dict[str, Any]:
+    try:
+        text = path.read_text(encoding="utf-8-sig") if path.exists() else "{}"
+        return dict(json.loads(_STRING_OR_COMMENT.sub(lambda found: found[1] or "", text)))
+    except (OSError, ValueError, TypeError) as error:
+        raise FatalAgentError(f"Cannot read Gemini CLI's settings in {path} ({error}). Mend that file.") from None
+
+
+class _GeminiReading(Reading):
+    def __init__(self, request: Request, log: Path) -> None:
+        super().__init__(request)
+        self._log = log
+        self._calls: dict[str, str] = {}
+        self._complaint = ""
+        self._error: str | None = None
+
+    def take(self, event: Event) -> None:
+        match event:
+            case {"type": "message", "role": "assistant", "content": str(text)}:
+                self.text += text
+                if len(self.text) > 2 * MB:
+                    self.text = clip(self.text, 3 * MB // 2)
+            case {"type": "tool_use", "tool_name": str(name), "tool_id": str(call)}:
+                self._calls[call] = describe(name, event.get("parameters"))
+                self.show(self.text)  # only when it is whole, since redaction cannot know half of a key
+                self.show(self._calls[call])
+                self.text = ""
+            case {"type": "tool_result", "tool_id": str(call)}:
+                doing = self._calls.pop(call, call)
+                match event.get("error"):
+                    case {"type": kind, "message": str(why)} if kind in _DENIALS or why.startswith("Path not in"):
+                        self.deny(doing)
+            case {"type": "error", "severity": "error", "message": str(message)}:
+                self._complaint = message
+            case {"type": "result"}:
+                self.show(self.text)
+                self._take_result(event)
+
+    def _take_result(self, result: Event) -> None:
+        if isinstance(stats := result.get("stats"), dict):
+            read = number(stats, "input_tokens")
+            written = max(number(stats, "total_tokens") - read, number(stats, "output_tokens"))  # with its thinking
+            self.spend(read=read, written=written, cached=number(stats, "cached"))
+        match result:
+            case {"status": "success"}:
+                self.ended = True
+            case {"error": {"message": str(message)}}:
+                self._error = message
+            case _:
+                blocked = "blocked" in self._complaint.lower()
+                self.trouble = Trouble(Kind.REFUSED if blocked else Kind.CUT_OFF, self._complaint or "no reply came")
+
+    def finish(self, done: Finished) -> None:
+        if done.code == _NO_LOGIN:
+            self.trouble = Trouble(Kind.KEY, self._error or done.stderr.strip().rpartition("\n")[2])
+        elif self._error is not None:
+            self.trouble = _trouble(self._error, done)
+        elif self.ended and (kind := _FINISHES.get(self._last_finish())):
+            self.trouble = Trouble(kind, "the reply was stopped before its end")
+
+    def _last_finish(self) -> bytes:
+        last = b""
+        if self._log.exists():
+            with self._log.open("rb") as file:
+                tail = b""
+                while chunk := file.read(MB):
+                    last = (_FINISH.findall(tail + chunk) or [last])[-1]
+                    tail = chunk[-200:]
+        return last
+
+
+def _trouble(message: str, done: Finished) -> Trouble:
+    report = (
+        "".join(done.stderr.rpartition("Error when talking to Gemini API")[1:]) if message.startswith("[API") else ""
+    )
+    found = _STATUS.findall(report)
+    # The exit code is the HTTP status modulo 256.
+    kind = kind_of(int(found[-1]) if found else done.code + 256 if done.code >= 144 else None, message)
+    if kind is Kind.FAILED and not found and _NETWORK.search(message + report):
+        kind = Kind.OUTAGE
+    wait = _WAIT.search(report + message)
+    return Trouble(kind, message, time.time() + seconds_in(wait[2] or f"{wait[1]}ms") if wait else None)

@@ -1,0 +1,135 @@
+"""What a CLI's stream of JSON events comes to: a final message, its usage, or the trouble that ended it."""
+
+import json
+import re
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from dataclasses import dataclass
+from enum import Enum, auto
+from typing import Any
+
+from ralph.protocol import Request, Usage
+from ralph.system.process import Finished
+from ralph.system.text import one_line
+
+Event = Mapping[str, Any]
+
+_MOST_DENIED = 20
+_TARGETS = ("command", "file_path", "filePath", "pattern", "path", "dir_path", "url", "query", "description")
+_WAIT = re.compile(r"(\d+(?:\.\d+)?)\s*(d|h|ms|m|s)", re.I)
+_SECONDS = {"d": 86400, "h": 3600, "m": 60, "s": 1, "ms": 0.001}
+
+
+class Kind(Enum):
+    OUTAGE = auto()
+    KEY = auto()
+    MODEL = auto()
+    CAP = auto()
+    CUT_OFF = auto()
+    REFUSED = auto()
+    FAILED = auto()
+
+
+@dataclass(frozen=True)
+class Trouble:
+    kind: Kind
+    message: str
+    reset_at: float | None = None
+
+
+# Services give these the status of something else: a spending cap comes as 429, and a bad key or model as 400.
+_DISGUISED = {
+    Kind.CAP: re.compile(r"insufficient_quota|spend_limit|spend(?:ing)? cap|credit balance", re.I),
+    Kind.KEY: re.compile(r"API[_ ]key[_ ](?:not valid|invalid|expired)", re.I),
+    Kind.MODEL: re.compile(r"model_not_found|\bmodel\b.{0,100}(?:not exist|not found|is not supported when)", re.I),
+}
+_STATUSES = {401: Kind.KEY, 402: Kind.CAP, 403: Kind.KEY, 404: Kind.MODEL}
+
+
+def kind_of(status: object, error: str) -> Kind:
+    """`error` is what the service said about a failed request, and never a model's words."""
+    if isinstance(status, int) and status >= 500:
+        return Kind.OUTAGE
+    if disguised := next((kind for kind, sign in _DISGUISED.items() if sign.search(error)), None):
+        return disguised
+    if status in (408, 409, 429):
+        return Kind.OUTAGE
+    return _STATUSES.get(status, Kind.FAILED) if isinstance(status, int) else Kind.FAILED
+
+
+def seconds_in(wait: str) -> float:
+    """Reads `2h3m4s` as well as `2 days 17 hours`."""
+    return sum(float(number) * _SECONDS[unit.lower()] for number, unit in _WAIT.findall(wait))
+
+
+def number(fields: object, name: str) -> int:
+    value = fields.get(name) if isinstance(fields, dict) else None
+    return value if isinstance(value, int) and value > 0 else 0
+
+
+def describe(tool: str, arguments: object) -> str:
+    """A tool call in a few words, such as `Bash: make test`."""
+    given = arguments if isinstance(arguments, dict) else {}
+    target = next((given[name] for name in _TARGETS if given.get(name) and isinstance(given[name], str)), "")
+    return f"{tool}: {target}" if target else tool
+
+
+class Reading(ABC):
+    """One call's events, folded as they arrive, so that memory stays flat however long the agent works."""
+
+    def __init__(self, request: Request) -> None:
+        self.typed = request.schema is not None
+        self.text = ""
+        self.usage = Usage()
+        self.denied: list[str] = []
+        self.trouble: Trouble | None = None
+        self.began = False
+        """Some event has come."""
+        self.ended = False
+        """The event that closes a whole reply has come."""
+        self._request = request
+
+    def feed(self, line: str) -> None:
+        try:
+            found = json.loads(line) if line.startswith(("{", "[")) else None
+        except (ValueError, RecursionError):
+            found = None
+        if found is None:
+            self.take_log(line)
+        for event in found if isinstance(found, list) else [found]:
+            if isinstance(event, dict) and isinstance(event.get("type"), str):
+                self.began = True
+                self.take(event)
+
+    @abstractmethod
+    def take(self, event: Event) -> None:
+        """Events of an unknown shape are passed over, since each release of a CLI adds some."""
+
+    def take_log(self, line: str) -> None:  # noqa: B027 - optional
+        """A line that is no event."""
+
+    def finish(self, done: Finished) -> None:  # noqa: B027 - optional
+        """Learn what only the exit code and stderr tell."""
+
+    def given_up(self) -> bool:
+        """True to end a CLI that would go on retrying by itself. `trouble` says why."""
+        return False
+
+    def show(self, doing: str) -> None:
+        if doing and not self.typed:
+            self._request.activity(doing.replace(f"{self._request.cwd}/", "") if self._request.cwd else doing)
+
+    def deny(self, tool: str) -> None:
+        if (name := one_line(tool[:400], 120)) not in self.denied and len(self.denied) < _MOST_DENIED:
+            self.denied.append(name)
+
+    def spend(self, *, read: int, written: int, cached: int = 0, stored: int = 0, cost: float | None = None) -> None:
+        """Add to the usage. `read` includes the input that was `cached`, and that was `stored` in the cache."""
+        so_far = self.usage
+        self.usage = Usage(
+            input_tokens=(so_far.input_tokens or 0) + read,
+            output_tokens=(so_far.output_tokens or 0) + written,
+            cost_usd=so_far.cost_usd if cost is None else (so_far.cost_usd or 0) + cost,
+            cached_tokens=so_far.cached_tokens + cached,
+            cache_write_tokens=so_far.cache_write_tokens + stored,
+        )
