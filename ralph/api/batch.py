@@ -17,8 +17,9 @@ from ralph.api.batch_outcome import BatchOutcome
 from ralph.api.casting import check_cast, make_cast
 from ralph.api.launch import Plan, configure
 from ralph.api.options import Options, limits_of, whole
+from ralph.api.trust import came_with_a_repository
 from ralph.errors import RalphError, UsageError, explain
-from ralph.store.batch import BatchFolder, BatchInfo, Item
+from ralph.store.batch import BATCH, BatchFolder, BatchInfo, Item
 from ralph.store.home import Home, new_run_id
 from ralph.store.records import Casting, Limits, now
 from ralph.system.files import read_if_there, write_atomic
@@ -28,6 +29,7 @@ JOBS, MOST_JOBS = 4, 64
 MAX_CALLS = 16
 MOST_ITEMS = 2_000
 
+_SIDES = ("agent", "judge", "fallback")
 _LOG = "refinement_log.md"
 _CRITERIA = "criteria"
 _UNBOUNDED = Limits(max_rounds=1, time_box=0)
@@ -97,6 +99,11 @@ def resume_batch(
     folder: BatchFolder, changes: Options, audience: Audience, *, jobs: int | None = None, max_calls: int | None = None
 ) -> BatchOutcome:
     """Go on with every item that is not done. What `changes` names holds from now on, for all of them."""
+    if came_with_a_repository(folder.path / BATCH):
+        raise UsageError(
+            f"{folder.path} came with a repository, and going on would run what its {BATCH} names. "
+            "Start a batch of your own instead."
+        )
     with folder.lock():
         info = folder.load()
         if not Path(info.cwd).is_dir():
@@ -117,7 +124,8 @@ def _resume(
         options=stored,
         time_box=limits_of(changes, _UNBOUNDED).time_box or info.time_box,
     )
-    options = _options(folder, info)
+    # An agent object is stored by its name alone.
+    options = replace(_options(folder, info), **{side: a for side in _SIDES if (a := getattr(changes, side))})
     budget = limits_of(options, _UNBOUNDED)
     _check_agents(changes, budget)
     waiting = [(item, item.subject) for item in info.items if not folder.run(item)]
@@ -180,7 +188,7 @@ def _stored(options: Options) -> dict[str, Any]:
         return os.fspath(value) if isinstance(value, os.PathLike) else str(value.name)  # a path, or an agent
 
     given = {field.name: getattr(options, field.name) for field in fields(options) if field.name != "home"}
-    given |= {side: plain(a) for side in ("agent", "judge", "fallback") if not isinstance(a := given[side], str | None)}
+    given |= {side: plain(a) for side in _SIDES if not isinstance(a := given[side], str | None)}
     stored: dict[str, Any] = msgspec.to_builtins(given, enc_hook=plain)
     return stored
 

@@ -3,7 +3,7 @@
 import json
 import os
 from pathlib import Path
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 import msgspec
 
@@ -21,7 +21,7 @@ BATCH = "batch.json"
 class Item(msgspec.Struct, frozen=True, kw_only=True):
     subject: str
     """The claim, or the file's path as it was given."""
-    run: str
+    run: Annotated[str, msgspec.Meta(pattern=r"^\w[\w-]*$")]
     """Chosen before the run exists, so that no crash can make an item start twice."""
 
 
@@ -30,7 +30,7 @@ class BatchInfo(msgspec.Struct, frozen=True, kw_only=True):
 
     format: int = FORMAT
     id: str
-    loop: str
+    loop: Annotated[str, msgspec.Meta(pattern="^(drill|refine)$")]
     created: str
     cwd: str
     jobs: int
