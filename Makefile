@@ -10,7 +10,7 @@ unexport CLAIM
 export RALPH_CLAIM := $(value CLAIM)
 MAKEOVERRIDES =
 
-.PHONY: help drill test test-model test-package test-contracts test-ray test-browser test-faults bench lint format lock
+.PHONY: help drill test test-model test-package test-contracts test-ray test-browser test-faults bench lint format docs lock
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-16s %s\n", $$1, $$2 }' Makefile
@@ -58,6 +58,9 @@ lint: .venv/dev ## Run ruff, mypy and the import rules
 format: .venv/dev ## Format the code
 	$(BIN)/ruff format .
 	$(BIN)/ruff check --fix .
+
+docs: .venv/dev ## Rewrite docs/cli.md from the commands' help
+	$(BIN)/python -m tests.docs.reference
 
 lock: .venv/dev ## Rewrite the lock files from pyproject.toml
 	$(BIN)/uv pip compile -q --universal --python-version 3.11 --no-header --no-annotate pyproject.toml -o requirements.lock

@@ -57,7 +57,7 @@ class Usage(msgspec.Struct, frozen=True):
     output_tokens: int | None = None
     cost_usd: float | None = None
     estimated: bool = False
-    """The cost comes from a price list, or leaves out calls whose cost is unknown."""
+    """A figure comes from a price list or the length of the text, or leaves out calls whose cost is unknown."""
     cached_tokens: int = 0
     """The part of the input that was read from a cache."""
     cache_write_tokens: int = 0

@@ -6,6 +6,7 @@ import msgspec
 
 from ralph.api.loops import BUILT_IN, Files, Rewindable, stored_job
 from ralph.api.resume import reopened
+from ralph.api.trust import require_trusted_run
 from ralph.engine.recording import state_files
 from ralph.store import records
 from ralph.store.folder import RunFolder, round_folder
@@ -19,6 +20,7 @@ from ralph.system.git import Git, require_git
 
 def revert(folder: RunFolder, to: int, *, force: bool = False) -> None:
     """Go back to the state after a round, as a new commit. The run can then be resumed from there."""
+    require_trusted_run(folder)
     info, loop = folder.info, _rewindable(folder)
     with reopened(folder) as trail:
         then = _state(folder.repo.files(folder.commit_of(to).id))
@@ -39,6 +41,7 @@ def revert(folder: RunFolder, to: int, *, force: bool = False) -> None:
 def fork(folder: RunFolder, at: int, home: Home) -> RunFolder:
     """A new run with the history up to a round. It waits to be resumed."""
     require_git()
+    require_trusted_run(folder)
     commit, loop, current = folder.commit_of(at), _rewindable(folder), folder.current()
     info = msgspec.structs.replace(
         folder.info,

@@ -86,7 +86,7 @@ def plan(job: Job, options: Options, config: Config) -> Plan:
     check_cast(cast, info.limits)
     job.vet(cast)
     notices = list(job.notices)
-    if options.agent is None:
+    if options.agent is None and any(side == "agent" and r not in casting.roles for r, side in job.loop.roles.items()):
         better = (
             "--agent anthropic:MODEL"
             if casting.agent == "anthropic"

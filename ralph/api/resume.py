@@ -1,5 +1,6 @@
 """Going on with a run that ended or was killed."""
 
+import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -11,6 +12,7 @@ from ralph.api.config import load_config
 from ralph.api.launch import Job, check_prompts, play
 from ralph.api.loops import stored_job
 from ralph.api.options import Options, limits_of, texts
+from ralph.api.trust import require_trusted_run
 from ralph.engine.meter import Meter
 from ralph.engine.progress import Progress
 from ralph.engine.recording import state_files
@@ -37,16 +39,17 @@ def resume(run: str | Path = "latest", options: Options | None = None, *, loop: 
 def resume_folder(
     folder: RunFolder, options: Options, progress: Progress, loop: Loop | None = None, pool: Meter | None = None
 ) -> Outcome:
+    require_trusted_run(folder)
     home, info = Home.of(folder, options.home), folder.info
     if loop and loop.name != info.loop:
         raise UsageError(f"Run {info.id} is of the loop {info.loop!r}, not {loop.name!r}. Name another run.")
     job = Job(loop=loop, title=info.title, defaults=info.limits) if loop else stored_job(folder)
     with reopened(folder) as trail:
         edited, ended = trail.reconcile(), folder.outcome()
-        if ended and ended.status == Status.DONE and not edited:
-            with learning.learning_lock(folder.path.parent):  # a crash may have come between the end and the lessons
-                learning.promote(home, info.loop)
-            return ended
+        # Killed after its outcome was committed: the user has not seen that ending, so it is not theirs to pass.
+        untold = folder.live() is not None and options == Options(home=options.home)
+        if ended and not edited and (ended.status == Status.DONE or untold):
+            return _conclude(folder, home, job, ended)
         current = _settings(folder, job, options, ended)
         cwd = Path(info.cwd) if info.cwd else Path.cwd()
         cast = make_cast(current.agents, job.loop.roles, options, load_config(home), cwd, own_judge=job.own_judge)
@@ -84,16 +87,28 @@ def reopened(folder: RunFolder) -> Iterator[Trail]:
             trail.refresh_index()
 
 
+def _conclude(folder: RunFolder, home: Home, job: Job, ended: Outcome) -> Outcome:
+    """Do what a crash may have cut off after the end of the run was committed."""
+    with learning.learning_lock(folder.path.parent):
+        learning.promote(home, ended.loop)
+    if folder.live():
+        if mirror := job.loop.mirror(ended.run):
+            shutil.rmtree(mirror, ignore_errors=True)
+        (folder.private / "live.json").unlink()
+    return ended
+
+
 def _settings(folder: RunFolder, job: Job, options: Options, ended: Outcome | None) -> Resumed:
     """Only what is named now changes: a variable or the config must not swap the agent of a run under way."""
     current = folder.current()
     named = {side: spec_of(a) for side in ("agent", "judge", "fallback") if (a := getattr(options, side)) is not None}
     if "agent" in named and current.agents.judge == current.agents.agent and not job.own_judge:
         named.setdefault("judge", named["agent"])
+    roles = {role: spec for role, spec in current.agents.roles.items() if job.loop.roles.get(role) not in named}
     current = msgspec.structs.replace(
         current,
         limits=limits_of(options, current.limits),
-        agents=msgspec.structs.replace(current.agents, **named),
+        agents=msgspec.structs.replace(current.agents, **named, roles=roles),
         lessons=list(dict.fromkeys([*current.lessons, *texts(options.lessons, "--lesson")])),
     )
     if ended:

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
+from ralph.cli.completion import complete_run
 from ralph.store.folder import RunFolder
 from ralph.store.home import Home
 from ralph.store.records import Outcome, dump
@@ -25,7 +26,7 @@ home_option = click.option(
     help="Where runs, lessons and config live. [RALPH_HOME; default: .ralph at the top of the git work tree]",
 )
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON alone on stdout.")
-run_argument = click.argument("run", default="latest")
+run_argument = click.argument("run", default="latest", shell_complete=complete_run)
 dry_run_option = click.option(
     "--dry-run", is_flag=True, help="Check the inputs, and print the plan and the first prompt."
 )

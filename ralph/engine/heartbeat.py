@@ -37,7 +37,9 @@ class Heartbeat:
         indexed = time.monotonic()
         while not self._over.wait(_BEAT):
             with contextlib.suppress(OSError):
-                if self._trail.folder.stop_request() == "now":
+                request, flights = self._trail.folder.stop_request(), self._watch.flights.copy().values()
+                # A round that is only waiting out an outage may not finish for hours.
+                if request == "now" or (request and flights and all(flight.waiting_until for flight in flights)):
                     self._watch.halt(STOPPED)
             self._publish()
             if time.monotonic() - indexed > _INDEX_EVERY:

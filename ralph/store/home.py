@@ -88,12 +88,13 @@ class Home:
             write_atomic(staging.path / records.RUN, dump(info))
             if fill:
                 fill(staging, lock)
-            folder = RunFolder(staging.path.rename(self.runs / info.id))
+            folder = RunFolder(self.runs / info.id)
+            self.point_latest(folder)  # first, so that no crash leaves it on an older run
+            staging.path.rename(folder.path)
         except OSError as error:
             raise UsageError(f"Cannot create a run in {self.runs}. {explain(error)}") from None
         finally:
             shutil.rmtree(staging.path, ignore_errors=True)
-        self.point_latest(folder)
         return folder, lock
 
     def point_latest(self, folder: RunFolder) -> None:

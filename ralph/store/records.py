@@ -182,7 +182,7 @@ def add_usage(parts: list[Usage]) -> Usage:
         sum(inputs) if inputs else None,
         sum(outputs) if outputs else None,
         round(sum(costs), 10) if costs else None,
-        bool(costs) and (unpriced or any(part.estimated for part in parts)),
+        (bool(costs) and unpriced) or any(part.estimated for part in parts),
         sum(part.cached_tokens for part in parts),
         sum(part.cache_write_tokens for part in parts),
     )

@@ -130,3 +130,15 @@ def test_a_command_that_does_not_exist_fails_at_once(box):
     outcome = box.ralph("drill", "why?", "--agent", "cmd:no-such-program", "--json", code=1).json
     assert outcome["rounds"] == 0
     assert "no-such-program" in outcome["reason"]
+
+
+def test_an_ending_that_a_crash_kept_from_the_user_is_told_before_it_is_passed(box):
+    agent = box.agent(f"""
+        if role == "answer": reply = {{"kind": "stop", "reason": "No."}}
+        if role == "select": os.system("cp {box.home}/runs/latest/.git/ralph/live.json {box.root}")
+    """)
+    box.ralph("drill", "why?", "--agent", agent, code=4)
+    (box.root / "live.json").rename(
+        box.latest / ".git/ralph/live.json"
+    )  # as a kill just after the last commit leaves it
+    assert [box.ralph("resume", "--json", code=4).json["rounds"] for _ in range(2)] == [1, 2]

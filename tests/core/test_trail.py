@@ -109,6 +109,8 @@ def test_a_cloned_run_replays_and_resumes(box):
     box.git("-c", "core.autocrlf=true", "clone", "-q", "--no-local", box.latest, clone)
     shutil.rmtree(box.home)
     assert "rounds 0 to 2" in box.ralph("replay", clone).out
+    assert "--trust" in box.ralph("resume", clone, code=2).err
+    box.ralph("doctor", "--trust", clone, code=None)
     assert ralph.resume(clone, ralph.Options(agent=Descender(), max_rounds=3)).calls == 15
 
 
