@@ -3,6 +3,7 @@
 import argparse
 import contextlib
 import json
+import sysconfig
 import tempfile
 from collections import Counter
 from collections.abc import Sequence
@@ -27,15 +28,18 @@ def misses(index: ContextIndex, incident: Incident, *, cited: bool) -> list[int]
     return missed
 
 
-def retrieval(root: Path, sets: Sequence[str]) -> None:
-    with contextlib.closing(ContextIndex(list_context(["files"], root), root, lambda: None)) as index:
+def retrieval(root: Path, sets: Sequence[str], paths: Sequence[str]) -> None:
+    listing = list_context(paths, root)
+    size = sum(path.stat().st_size for path in listing.files.values())
+    print(f"{len(listing.files):,} files, {size:,} bytes, of which {BUDGET:,} are shown:")
+    with contextlib.closing(ContextIndex(listing, root, lambda: None)) as index:
         for which in sets:
             found = incidents(which)
             total = sum(len(incident.causes) for incident in found)
             for cited in (True, False):
                 missed = [f"{one.name}/{depth}" for one in found for depth in misses(index, one, cited=cited)]
                 print(
-                    f"{which}, {len(found)} incidents, the claim above {'cited' if cited else 'not cited'}: "
+                    f"  {which}, {len(found)} incidents, the claim above {'cited' if cited else 'not cited'}: "
                     f"next cause shown in {total - len(missed)} of {total} ({1 - len(missed) / total:.0%}); "
                     f"missed: {', '.join(missed) or 'none'}"
                 )
@@ -99,10 +103,12 @@ def main(argv: Sequence[str] = ()) -> None:
     sets = [args.only] if args.only else SETS
     with tempfile.TemporaryDirectory() as folder:
         root = Path(folder).resolve()
-        size = write_corpus(root)
-        files = sum(path.is_file() for path in root.rglob("*"))
-        print(f"Model-written incidents: {files:,} files, {size:,} characters; {BUDGET:,} are shown in a round.")
-        retrieval(root, sets)
+        write_corpus(root)
+        print("Model-written incidents among routine paperwork.", end=" ")
+        retrieval(root, sets, ["files"])
+        # The paperwork repeats itself, as real prose and code do not, so it flatters a ranking that prefers novelty.
+        print("The same, with the modules of Python's standard library.", end=" ")
+        retrieval(root, sets, ["files", *map(str, sorted(Path(sysconfig.get_path("stdlib")).glob("*.py")))])
         if args.agent:
             try:
                 drills(root, sets, args)

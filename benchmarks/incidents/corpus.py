@@ -40,8 +40,8 @@ def incidents(which: str) -> list[Incident]:
     ]
 
 
-def write_corpus(root: Path) -> int:
-    """Every incident is searched for among the files of all. Returns the number of characters."""
+def write_corpus(root: Path) -> None:
+    """Every incident is searched for among the files of all."""
     files = {
         incident.path(name): text
         for which in SETS
@@ -51,7 +51,6 @@ def write_corpus(root: Path) -> int:
     for name, text in files.items():
         (root / name).parent.mkdir(parents=True, exist_ok=True)
         (root / name).write_text(text + "\n", encoding="utf-8")
-    return sum(map(len, files.values()))
 
 
 def _files(incident: Incident) -> dict[str, str]:

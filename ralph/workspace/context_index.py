@@ -50,7 +50,7 @@ class ContextIndex:
         self._db.close()
 
     def search(self, chain: Sequence[str], hints: Sequence[str], budget: int) -> list[Passage]:
-        """The passages most likely to hold the cause of the chain's last claim, in `budget` characters."""
+        """The passages most likely to hold the cause of the chain's last claim, in `budget` bytes."""
         with _explained():
             return Ranker(self._db, self._check).best(chain, hints, budget)
 

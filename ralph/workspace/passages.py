@@ -3,14 +3,15 @@
 import re
 import unicodedata
 from collections.abc import Iterable, Iterator
+from itertools import chain
 
 import msgspec
 
 from ralph.system.text import printable
 
-LONGEST = 700
-"""Characters in a passage: a paragraph or two, or a few lines of a log."""
-_SHORTEST = 200
+LONGEST = 600
+"""Characters in a passage: a paragraph, or a few lines of a log."""
+_SHORTEST = 100
 
 # Scripts that put no space between words (Thai, Lao, Myanmar, Khmer, kana, Han), and Hangul, which glues on particles.
 _UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3041-\u30fa\u30fc-\u30ff\u3400-\u9fff\uac00-\ud7af\uf900-\ufaff"
@@ -34,24 +35,27 @@ class Passage(msgspec.Struct, frozen=True):
 def split(blocks: Iterable[str]) -> Iterator[tuple[int, str]]:
     """Passages with their first lines. Joined, they give the whole text again."""
     line, rest = 1, ""
-    for block in blocks:
-        text, start = rest + block, 0
-        while len(text) - start > LONGEST:
+    for block in chain(blocks, [None]):
+        text, start = rest + (block or ""), 0
+        while len(text) - start > (0 if block is None else LONGEST):
             end = _cut(text, start)
             yield line, text[start:end]
             line += text.count("\n", start, end)
             start = end
         rest = text[start:]
-    if rest:
-        yield line, rest
 
 
 def _cut(text: str, start: int) -> int:
-    """Before a heading if possible, else after a paragraph, a line, a sentence or a word."""
-    for mark, keep in (("\n\n#", 2), ("\n\n", 2), ("\n", 1), (". ", 2), ("。", 1), (" ", 1)):
-        if (found := text.rfind(mark, start + _SHORTEST, start + LONGEST)) >= 0:
-            return found + keep
-    return start + LONGEST
+    """After the first paragraph that is more than a heading, else after the last line, sentence or word that fits."""
+    low, high = start + _SHORTEST, start + LONGEST
+    if (found := text.find("\n\n", low, high)) >= 0:
+        return found + 2
+    if len(text) <= high:
+        return len(text)
+    for mark in ("\n", ". ", "。", " "):
+        if (found := text.rfind(mark, low, high)) >= 0:
+            return found + len(mark)
+    return high
 
 
 def searchable(text: str) -> str:
@@ -68,8 +72,10 @@ def _pairs(run: re.Match[str]) -> str:
 
 
 def words(text: str) -> list[str]:
-    spaced = "".join(char if unicodedata.category(char)[0] in "LMN" else " " for char in searchable(text))
-    return spaced.lower().split()
+    text = searchable(text).lower()
+    if text.isascii():
+        return re.findall("[a-z0-9]+", text)
+    return "".join(char if unicodedata.category(char)[0] in "LMN" else " " for char in text).split()
 
 
 def tidy(text: str) -> str:

@@ -16,8 +16,8 @@ from ralph.workspace.passages import Passage, words
 if TYPE_CHECKING:
     from ralph.workspace.context_index import ContextIndex
 
-BUDGET = 6000
-"""Characters of passages in a prompt."""
+BUDGET = 8000
+"""Bytes of passages in a prompt."""
 MOST_QUOTES = 5
 """Kept for one claim. All that an answer gives are checked."""
 _LONGEST_QUOTE = 600
