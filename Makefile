@@ -17,7 +17,7 @@ help: ## List these targets
 
 drill: .venv/runtime ## Drill a claim: make drill CLAIM='why ...?' [ARGS='--agent claude']
 	@[ -n "$$RALPH_CLAIM" ] || { echo "ralph: The claim is empty. Try: make drill CLAIM='why do our releases slip?'" >&2; exit 2; }
-	@RALPH_HOME="$$PWD" $(BIN)/ralph drill $(value ARGS) -- "$$RALPH_CLAIM"; code=$$?; \
+	@$(BIN)/ralph drill --home . $(value ARGS) -- "$$RALPH_CLAIM"; code=$$?; \
 	case $$code in 0|3|4) ;; *) exit $$code;; esac
 
 test: .venv/dev ## Run the tests: no model, no key, no network

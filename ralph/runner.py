@@ -17,11 +17,11 @@ def drive(loop: Loop, session: Session) -> Outcome:
     except Halt as halt:
         ending = halt.ending
     except (RalphError, OSError) as error:
-        ending = Ending(Status.FAILED, explain(error))
+        ending = _failed(error)
     try:
         return _finish(loop, session, ending)
     except (RalphError, OSError) as error:  # such as a full disk: the outcome cannot be stored, but is still told
-        return session.outcome(ending if ending.status == Status.FAILED else Ending(Status.FAILED, explain(error)), {})
+        return session.outcome(_failed(error, ending), {})
 
 
 def _play(loop: Loop, session: Session) -> Ending:
@@ -38,9 +38,17 @@ def _finish(loop: Loop, session: Session, ending: Ending) -> Outcome:
     ctx = session.closing()
     files: Mapping[str, str | bytes] = {}
     result: Mapping[str, Any] = {}
-    # A run that failed on a broken state file has no result to give, and must still get its outcome.
-    with suppress(Halt, *([RalphError] if ending.status == Status.FAILED else [])):
-        files = loop.finish(ctx, ending)
-    with suppress(*([RalphError] if ending.status == Status.FAILED else [])):
+    try:
+        with suppress(Halt):
+            files = loop.finish(ctx, ending)
         result = loop.result(ctx.seeing(files))
+    except RalphError as error:  # such as a state file that was edited and broken: the run must still get its outcome
+        ending = _failed(error, ending)
+        with suppress(RalphError):
+            result = loop.result(ctx.seeing(session.last_played()))
     return session.end(ctx, ending, result, files)
+
+
+def _failed(error: Exception, before: Ending | None = None) -> Ending:
+    """The first failure is the one to tell."""
+    return before if before and before.status == Status.FAILED else Ending(Status.FAILED, explain(error))

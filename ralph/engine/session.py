@@ -26,7 +26,7 @@ from ralph.store.home import Home
 from ralph.store.journal import Journal
 from ralph.store.prompts import Prompts
 from ralph.store.records import Live, Outcome, dump, now
-from ralph.store.trail import Trail, commit_message
+from ralph.store.trail import Trail, commit_message, ignore_runs
 from ralph.system.process import end_strays
 from ralph.system.redaction import redact
 from ralph.system.text import encodable, one_line
@@ -47,7 +47,6 @@ class Session:
         self._watch = Watch(limits.time_box, elapsed)
         self._tools = Tools(trail, Caller(cast, self._watch, self._meter, progress), limits, self._say)
         self._recorded = False
-        (self._folder.private / "stop").unlink(missing_ok=True)
         self._heartbeat = Heartbeat(trail, self._watch, self._live)
 
     def reload(self) -> LiveContext:
@@ -82,6 +81,11 @@ class Session:
         """A context for the loop's last steps, with a journal apart from that of any round."""
         journal = self._journal(f"endings/{self._ledger.next_round:04d}-{self._current.count}")
         return LiveContext(self._tools, max(self._ledger.next_round - 1, 0), journal, Prompter(self._prompts))
+
+    def last_played(self) -> Mapping[str, bytes]:
+        """The state files as the last round left them, before any hand edit."""
+        repo = self._folder.repo
+        return repo.files(next((commit.id for commit in repo.log() if commit.round is not None), None))
 
     def outcome(self, ending: Ending, result: Mapping[str, Any]) -> Outcome:
         return Outcome(
@@ -140,6 +144,9 @@ class Session:
 
         journal = Journal(self._trail, folder, healed)
         journal.heal()
+        if not (self._home.runs / ".gitignore").exists() and self._folder.path.parent == self._home.runs:
+            ignore_runs(self._home.runs)  # `git clean` spares the run, being a repository, but not these two
+            self._home.point_latest(self._folder)
         return journal
 
     def _say(self, message: str, warning: bool) -> None:

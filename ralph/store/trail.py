@@ -191,9 +191,11 @@ def lock_run(folder: RunFolder, run: str) -> Lock:
     folder.repo.head()  # a folder without its history is refused, never given a new one
     folder.private.mkdir(exist_ok=True)
     try:
-        return Lock(folder.private / "lock", run)
+        lock = Lock(folder.private / "lock", run)
     except LockHeldError:
         raise LockHeldError(run) from None
+    (folder.private / "stop").unlink(missing_ok=True)  # it was meant for an earlier ralph
+    return lock
 
 
 def restore(git_dir: Path, folder: RunFolder, commit: str | None = None) -> None:

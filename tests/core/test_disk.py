@@ -83,3 +83,18 @@ def test_runs_in_threads_share_a_home(box):
         outcomes = list(pool.map(lambda number: ralph.drill(f"claim {number}", options), range(4)))
     assert [outcome.calls for outcome in outcomes] == [10] * 4
     assert wait_for(box.latest.exists)
+
+
+def test_git_clean_spares_the_run(box):
+    box.git("init", "-q")
+    agent = box.agent(f"if (role, round) == ('select', 1): os.system('git -C {box.cwd} clean -qfdx')")
+    box.ralph("drill", "why?", "--agent", agent, "--max-rounds", 2, code=3)
+    assert (box.verdicts(), box.git("status", "--porcelain")) == (["DESCEND"] * 2, "")
+
+
+def test_a_broken_state_file_still_gives_the_last_good_result(box):
+    agent = box.agent(f"if round == 2: Path('{box.home}/runs/latest/tree.json').write_text('{{')")
+    outcome = box.ralph("drill", "why?", "--agent", agent, "--json", code=1).json
+    assert outcome["reason"].startswith("tree.json, line 1")
+    assert outcome["result"]["open"][0]["depth"] == 1
+    assert (box.latest / "tree.json").read_text() == "{"
