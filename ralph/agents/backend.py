@@ -15,12 +15,12 @@ class UnreachableError(OutageError):
 
 def paid_for(error: AgentError, usage: Usage) -> AgentError:
     """`error`, marked with what the call had used before it came."""
-    vars(error)["usage"] = usage
+    error.usage = usage
     return error
 
 
 def usage_of(error: AgentError) -> Usage:
-    return getattr(error, "usage", None) or Usage()
+    return error.usage or Usage()
 
 
 @dataclass(frozen=True, kw_only=True)
