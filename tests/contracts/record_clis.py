@@ -37,7 +37,9 @@ OWN = {
         "structured": [Structured({"answer": SAID})],
         "resumed": [Say("the first part", "cut-off"), Say(SAID)],
         "plan-limit": [plan_limit("claude", RESET)],
-        "cap": [Fail(429, error={"type": "rate_limit_error", "error_code": "enforced_spend_limit_reached"})],
+        "cap": [
+            Fail(429, error={"type": "rate_limit_error", "details": {"error_code": "enforced_spend_limit_reached"}})
+        ],
         "no-login": [Say(SAID)],
     },
     "codex": {

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import ClassVar
 
-from ralph.agents.backend import Backend, Setup
+from ralph.agents.backend import Backend, Setup, UnreachableError
 from ralph.agents.clis.reading import Kind, Reading, Trouble
 from ralph.errors import AgentError, FatalAgentError, OutageError, UsageError
 from ralph.protocol import Reply, Request
@@ -45,6 +45,8 @@ class Program:
     """Arguments that let it edit and run commands, each under the flags by which the user decides that instead."""
     work_only: tuple[str, ...]
     """More flags that grant tools or files. A typed call gets none of these, nor of those above."""
+    login_check: tuple[str, ...] = ()
+    """Arguments that make it fail if it has no login, with no request."""
     efforts: tuple[str, ...] = ()
     """The levels that it knows, where it would pass over a wrong one in silence."""
     logs_matter: bool = False
@@ -73,6 +75,9 @@ class CliAgent(Backend):
             )
         if model.startswith("-"):
             raise UsageError(f"`{model}` is not a model's name. Give extra arguments as `args` in config.yaml.")
+        self._flags = {arg.partition("=")[0] for arg in setup.args}
+        if self._flags & {"--model", "-m"}:
+            raise UsageError(f"Name the model as {program.name}:MODEL, not in `args`, so that ralph knows it.")
         if setup.key_env and not os.environ.get(setup.key_env, "").strip():
             raise UsageError(f"{self.name} takes its key from {setup.key_env}, which is not set. Set it to the key.")
         if setup.effort and program.efforts and setup.effort not in program.efforts:
@@ -86,6 +91,22 @@ class CliAgent(Backend):
     @property
     def model(self) -> str:
         return self._model or self.name
+
+    def diagnose(self) -> str:
+        program = self.program
+        version = run_command([self._path, "--version"], timeout=60)
+        if not version.ok:
+            why = one_line(version.stderr or version.stdout, 200) or "no answer"
+            raise UsageError(f"{self._path} does not run ({why}). Install it again: npm install -g {program.package}")
+        found = f"version {one_line(version.stdout, 60)}"
+        if not program.login_check or not self._needs_login():
+            return found
+        if not run_command([self._path, *program.login_check], timeout=60).ok:
+            raise UsageError(f"{program.name} has no login. {self._how_to_sign_in()}")
+        return f"{found}, signed in"
+
+    def _needs_login(self) -> bool:
+        return not (self._setup.key_env or self._setup.base_url or any(map(os.getenv, self.program.key_variables)))
 
     @abstractmethod
     def _launch(self, request: Request, scratch: Path) -> Launch:
@@ -118,8 +139,8 @@ class CliAgent(Backend):
     def _user_args(self, typed: bool) -> list[str]:
         args, permissions = self._setup.args, self.program.permissions
         if not typed:
-            given = {arg.partition("=")[0] for arg in args}
-            return [*(arg for flags, ours in permissions.items() if given.isdisjoint(flags) for arg in ours), *args]
+            undecided = (ours for flags, ours in permissions.items() if self._flags.isdisjoint(flags))
+            return [*(arg for ours in undecided for arg in ours), *args]
         granting = {*self.program.work_only, *(flag for flags in permissions for flag in flags)}
         kept, keeping = [], True
         for arg in args:
@@ -142,7 +163,7 @@ class CliAgent(Backend):
             return Reply(trouble.message, reading.usage, "refused", denied, transcript)
         if trouble.kind is Kind.FAILED:
             return Reply(trouble.message, reading.usage, "failed", denied, transcript)
-        error = self._error(trouble)
+        error = self._error(trouble, reading)
         error.usage = reading.usage if reading.usage.tokens else None
         raise error
 
@@ -170,9 +191,11 @@ class CliAgent(Backend):
             )
         return Trouble(Kind.FAILED, f"{name} exited {done.code}{f': {last_words}' if last_words else ''}")
 
-    def _error(self, trouble: Trouble) -> AgentError:
+    def _error(self, trouble: Trouble, reading: Reading) -> AgentError:
         said, program = one_line(trouble.message[:2000], 300).rstrip("."), self.program
-        if trouble.kind is Kind.OUTAGE:
+        if trouble.kind is Kind.UNREACHABLE and not reading.heard:
+            return UnreachableError(f"{said}. Check {self._setup.base_url or 'the network'}")
+        if trouble.kind in (Kind.OUTAGE, Kind.UNREACHABLE):
             return OutageError(said, trouble.reset_at)
         if trouble.kind is Kind.CAP:
             return FatalAgentError(f"{self.name} has reached a spending cap ({said}). Raise the cap or add credit.")
@@ -181,12 +204,15 @@ class CliAgent(Backend):
             return FatalAgentError(
                 f"{self.name} cannot use its model ({said}). Name one that you have, as {program.name}:MODEL{also}."
             )
-        step = f"To sign in, {program.login}" + "".join(f", or set {name}" for name in program.key_variables[:1])
+        return FatalAgentError(f"{self.name} has no valid key or login ({said}). {self._how_to_sign_in()}")
+
+    def _how_to_sign_in(self) -> str:
+        login, variables = self.program.login, self.program.key_variables
         if self._setup.key_env:
-            step = f"Check the key in {self._setup.key_env}"
-        elif variable := next((name for name in program.key_variables if os.environ.get(name)), None):
-            step = f"Check the key in {variable}, or unset it and {program.login}"
-        return FatalAgentError(f"{self.name} has no valid key or login ({said}). {step}.")
+            return f"Check the key in {self._setup.key_env}."
+        if variable := next(filter(os.getenv, variables), None):
+            return f"Check the key in {variable}, or unset it and {login}."
+        return f"To sign in, {login}{f', or set {variables[0]}' if variables else ''}."
 
 
 def flag(name: str, value: str | None) -> list[str]:

@@ -2,6 +2,7 @@
 
 import json
 import os
+from collections.abc import Callable
 from pathlib import Path
 
 from ralph.agents.clis.base import TYPED_SYSTEM_PROMPT, CliAgent, Launch, Program, flag
@@ -26,7 +27,7 @@ _ERRORS = {
     "error_max_turns": Kind.CUT_OFF,
     "error_max_budget_usd": Kind.CUT_OFF,
 }
-_OUTAGES = ("rate_limit", "server_error", "usage_limit_reached", "connection_failed")
+_OUTAGES = ("rate_limit", "server_error", "usage_limit_reached")
 _RESUMING = ("Output token limit hit", "Your response above was cut off")
 
 
@@ -44,23 +45,31 @@ class ClaudeAgent(CliAgent):
             ("--allowedTools", "--allowed-tools"): ("--allowedTools=Bash",),
         },
         work_only=("--tools", "--add-dir", "--mcp-config", "--plugin-dir", "--agent", "--agents", "--chrome"),
+        login_check=("auth", "status"),
         efforts=("low", "medium", "high", "xhigh", "max"),
     )
 
     @property
     def model(self) -> str:
-        if self._model in _ALIASES:
-            return os.environ.get(f"ANTHROPIC_DEFAULT_{self._model.upper()}_MODEL") or _ALIASES[self._model]
-        return super().model
+        name = self._typed_model().removesuffix("[1m]")
+        return os.environ.get(f"ANTHROPIC_DEFAULT_{name.upper()}_MODEL") or _ALIASES.get(name, name)
+
+    def _typed_model(self) -> str:
+        """Never the CLI's own default, which cannot be known, so that a writer and its judge are sure to differ."""
+        return self._model or ("opus" if self._setup.side == "judge" else os.environ.get("ANTHROPIC_MODEL") or "sonnet")
+
+    def _answered_by(self, model: str) -> None:
+        self.priced_as = ("anthropic", model)  # for a call that is ended before it can state its cost
 
     def _launch(self, request: Request, scratch: Path) -> Launch:
-        args = [*_ALWAYS, *flag("--model", self._model), *flag("--effort", self._setup.effort)]
+        model = self._model if request.schema is None else self._typed_model()
+        args = [*_ALWAYS, *flag("--model", model), *flag("--effort", self._setup.effort)]
         env: dict[str, str | None] = {
             "CLAUDE_CODE_MAX_RETRIES": "0",
             "CLAUDE_CODE_DISABLE_AUTO_MEMORY": "1",  # every call is cold
             "CLAUDECODE": None,  # set when Claude Code started ralph, but this session is one of its own
         }
-        if "--fallback-model" not in (arg.partition("=")[0] for arg in self._setup.args):
+        if "--fallback-model" not in self._flags:
             env["CLAUDE_CODE_NO_MODEL_FALLBACK"] = "1"  # or another model would answer under this one's name
         if self._setup.base_url:
             env["ANTHROPIC_BASE_URL"] = self._setup.base_url
@@ -69,15 +78,17 @@ class ClaudeAgent(CliAgent):
         if request.schema is not None:
             args += [*_TYPED, "--json-schema", json.dumps(request.schema)]
             env["CLAUDE_CODE_DISABLE_ATTACHMENTS"] = "1"  # or @path reads that file, even with no tools
-        return Launch(args, env, _ClaudeReading(request))
+        return Launch(args, env, _ClaudeReading(request, self._answered_by))
 
 
 class _ClaudeReading(Reading):
-    _error = ""
-    _reset_at: float | None = None
-    _message: object = None
-    _mid_reply = False
-    _resumed = False
+    def __init__(self, request: Request, answered_by: Callable[[str], None]) -> None:
+        super().__init__(request)
+        self._answered_by = answered_by
+        self._error = ""
+        self._reset_at: float | None = None
+        self._message: object = None
+        self._mid_reply = self._resumed = False
 
     def take(self, event: Event) -> None:
         match event:
@@ -88,6 +99,8 @@ class _ClaudeReading(Reading):
                 if message.get("id") != self._message:  # each block repeats its message's usage
                     self._message = message.get("id")
                     self._count(message.get("usage"))  # all that is known of a call that never gets to its result
+                if isinstance(model := message.get("model"), str) and not event.get("parent_tool_use_id"):
+                    self._answered_by(model)
                 for block in blocks:
                     self._take_block(block)
             case {"type": "user"}:
@@ -155,6 +168,6 @@ class _ClaudeReading(Reading):
             return Kind.OUTAGE
         if status:
             return kind_of(status, f"{result.get('api_error_code')} {self.text}")
-        if any(code in _OUTAGES for code in codes):
-            return Kind.CUT_OFF if self._mid_reply else Kind.OUTAGE
-        return Kind.FAILED
+        if "connection_failed" in codes:
+            return Kind.CUT_OFF if self._mid_reply else Kind.UNREACHABLE
+        return Kind.OUTAGE if any(code in _OUTAGES for code in codes) else Kind.FAILED

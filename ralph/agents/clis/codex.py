@@ -45,8 +45,8 @@ _WORDINGS = {
     Kind.REFUSED: r"reason: content_filter|flagged",
     Kind.CAP: r"^Quota exceeded|out of credits|spend cap|upgrade to Plus:",
     Kind.KEY: r"^Missing environment variable|sign in again|not logged in",
-    Kind.OUTAGE: r"usage limit|rate limit|high demand|at capacity|stream disconnected|^Connection failed"
-    r"|error sending request|timed out",
+    Kind.UNREACHABLE: r"^Connection failed|error sending request",
+    Kind.OUTAGE: r"usage limit|rate limit|high demand|at capacity|stream disconnected|timed out",
 }
 _RESET = re.compile(r"try again (?:at (?:(\w{3}) (\d+)\w\w, (\d{4}) )?(\d+):(\d\d) ([AP])M|in ([^,]{1,60}))", re.I)
 _MONTHS = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec")
@@ -66,7 +66,11 @@ class CodexAgent(CliAgent):
             )
         },
         work_only=("--add-dir", "--enable", "-C", "--cd"),
+        login_check=("login", "status"),
     )
+
+    def _needs_login(self) -> bool:
+        return super()._needs_login() and _user_config().get("model_provider", "openai") == "openai"
 
     def _launch(self, request: Request, scratch: Path) -> Launch:
         args = [*_ALWAYS, *flag("--model", self._model)]

@@ -175,6 +175,6 @@ def _trouble(message: str, done: Finished) -> Trouble:
     # The exit code is the HTTP status modulo 256.
     kind = kind_of(int(found[-1]) if found else done.code + 256 if done.code >= 144 else None, message)
     if kind is Kind.FAILED and not found and _NETWORK.search(message + report):
-        kind = Kind.OUTAGE
+        kind = Kind.UNREACHABLE
     wait = _WAIT.search(report + message)
     return Trouble(kind, message, time.time() + seconds_in(wait[2] or f"{wait[1]}ms") if wait else None)

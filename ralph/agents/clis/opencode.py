@@ -9,6 +9,7 @@ from pathlib import Path
 from ralph.agents.backend import Setup
 from ralph.agents.clis.base import TYPED_SYSTEM_PROMPT, CliAgent, Launch, Program, flag, overlay
 from ralph.agents.clis.reading import Event, Kind, Reading, Trouble, describe, kind_of, number
+from ralph.agents.hosted.problems import reset_time
 from ralph.errors import UsageError
 from ralph.protocol import Request
 from ralph.system.process import Finished
@@ -130,9 +131,11 @@ class _OpenCodeReading(Reading):
         said = found[1] if (found := _LOGGED_ERROR.search(line)) else "the request failed"
         if log[1] == '"stream error"' and " small=false " in line:
             # The log has no status. That OpenCode means to retry is the sign of an outage.
-            capped = " providerID=openai " in line and "exceeded your current quota" in said
-            if self._give_up_at is None:
-                self.trouble = Trouble(Kind.CAP if capped else kind_of(429, said), said)
+            kind = Kind.UNREACHABLE if said.startswith("Cannot connect") else kind_of(429, said)
+            if " providerID=openai " in line and "exceeded your current quota" in said:
+                kind = Kind.CAP
+            if self.trouble is None:
+                self.trouble = Trouble(kind, said)
                 self._give_up_at = time.monotonic() + _PATIENCE
         elif log[1] == "process":
             self._give_up_at = None
@@ -152,5 +155,5 @@ def _trouble(name: str, data: Event) -> Trouble:
     kind = _ERRORS.get(name) or kind_of(data.get("statusCode"), f"{message} {data.get('responseBody', '')}")
     if kind is Kind.FAILED and data.get("isRetryable") is True:
         kind = Kind.OUTAGE
-    wait = str(headers.get("retry-after")) if isinstance(headers := data.get("responseHeaders"), dict) else ""
-    return Trouble(kind, message, time.time() + int(wait) if re.fullmatch("[0-9]{1,9}", wait) else None)
+    headers = found.items() if isinstance(found := data.get("responseHeaders"), dict) else ()
+    return Trouble(kind, message, reset_time({name: str(value) for name, value in headers}))

@@ -22,6 +22,7 @@ _SECONDS = {"d": 86400, "h": 3600, "m": 60, "s": 1, "ms": 0.001}
 
 class Kind(Enum):
     OUTAGE = auto()
+    UNREACHABLE = auto()
     KEY = auto()
     MODEL = auto()
     CAP = auto()
@@ -85,6 +86,8 @@ class Reading(ABC):
         self.trouble: Trouble | None = None
         self.began = False
         """Some event has come."""
+        self.heard = False
+        """The model has said or done something."""
         self.ended = False
         """The event that closes a whole reply has come."""
         self._request = request
@@ -116,6 +119,7 @@ class Reading(ABC):
         return False
 
     def show(self, doing: str) -> None:
+        self.heard |= bool(doing)
         if doing and not self.typed:
             self._request.activity(doing.replace(f"{self._request.cwd}/", "") if self._request.cwd else doing)
 
