@@ -1,0 +1,24 @@
+"""A coding run's own settings, as stored in `run.json`."""
+
+from typing import Literal
+
+import msgspec
+
+
+class RunSettings(msgspec.Struct, frozen=True, kw_only=True):
+    top: str
+    """The top of the work tree in which ralph was started. Like `prompt` and `tasks`, an absolute path."""
+    folder: str
+    """Where the agent and the commands run, from `top`."""
+    prompt: str
+    tasks: str | None = None
+    verify: list[str] = []
+    promise: str = "COMPLETE"
+    until_verified: bool = False
+    protect: list[str] = []
+    """Globs, from `top`."""
+    on_fail: Literal["keep", "revert"] = "keep"
+    branch: str | None = None
+    worktree: bool = False
+    origin: str = ""
+    """The branch that was checked out at the start. Empty for a detached HEAD."""

@@ -1,0 +1,93 @@
+"""What a coding run stores: its state between rounds, and the details of each round."""
+
+from enum import StrEnum
+
+import msgspec
+
+from ralph.errors import RalphError
+from ralph.loops.run.backlog import Entry
+
+STATE = "state.json"
+DIFF = "changes.diff"
+"""In a round's folder: what the round committed in the project."""
+
+
+class Verdict(StrEnum):
+    START = "START"
+    PASS = "PASS"
+    FAIL = "FAIL"
+    UNCHECKED = "UNCHECKED"
+    IDLE = "IDLE"
+    ERROR = "ERROR"
+
+
+class State(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
+    round: int = 0
+    branch: str
+    base: str = ""
+    """The project's commit at the start, if it had one."""
+    tip: str = ""
+    """The project's commit after this round."""
+    change: str = ""
+    """Names the latest change that still stands, in the project's git directory."""
+    forked_at: str | None = None
+    """In a fork that has not played yet: the latest change of the run that it came from."""
+    worktree: str = ""
+    idle: int = 0
+    """Rounds in a row that changed nothing."""
+    failure: str = ""
+    """The end of the output of the verify commands that failed last time."""
+    remarks: list[str] = []
+    """What the next prompt says about the last round."""
+    recent: list[str] = []
+    tasks: list[Entry] = []
+    tests_changed: list[str] = []
+    done: str = ""
+    """Why the goal is met, if it is."""
+    verified: bool = False
+
+
+class Check(msgspec.Struct, frozen=True, kw_only=True):
+    """A verify command that was run. Its output is `<name>.output.txt` in the round's folder."""
+
+    name: str
+    command: str
+    ok: bool
+    code: int
+    timed_out: bool
+    seconds: float
+
+
+class Details(msgspec.Struct, kw_only=True, omit_defaults=True):
+    """The `details` of a round's `round.json`. Lists of paths are cut at 100."""
+
+    task: str = ""
+    message: str = ""
+    """The end of the agent's final message."""
+    claimed: bool = False
+    blocked: str = ""
+    denied: list[str] = []
+    checks: list[Check] = []
+    commit: str = ""
+    changed: list[str] = []
+    ticked: list[str] = []
+    unticked: list[str] = []
+    parked: str = ""
+    protected: list[str] = []
+    restored: list[str] = []
+    reverted: bool = False
+    set_aside: list[str] = []
+    """Refs in the project that hold work which was undone."""
+
+
+def dump_state(state: State) -> bytes:
+    return msgspec.json.format(msgspec.json.encode(state), indent=2) + b"\n"
+
+
+def load_state(data: bytes | None) -> State:
+    try:
+        return msgspec.json.decode(data or b"", type=State)
+    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
+        _, said, offset = str(error).rpartition("(byte ")
+        line = (data or b"")[: int(offset.rstrip(")"))].count(b"\n") + 1 if said and offset[:-1].isdigit() else 1
+        raise RalphError(f"{STATE}, line {line}: {error}. Put that right, then run `ralph resume`.") from None

@@ -1,0 +1,84 @@
+"""A run's branch. It only grows, and whatever cannot stay on it is kept under `refs/ralph/<run>/`."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+
+from ralph.errors import UsageError
+from ralph.system.git import GitError
+from ralph.workspace.project.objects import Item
+from ralph.workspace.project.repository import Repository
+from ralph.workspace.project.snapshot import is_file
+
+
+@dataclass(frozen=True)
+class Branch:
+    repo: Repository
+    run: str
+    name: str
+
+    @property
+    def ref(self) -> str:
+        return f"refs/heads/{self.name}"
+
+    def attach(self, tip: str) -> None:
+        """Check the branch out, making it at `tip` or at HEAD if need be. Git carries uncommitted work across."""
+        repo = self.repo
+        there, here = repo.resolve(self.ref), repo.resolve("HEAD")
+        if not there and (there := (tip and repo.resolve(tip)) or here):
+            repo.move({self.ref: there}, "start")
+        if tip and not repo.descends(there, tip) and repo.resolve(tip):
+            self.keep(tip, "rounds")  # the user rewrote the branch, which is their right
+        if there == here:
+            self._point_head()
+            return
+        try:
+            repo.change("switch", "--quiet", "--no-overwrite-ignore", self.name)
+        except GitError as error:
+            raise UsageError(f"Cannot switch to the run's branch {self.name}. {error}") from None
+
+    def reclaim(self, head: str, found: str) -> None:
+        """Put HEAD back on the branch, with all of its history up to `head`. No file changes."""
+        if self.repo.descends(found, head):
+            head = found
+        elif found:
+            self.keep(found, "rewritten")
+        if head:
+            self.repo.move({self.ref: head}, "keep the recorded rounds")
+        self._point_head()
+
+    def commit(self, parent: str, items: Mapping[str, Item], message: str, *, always: bool = False) -> str:
+        """The branch's new tip, which is `parent` if the items change nothing."""
+        objects = self.repo.objects
+        old = objects.tree_of(parent)
+        items = {path: item for path, item in items.items() if objects.item(old, path) != item}
+        if not items and not always:
+            return parent
+        tip = objects.commit(objects.edit(old, items), parent, self.repo.author, message)
+        # The second ref keeps the rounds from `git gc` if an agent deletes the branch.
+        refs = {self.ref: f"{tip} {parent or '0' * len(tip)}", f"refs/ralph/{self.run}/last": tip}
+        self.repo.move(refs, message.partition("\n")[0])
+        return tip
+
+    def shelve(self, parent: str, paths: Collection[str], kind: str) -> tuple[str, str]:
+        """Save files in a commit beside the branch. Returns its ref and its id."""
+        objects, present = self.repo.objects, [path for path in paths if is_file(self.repo.layout.top, path)]
+        tree = objects.edit(objects.tree_of(parent), dict.fromkeys(paths, "") | self.repo.hash_aside(present))
+        commit = objects.commit(tree, parent, self.repo.author, self.message(f"{kind} attempt"))
+        return self.keep(commit, kind), commit
+
+    def empty_root(self) -> str:
+        """A commit that stands for a repository which had none."""
+        objects = self.repo.objects
+        return objects.commit(objects.edit("", {}), "", self.repo.author, self.message("start"))
+
+    def keep(self, commit: str, kind: str) -> str:
+        ref = f"refs/ralph/{self.run}/{kind}-{commit[:8]}"
+        self.repo.move({ref: commit}, kind)
+        return ref
+
+    def message(self, subject: str) -> str:
+        """For a commit that is no round."""
+        return f"{subject}\n\nRalph-Run: {self.run}\n"
+
+    def _point_head(self) -> None:
+        self.repo.change("symbolic-ref", "-m", f"ralph: moving to {self.name}", "HEAD", self.ref)

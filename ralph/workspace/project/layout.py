@@ -1,0 +1,82 @@
+"""Where a project's work tree and git directories are, and whether a run can start there. Nothing here writes."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+from ralph.errors import UsageError
+from ralph.system.git import Git
+from ralph.system.text import one_line
+
+_UNDER_WAY = {
+    "rebase-merge": "rebase",
+    "rebase-apply": "rebase",
+    "MERGE_HEAD": "merge",
+    "CHERRY_PICK_HEAD": "cherry-pick",
+    "REVERT_HEAD": "revert",
+}
+
+
+@dataclass(frozen=True)
+class Layout:
+    top: Path
+    git_dir: Path
+    common: Path
+    """The git directory that all linked work trees share."""
+    hash: str
+
+    @classmethod
+    def find(cls, start: Path) -> "Layout":
+        if not start.is_dir():
+            raise UsageError(f"The project folder {start} is gone. Put it back, or start a new run.")
+        asked = ("--show-toplevel", "--absolute-git-dir", "--git-common-dir", "--show-object-format")
+        done = Git(start).attempt("rev-parse", *asked)
+        if done.returncode:
+            said = one_line(done.stderr.decode(errors="replace"), 400)
+            if "not a git repository" in said or "work tree" in said:
+                raise UsageError(
+                    f"{start} is not in a git work tree, and ralph commits each round. Run `git init` here first."
+                )
+            raise UsageError(f"git cannot open the repository at {start}: {said}")
+        top, git_dir, common, algorithm = os.fsdecode(done.stdout).split("\n")[:4]
+        return cls(Path(top), Path(git_dir), (start / common).resolve(), algorithm)
+
+    def branch(self) -> str:
+        """The one that is checked out, if any is."""
+        return os.fsdecode(Git(self.top)("branch", "--show-current")).strip()
+
+    def under_way(self) -> str:
+        """What to do about a merge or the like that is half done, if one is."""
+        for marker, command in _UNDER_WAY.items():
+            if (self.git_dir / marker).exists():
+                return f"A {command} is under way in {self.top}. Finish it, or run `git {command} --abort`."
+        return ""
+
+    def check_start(self, branch: str | None, *, worktree: bool) -> None:
+        """Refuse a repository in which a run could not make its branch."""
+        git = Git(self.top)
+        if problem := not worktree and self.under_way():
+            raise UsageError(problem)
+        if worktree and git.attempt("rev-parse", "--verify", "-q", "HEAD").returncode:
+            raise UsageError("--worktree starts from a commit, and this repository has none. Commit first.")
+        if branch is not None and (
+            branch.startswith("-")
+            or branch in ("HEAD", "@")
+            or "\0" in branch
+            or git.attempt("check-ref-format", f"refs/heads/{branch}").returncode
+        ):
+            raise UsageError(f"{branch!r} cannot be the name of a git branch. Choose another with --branch.")
+        wanted = branch or "ralph/<id>"
+        listed = git("for-each-ref", "--format=%(refname:strip=2) %(worktreepath)", "refs/heads")
+        for name, _, place in (line.partition(" ") for line in os.fsdecode(listed).splitlines()):
+            if wanted.startswith(f"{name}/") or name.startswith(f"{wanted}/"):
+                raise UsageError(f"git cannot have a branch {wanted} beside {name}. Choose another with --branch.")
+            if name == wanted and place and (worktree or Path(place) != self.top):
+                raise UsageError(f"The branch {name} is checked out in {place}. Choose another with --branch.")
+
+    def files(self) -> list[str]:
+        """Every path that git knows of or could be told of, with an ignored folder as one."""
+        git = Git(self.top)
+        listed = git("ls-files", "-z", "-co", "--exclude-standard")
+        listed += git("ls-files", "-z", "-oi", "--exclude-standard", "--directory")
+        return os.fsdecode(listed).split("\0")[:-1]
