@@ -45,9 +45,9 @@ class Surveyor:
         theirs = committed if committed and self._committed_at(now.head) > until else set()
         for path in sorted({*before.dirty, *now.dirty, *committed} - theirs):
             was, dirt = before.dirty.get(path), now.dirty.get(path)
-            if within(path, own) or _written_after(top / path, until):
+            if (within(path, own) and path not in committed) or _written_after(top / path, until):
                 continue
-            if was is None and within(path, ignored):
+            if was is None and (within(path, ignored) or within(path, own)):
                 if path in committed or (dirt and dirt.staged is not None):
                     (found.swept_in if path in committed else found.restaged).append(path)
             elif was and (self.vault.holds(top / path, was.content) or (not dirt and within(path, now.ignored))):

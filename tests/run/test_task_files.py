@@ -1,0 +1,133 @@
+"""Reading task files as people write them."""
+
+import contextlib
+import json
+
+import pytest
+from hypothesis import example, given
+from hypothesis import strategies as st
+from msgspec.structs import replace
+
+from ralph import RalphError
+from ralph.loops.run.backlog import pair
+from ralph.loops.run.task import Task
+from ralph.loops.run.task_file import parse_tasks
+
+PLAN = """\
+# Roadmap
+1. [X] Scaffold
+- [ ] Café menu
+  Show prices.
+  verify: `test -f menu.py`
+  - Verify: it looks right
+    + [/] **b.** Dates like [2031-05-06]
+- [-] Abandoned
+- [x](https://example.com) is a link
+```
+- [ ] In a fence
+```
+<!--
+- [ ] In a comment
+-->
+## Optional arguments
+-[] Sloppy
+
+## ✨ Nice-to-have
+### Looks
+- [ ] Themes
+## Release
+- [ ] Tag
+"""
+
+
+def read(text, name="plan.md"):
+    return parse_tasks(text.encode() if isinstance(text, str) else text, name)
+
+
+@pytest.mark.parametrize(
+    ("newline", "encoding"), [("\n", "utf-8"), ("\r\n", "utf-8-sig"), ("\r", "utf-8"), ("\r\n", "utf-16")]
+)
+def test_checkboxes(newline, encoding):
+    text = PLAN.replace("\n", newline)
+    file = read(text.encode(encoding))
+    assert [(task.title, task.progress, task.optional, task.verify) for task in file.tasks] == [
+        ("Scaffold", "done", False, ()),
+        ("Café menu", "open", False, ("test -f menu.py",)),
+        ("**b.** Dates like [2031-05-06]", "open", False, ()),
+        ("Abandoned", "cancelled", False, ()),
+        ("Sloppy", "open", False, ()),
+        ("Themes", "open", True, ()),
+        ("Tag", "open", False, ()),
+    ]
+    ticked = file.marked(file.tasks, {1: replace(file.tasks[1], progress="done")})
+    assert ticked == text.replace("[ ] Caf", "[x] Caf").encode(encoding)
+
+
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [
+        ('{"Features":[{"name":"a","x":{"passes":false},"passes" : false}]}', '"passes" : true'),
+        ('{"tasks":[{"id":1,"status":"in-progress"}]}', '"status":"done"'),
+        ('[{"description":"\\"passes\\": false"}]', '{"passes": true, "description"'),
+    ],
+)
+def test_a_prd_is_ticked_in_its_own_terms(before, after):
+    file = read(before, "prd.json")
+    ticked = file.marked(file.tasks, {0: replace(file.tasks[0], progress="done")})
+    assert after in ticked.decode()
+    assert [task.progress for task in (*file.tasks, *read(ticked, "prd.json").tasks)] == ["open", "done"]
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ('[{"id":"a","dependencies":["b"]},{"id":"b","dependsOn":"a"}]', "a → b → a"),
+        ('[{"id":"a","dependencies":["ghost"]}]', "a depends on ghost"),
+        ('[{"id":"a"},{"id":"a"}]', "two tasks have the id a"),
+        ('[{"id":"a",\n"passes":"maybe"}]', "line 2: cannot tell"),
+        ('[{"id":"a","passes":false,"passes":true}]', "given twice"),
+        ('[{"id":"a","priority":"soonish"}]', "priority soonish"),
+        ('[{"id":"a"},\n]', "not valid JSON"),
+        ('{"tasks":[{"id":1}],"stories":[{"id":2}]}', "several lists"),
+        ('[{"a":' + "[" * 100_000, "nested too deeply"),
+        ("- just a note", "no tasks"),
+        ("- [ ] a\n  verify:\n", "line 2"),
+    ],
+    ids=lambda value: value[:20],
+)
+def test_refusals_name_the_cause(text, cause):
+    with pytest.raises(RalphError, match=cause):
+        read(text)
+
+
+def test_a_task_is_known_again_after_words_are_added_but_is_not_taken_for_a_neighbour():
+    old = [Task(title=title) for title in ("Step 1", "Step 10", "Parse the dates", "Write docs")]
+    new = [Task(title=title) for title in ("~~Step 10~~ ✅ 3 tests", "Parse dates", "Deploy", "Step 1: see a.py")]
+    assert pair(old, new) == {0: 1, 1: 2, 3: 0}
+
+
+pieces = ["- [ ] ", "[x]", "[]", "verify:", "```", "<!--", "# Optional", "\n", "\r", "  ", "\t", "a", "é", "---", "> "]
+keys = st.sampled_from(["id", "title", "passes", "status", "priority", "dependencies", "verify", "tasks", "branchName"])
+values = st.recursive(
+    st.none() | st.booleans() | st.integers() | st.floats() | st.sampled_from(["a", "done", "\ud800", "\0", ""]),
+    lambda inner: st.lists(inner, max_size=3) | st.dictionaries(keys, inner, max_size=4),
+    max_leaves=6,
+)
+files = st.one_of(
+    st.binary(max_size=60),
+    st.lists(st.sampled_from(pieces), max_size=30).map(lambda parts: "".join(parts).encode()),
+    st.lists(st.dictionaries(keys, values, max_size=4), max_size=3).map(lambda tasks: json.dumps(tasks).encode()),
+)
+
+
+@given(files)
+@example(b'[{"id":"a","priority":' + b"9" * 5000 + b"}]")
+def test_any_file_gives_tasks_that_can_be_ticked_or_a_ralph_error(data):
+    file = None
+    with contextlib.suppress(RalphError):
+        file = read(data)
+    if file:
+        assert file.marked(file.tasks, {}) == data
+        wanted = {index: replace(task, progress="done") for index, task in enumerate(file.tasks)}
+        ticked = read(file.marked(file.tasks, wanted)).tasks
+        assert [(task.title, task.progress) for task in ticked] == [(task.title, "done") for task in file.tasks]
