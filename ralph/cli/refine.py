@@ -1,0 +1,80 @@
+"""`ralph refine`."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import click
+import msgspec
+
+from ralph.api.refine import RefineOptions, plan_refine, scored
+from ralph.cli.batch import batch_options, run_batch
+from ralph.cli.common import Output, dry_run_option, echo, echo_json, loop_options
+from ralph.errors import UsageError
+from ralph.protocol import Status
+from ralph.store.folder import RunFolder
+from ralph.store.records import Outcome
+
+
+@click.command()
+@click.argument("files", metavar="FILE...", nargs=-1, required=True, type=click.Path(readable=False))
+@click.option(
+    "--criteria", metavar="FILE", required=True, type=click.Path(readable=False), help="A checklist or a metric."
+)
+@click.option("--goal", metavar="SCORE", help="Such as 5/6 or 85%, or a metric's value. [default: as in the criteria]")
+@click.option("--section", metavar="HEADING", help="Only this Markdown section may change.")
+@click.option("--source", "sources", metavar="PATH", multiple=True, help="Read-only facts to draw on. Repeatable.")
+@click.option("--plateau", type=int, metavar="N", help="Rewrite after N rounds without a gain; 0 never. [default: 3]")
+@click.option("--candidates", type=int, metavar="N", help="Parallel writers per round. [default: 1]")
+@click.option("--no-new-facts", is_flag=True, help="Reject figures, dates and links that no source has.")
+@click.option("--allow-shrink", is_flag=True, help="Accept a text of under half the original's length.")
+@click.option("--allow-self-judge", is_flag=True, help="Let the writer's model be the judge too.")
+@click.option("--commit", is_flag=True, help="Also commit each kept version to the file's own repository.")
+@click.option("--score-only", is_flag=True, help="Score and explain, and change nothing. Exits 0 or 3.")
+@click.option("--ray", metavar="ADDRESS", help="Run scoring commands on a Ray cluster.")
+@batch_options
+@loop_options(rounds="8", time_box="10m")
+@dry_run_option
+def refine(
+    files: Sequence[str],
+    jobs: int | None,
+    max_calls: int | None,
+    as_json: bool,
+    quiet: bool,
+    dry_run: bool,
+    **given: Any,
+) -> int:
+    """Improve a file up to a score, keeping only real gains.
+
+    Several files are a batch, with a run for each.
+
+    \b
+    Example:
+      ralph refine draft.md --criteria checklist.yaml --agent claude --judge codex
+    """
+    options, output = RefineOptions(**given), Output(as_json, quiet)
+    if options.score_only and not dry_run:
+        return _score(files, options, output, max_calls)
+    return run_batch("refine", files, options, jobs=jobs, max_calls=max_calls, output=output, dry_run=dry_run)
+
+
+def _score(files: Sequence[str], options: RefineOptions, output: Output, max_calls: int | None) -> int:
+    """The worst exit code of any file."""
+    from ralph.cli.batch import call_limit
+    from ralph.views.progress import choose_progress
+    from ralph.views.refine import score_text
+
+    if len(files) > 1 and (options.max_cost or options.max_tokens):
+        raise UsageError("--score-only has no shared budget for several files. Score them one at a time.")
+    outcomes: list[Outcome] = []
+    for planned in [plan_refine(file, options) for file in files]:
+        with scored(planned, choose_progress(quiet=True), call_limit(max_calls)) as outcome:
+            outcomes.append(msgspec.structs.replace(outcome, dir=""))
+            if not output.as_json:
+                echo(("\n" if len(outcomes) > 1 else "") + score_text(RunFolder(Path(outcome.dir)), outcome))
+        if outcome.status == Status.STOPPED:
+            break
+    if output.as_json:
+        echo_json(outcomes if len(files) > 1 else outcomes[0])
+    codes = {outcome.status.exit_code for outcome in outcomes}
+    return next((code for code in (130, 1, 3) if code in codes), 0)

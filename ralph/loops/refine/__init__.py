@@ -1,0 +1,1 @@
+"""Refine: one file, up to a score."""

@@ -1,0 +1,124 @@
+"""Refine as the runner sees it, and its part in `revert` and `fork`."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, contextmanager
+from pathlib import Path
+from typing import Any
+
+from msgspec.structs import replace
+
+from ralph.errors import UsageError
+from ralph.loops.refine.briefing import writer_values
+from ralph.loops.refine.cards import Card, figure, score_text
+from ralph.loops.refine.closing import close
+from ralph.loops.refine.markdown import find_scope
+from ralph.loops.refine.play import Play
+from ralph.loops.refine.scoring import grade_values
+from ralph.loops.refine.settings import LOG, STATE, RefineSettings
+from ralph.loops.refine.state import State, dump_state, load_state
+from ralph.protocol import Context, Ending, Loop, Round, Side
+from ralph.workspace.onefile.bench import Bench, Site
+from ralph.workspace.onefile.draft import Draft
+from ralph.workspace.onefile.user_file import UserFile
+
+Files = Mapping[str, bytes]
+Preview = tuple[Draft, Mapping[str, str]]
+"""The text and the sources, for the first prompt of a dry run."""
+
+
+class Refine(Loop):
+    name = "refine"
+
+    def __init__(self, settings: RefineSettings, home: Path, timeout: float | None, preview: Preview | None) -> None:
+        """A cluster is not sent `home`, and ends commands after `timeout`."""
+        self._settings, self._checklist, self._preview = settings, settings.checklist, preview
+        self._file = UserFile(Path(settings.file))
+        site = Site(
+            cwd=Path(settings.cwd),
+            protect=self._checklist.protect,
+            scratch=settings.candidates > 1,
+            ray=settings.ray,
+            resources=self._checklist.metric.resources if self._checklist.metric else {},
+            timeout=timeout,
+            home=home,
+        )
+        self._bench = Bench(self._file, site)
+        self.scope = self._checklist.fingerprint
+        roles: dict[str, Side] = {} if settings.score_only else {"revise": "agent", "rewrite": "agent"}
+        if any(criterion.judged for criterion in self._checklist.criteria):
+            roles["grade"] = "judge"
+        self.roles = roles
+
+    def hold(self, run: str) -> AbstractContextManager[object]:
+        return self._bench.held(run)
+
+    def step(self, ctx: Context) -> Round:
+        with self._bench.round():
+            return Play(ctx, self._settings, self._bench).play()
+
+    def done(self, ctx: Context) -> str | None:
+        state, metric = load_state(ctx.read(STATE)), self._checklist.metric
+        if not (state.goal_met and state.card) or state.replaces:
+            return None
+        goal = figure(metric.goal or 0) if metric else self._checklist.goal
+        return f"{score_text(self._checklist, state.card)} meets the goal of {goal}"
+
+    def finish(self, ctx: Context, ending: Ending) -> Mapping[str, str | bytes]:
+        with self._bench.round():
+            return close(ctx, self._settings, self._bench, ending)
+
+    def result(self, ctx: Context) -> Mapping[str, Any]:
+        state, checklist = load_state(ctx.read(STATE)), self._checklist
+        card = final_card(state)
+        result = {
+            "start_score": state.start.score(checklist) if state.start else None,
+            "score": card.score(checklist) if card else None,
+            "max_score": None if checklist.metric else len(checklist.scored),
+            "kept": state.kept,
+            "facts_to_check": state.facts_to_check,
+        }
+        if not (self._settings.score_only and card):
+            return result
+        marks = [(criterion, card.marks[criterion.id]) for criterion in checklist.criteria]
+        rows = [{"id": c.id, "criterion": c.wording, "passed": mark.passed, "reason": mark.reason} for c, mark in marks]
+        return result | {"criteria": rows}
+
+    def samples(self) -> Sequence[tuple[str, Mapping[str, Any]]]:
+        draft, sources = self._preview or (Draft("Text.\n"), {})
+        scope = find_scope(draft.text, self._settings.section if self._preview else None, self._settings.file)
+        writers = [role for role, side in self.roles.items() if side == "agent"]
+        found = [(role, writer_values(role, self._settings, State(), draft, scope, sources, 1)) for role in writers]
+        judged = [criterion for criterion in self._checklist.criteria if criterion.judged]
+        return found + [("grade", grade_values(criterion, draft, sources)) for criterion in judged[:1]]
+
+    @contextmanager
+    def revert(self, run: str, to: int, now: Files, then: Files, *, force: bool) -> Iterator[Files]:
+        copy = self._settings.copy
+        wanted = Draft.of(then[copy])
+        # The log only grows, like the history, and so do the edits that were saved.
+        files = {**then, **{name: data for name, data in now.items() if name == LOG or name.startswith("saved-")}}
+        with self._file.held(run):
+            found = self._file.read() if self._file.path.exists() else None
+            if found is None or found.data not in (now.get(copy), wanted.data):
+                if not force:
+                    raise UsageError(
+                        f"{self._settings.file} has changed since the run last wrote it. "
+                        "Pass --force to save that version in the run folder and revert all the same."
+                    )
+                files |= {f"saved-{found.digest[:8]}-{copy}": found.data} if found else {}
+            data = self._file.restored(wanted, found)
+            yield files
+            self._file.put_back(found, data)
+
+    def fork(self, run: str, new_run: str, at: int, now: Files, then: Files) -> Files:
+        """The user's file is left alone until the fork is resumed."""
+        copy = self._settings.copy
+        parents = None if now[copy] == then[copy] else Draft.of(now[copy]).digest
+        return {**then, STATE: dump_state(replace(load_state(then.get(STATE)), replaces=parents))}
+
+
+def final_card(state: State) -> Card | None:
+    """The kept version's card, with what the end of the run found out."""
+    if not (state.card and state.closing):
+        return state.card
+    return state.card.marked(state.closing.hidden).read_as(state.closing.readings or state.card.readings)

@@ -1,0 +1,46 @@
+"""What a refine run is made from. It is stored in `run.json`."""
+
+from pathlib import Path
+
+import msgspec
+
+from ralph.loops.refine.criteria import Checklist
+
+STATE = "state.json"
+LOG = "refinement_log.md"
+
+_TAKEN = {STATE, LOG, "run.json", "resumed.json", "events.jsonl", "outcome.json", "rounds", "endings"}
+
+
+class RefineSettings(msgspec.Struct, frozen=True, kw_only=True):
+    file: str
+    """Absolute, like the other paths. Its last part may be a symbolic link."""
+    cwd: str
+    """Where commands run."""
+    criteria_file: str
+    checklist: Checklist
+    section: str | None = None
+    sources: tuple[str, ...] = ()
+    plateau: int = 3
+    candidates: int = 1
+    no_new_facts: bool = False
+    allow_shrink: bool = False
+    allow_self_judge: bool = False
+    commit: bool = False
+    score_only: bool = False
+    ray: str | None = None
+
+    @property
+    def name(self) -> str:
+        return Path(self.file).name
+
+    @property
+    def copy(self) -> str:
+        """The name of the kept version in the run folder: the file's own, unless ralph or git has a use for that."""
+        name = self.name.encode()[-200:].decode(errors="ignore")
+        return f"draft-{name}" if name.lower() in _TAKEN or name.startswith(".") else name
+
+    @property
+    def original(self) -> str:
+        """The name of the first version in the run folder."""
+        return f"original-{self.copy}"

@@ -1,0 +1,109 @@
+"""`state.json`, and what each round keeps in its `round.json`."""
+
+import json
+
+import msgspec
+
+from ralph.errors import RalphError
+from ralph.loops.refine.cards import Card, Mark
+from ralph.loops.refine.decision import Verdict
+from ralph.loops.refine.settings import STATE
+
+
+class Attempt(msgspec.Struct, frozen=True, kw_only=True):
+    """One candidate of a round."""
+
+    slot: int
+    verdict: Verdict
+    description: str = ""
+    reason: str = ""
+    """Why it got that verdict."""
+    score: str = ""
+    delta: str = ""
+    card: Card | None = None
+    file: str | None = None
+    """Its name in the round's folder, unless the reply gave no text."""
+
+
+class Details(msgspec.Struct, frozen=True, kw_only=True):
+    """The `details` of a round."""
+
+    role: str | None = None
+    """`revise` or `rewrite`, if a writer was called."""
+    edited: bool = False
+    """The user had edited the file, and that version was scored first."""
+    attempts: tuple[Attempt, ...] = ()
+    """The first one speaks for the round."""
+    kept: Card | None = None
+    """The card of the kept version after the round."""
+
+
+class Rejected(msgspec.Struct, frozen=True):
+    """What later writers are told of an attempt."""
+
+    round: int
+    verdict: Verdict
+    description: str
+    reason: str
+    detail: str = ""
+    """May quote the text, so a rewrite does not get it."""
+
+
+class Extent(msgspec.Struct, frozen=True):
+    """The length that a candidate may not fall to half of."""
+
+    size: int = 0
+    words: int = 0
+
+
+class Closing(msgspec.Struct, frozen=True, kw_only=True):
+    """What was found out when the run ended."""
+
+    hidden: dict[str, Mark] = {}
+    readings: tuple[float, ...] = ()
+    """Taken afresh, after every decision."""
+    edited: bool = False
+    """The user's file has changed since it was last scored."""
+
+
+class State(msgspec.Struct, frozen=True, kw_only=True):
+    digest: str = ""
+    """Of the version that `card` is about."""
+    card: Card | None = None
+    start: Card | None = None
+    """The original's, hidden criteria included."""
+    goal_met: bool = False
+    flat: int = 0
+    """Rounds in a row without a higher score."""
+    kept: tuple[int, ...] = ()
+    rewrites: tuple[int, ...] = ()
+    """Those of `kept` that were written from scratch."""
+    edits: tuple[int, ...] = ()
+    """Rounds that began with an edit by the user."""
+    rejected: tuple[Rejected, ...] = ()
+    seen: dict[str, int] = {}
+    """The round in which each text was scored, by digest."""
+    losses: dict[str, int] = {}
+    """How often candidates lost each criterion."""
+    wavering: tuple[str, ...] = ()
+    extent: Extent = Extent()
+    user_facts: tuple[str, ...] = ()
+    """Facts that the user's edits brought in."""
+    facts_to_check: tuple[str, ...] = ()
+    echoes: tuple[str, ...] = ()
+    """Criteria whose own wording the writer put into the text."""
+    replaces: str | None = None
+    """In a new fork, the digest of the parent run's version, which gives way to the fork's."""
+    closing: Closing | None = None
+
+
+def dump_state(state: State) -> bytes:
+    return msgspec.json.format(msgspec.json.encode(state), indent=2) + b"\n"
+
+
+def load_state(data: bytes | None) -> State:
+    try:
+        return msgspec.convert(json.loads(b"{}" if data is None else data), State)
+    except (ValueError, RecursionError, msgspec.ValidationError) as error:
+        where = f"{STATE}, line {error.lineno}" if isinstance(error, json.JSONDecodeError) else STATE
+        raise RalphError(f"{where}: {error}. Undo that edit, then run `ralph resume`.") from None

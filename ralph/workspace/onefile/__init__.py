@@ -1,0 +1,1 @@
+"""The user's side of a refine: one file, and the commands that score it."""

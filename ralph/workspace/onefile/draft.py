@@ -1,0 +1,111 @@
+"""One version of the user's file, with all that it takes to change its text and no other byte."""
+
+import json
+import os
+import re
+from collections import Counter
+from dataclasses import dataclass
+from functools import cached_property
+from hashlib import sha256
+
+from ralph.errors import UsageError
+from ralph.system.redaction import redact
+from ralph.system.text import MB, decode, newlines
+
+LARGEST = 2 * MB
+MASK = re.compile(r"\[redacted:[^\]\s]{1,200}\]")
+"""What stands for a secret in a draft, as in everything that is stored or sent."""
+
+_LINE = re.compile(r"([^\r\n]*)(\r\n|\r|\n|\Z)")
+
+
+@dataclass(frozen=True, eq=False)
+class Draft:
+    raw: str
+    """With its own line ends."""
+    encoding: str = "utf-8"
+    bom: bool = False
+
+    @classmethod
+    def of(cls, data: bytes, source: str = "The kept version") -> "Draft":
+        decoded = decode(data, source)
+        return cls(decoded.text, decoded.encoding, bool(decoded.bom))
+
+    @cached_property
+    def text(self) -> str:
+        """With a newline for every kind of line end."""
+        return newlines(self.raw)
+
+    @cached_property
+    def data(self) -> bytes:
+        return ("\ufeff" * self.bom + self.raw).encode(self.encoding)
+
+    @cached_property
+    def digest(self) -> str:
+        return sha256(self.data).hexdigest()[:20]
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Draft) and self.data == other.data
+
+    def __hash__(self) -> int:
+        return hash(self.data)
+
+    def with_text(self, text: str) -> "Draft":
+        """Lines that stay keep their own ends. Raises `UnicodeEncodeError` if the encoding cannot hold the text."""
+        text.encode(self.encoding)
+        return Draft(redact(_with_ends(self.raw, text) if "\r" in self.raw else text), self.encoding, self.bom)
+
+    def masked(self) -> "Draft":
+        return Draft(redact(self.raw), self.encoding, self.bom)
+
+    def unmasked(self, actual: "Draft | None") -> "Draft":
+        """With the secrets back that `actual` holds, or with `None` any from the environment."""
+
+        def secret(mask: re.Match[str]) -> str:
+            forms = [form for form in _forms(mask[0]) if actual is None or form in actual.raw]
+            if forms and (actual is None or mask[0] not in actual.raw):
+                return forms[0]
+            if actual is not None and not forms and mask[0] in actual.raw:
+                return mask[0]  # the user's own words
+            raise UsageError(
+                f"The file's text has {mask[0]} in place of a secret, and ralph cannot tell which value belongs there. "
+                "Take the secret out of the file, or set that variable as it was when the run began."
+            )
+
+        return Draft(MASK.sub(secret, self.raw), self.encoding, self.bom)
+
+
+def _forms(mask: str) -> list[str]:
+    """The texts that are redacted as `mask`: a variable's value, plain or escaped, or the password in its URL."""
+    value = os.environ.get(mask[len("[redacted:") : -1], "").strip()
+    forms = [value, json.dumps(value)[1:-1], *re.findall(r"://[^/:@\s]*:([^/@\s]+)@", value)]
+    return [form for form in dict.fromkeys(forms) if redact(form) == mask]
+
+
+def _with_ends(raw: str, text: str) -> str:
+    old, ends = map(list, zip(*_LINE.findall(raw), strict=True))
+    kinds = Counter(filter(None, ends))
+    usual = kinds.most_common(1)[0][0]
+    if len(kinds) == 1:
+        return text.replace("\n", usual)
+    from difflib import SequenceMatcher
+
+    del old[ends.index("") + 1 :]
+    new = text.split("\n")
+    head = _shared(old, new)
+    tail = _shared(old[head:][::-1], new[head:][::-1])
+    chosen = ends[:head]
+    middle = SequenceMatcher(None, old[head : len(old) - tail], new[head : len(new) - tail])
+    for _, old_start, old_end, start, end in middle.get_opcodes():
+        chosen += (ends[head + old_start : head + old_end] + [usual] * (end - start))[: end - start]
+    chosen += ends[len(old) - tail : len(old)]
+    chosen = [end or usual for end in chosen[:-1]] + [""]
+    # A lone CR before an empty line that ends in LF would read as one CRLF.
+    for index in reversed(range(len(new) - 1)):
+        if chosen[index] == "\r" and not new[index + 1] and chosen[index + 1] == "\n":
+            chosen[index + 1] = "\r\n"
+    return "".join(line + end for line, end in zip(new, chosen, strict=True))
+
+
+def _shared(old: list[str], new: list[str]) -> int:
+    return next((i for i, (a, b) in enumerate(zip(old, new, strict=False)) if a != b), min(len(old), len(new)))

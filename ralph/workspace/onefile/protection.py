@@ -1,0 +1,99 @@
+"""Files under `protect:`: whatever a scoring command does to them is noticed and undone."""
+
+import contextlib
+import glob
+import json
+import os
+import threading
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from pathlib import Path
+
+from ralph.system.files import TEMPORARY_SUFFIX, read_if_there, write_atomic
+from ralph.system.text import MB
+from ralph.workspace.project.vault import Vault
+
+_BY_PRODUCTS = {".git", ".ralph", "__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache", ".hypothesis"}
+_RECORD = "protected.pending"
+_BEAT = 0.25
+# A command outlives a killed ralph by about a second. Whatever changed later than this was changed by a person.
+_AFTERLIFE = 2.0
+
+
+def matching(root: Path, patterns: Sequence[str], but: Collection[Path] = ()) -> list[Path]:
+    """The files that the patterns name, or that lie in a folder which they name."""
+    found: set[Path] = set()
+    for pattern in patterns:
+        names = glob.glob(pattern, root_dir=root, recursive=True, include_hidden=True)  # noqa: PTH207 - may be absolute
+        for match in (Path(os.path.normpath(root / name)) for name in (pattern, *names)):
+            for folder, folders, files in os.walk(match):
+                folders[:] = set(folders) - _BY_PRODUCTS
+                found.update(Path(folder, name) for name in files)
+            if os.path.lexists(match) and not match.is_dir():
+                found |= {match, match.resolve()} if match.is_symlink() and match.exists() else {match}
+    return sorted(
+        path
+        for path in found - set(but)
+        if not (_BY_PRODUCTS & set(Path(os.path.relpath(path, root)).parts) or path.name.endswith(TEMPORARY_SUFFIX))
+    )
+
+
+class Protection:
+    def __init__(self, records: Path, patterns: Sequence[str], but: Collection[Path]) -> None:
+        self._records, self._patterns, self._but = records, patterns, but
+        self._vault = Vault(records / "vault")
+
+    @contextlib.contextmanager
+    def guarding(self, root: Path, save: Callable[[str, bytes], None], *, durable: bool) -> Iterator[list[str]]:
+        """Yields a list that, on leaving, names what had to be undone. `save` gets what is overwritten.
+
+        `durable` leaves a record, from which `recover` finishes the job after a crash.
+        """
+        changed: list[str] = []
+        before = {str(path): self._vault.keep(path) for path in matching(root, self._patterns, self._but)}
+        with self._recorded(root, before) if durable else contextlib.nullcontext():
+            try:
+                yield changed
+            finally:
+                for path in self._differing(root, self._patterns, before):
+                    changed.append(os.path.relpath(path, root))
+                    if path.is_file() and path.stat().st_size <= MB:
+                        save(changed[-1], path.read_bytes())
+                    if durable:
+                        self._undo(path, before)
+
+    def recover(self) -> None:
+        record = self._records / _RECORD
+        if data := read_if_there(record):
+            root, patterns, before = json.loads(data)
+            died = record.stat().st_mtime + _AFTERLIFE
+            for path in self._differing(Path(root), patterns, before):
+                if next(p for p in (path, *path.parents) if os.path.lexists(p)).lstat().st_ctime <= died:
+                    self._undo(path, before)
+            record.unlink()
+
+    def _differing(self, root: Path, patterns: Sequence[str], before: Mapping[str, str]) -> list[Path]:
+        paths = {*map(Path, before), *matching(root, patterns, self._but)}
+        return sorted(path for path in paths if not self._vault.holds(path, before.get(str(path), "")))
+
+    def _undo(self, path: Path, before: Mapping[str, str]) -> None:
+        if str(path) in before:
+            self._vault.put_back(path, before[str(path)])
+        else:
+            path.unlink(missing_ok=True)
+
+    @contextlib.contextmanager
+    def _recorded(self, root: Path, before: Mapping[str, str]) -> Iterator[None]:
+        record, ended = self._records / _RECORD, threading.Event()
+        write_atomic(record, json.dumps([str(root), self._patterns, before]).encode())
+
+        def beat() -> None:  # the record's time tells when ralph was last alive
+            while not ended.wait(_BEAT):
+                with contextlib.suppress(OSError):
+                    os.utime(record)
+
+        threading.Thread(target=beat, daemon=True).start()
+        try:
+            yield
+        finally:
+            ended.set()
+            record.unlink(missing_ok=True)
