@@ -98,7 +98,9 @@ class Journal(JournalReader):
             self.heal()
             self.path.mkdir(parents=True, exist_ok=True)
             write_atomic(self.path / file_name(name), data)
-            self.blobs[file_name(name)] = self._trail.repo.put_blob(data)
+            blob = self._trail.repo.put_blob(data)
+            self._trail.untidy |= self.blobs.get(file_name(name), blob) != blob
+            self.blobs[file_name(name)] = blob
 
     def begin_call(self, name: str, prompt: str) -> None:
         """Save the request. An earlier reply under this name is kept, under another."""

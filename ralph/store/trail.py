@@ -46,6 +46,8 @@ class Trail:
         """The top-level files as committed."""
         self._seen = dict(self.files)
         self._written = 0
+        self.untidy = False
+        """Whether an object was stored that no commit will hold."""
         if self._head:
             self._recover()
 
@@ -140,6 +142,8 @@ class Trail:
             if self._head and (self.folder.private / "lock").exists():
                 git = Git.pinned(self.folder.path)
                 self.refresh_index()
+                if self.untidy:
+                    git.attempt("prune")
                 if self.repo.mirror:  # an agent worked nearby, and may have deleted files of earlier rounds
                     git.attempt("checkout-index", "--all", "--quiet")
                     if complete:
