@@ -1,5 +1,6 @@
 """The one connection to Ray that a process can have, shared by every run in it."""
 
+import functools
 import importlib
 import importlib.util
 import os
@@ -44,6 +45,7 @@ def connect(address: str) -> Any:
             ray.shutdown()
             _address = None
         if not ray.is_initialized():
+            _keep_off_stdout()
             _init(ray, address)
             _address = address
         _users += 1
@@ -64,6 +66,14 @@ def _knock(address: str) -> None:
             socket.create_connection((match[2].strip("[]"), int(match[3])), timeout=_KNOCK).close()
         except (OSError, UnicodeError) as error:
             raise _unreachable(address, getattr(error, "strerror", None) or str(error)) from None
+
+
+@functools.cache
+def _keep_off_stdout() -> None:
+    """Ray prints news of a lost node on stdout, which is for the outcome alone, and has no setting for that."""
+    worker: Any = importlib.import_module("ray._private.worker")
+    if original := getattr(worker, "print_to_stdstream", None):
+        worker.print_to_stdstream = lambda data, *args, **more: original({**data, "is_err": True}, *args, **more)
 
 
 def _init(ray: Any, address: str) -> None:
