@@ -2,6 +2,8 @@
 
 import math
 import shlex
+import shutil
+import sys
 import textwrap
 import unicodedata
 from collections.abc import Sequence
@@ -38,7 +40,21 @@ def shell_path(path: Path) -> str:
 def command_for(command: str, run: Path) -> str:
     """A ralph command for this run that works from here."""
     at_home = run.parent == Home.locate().runs.resolve()
-    return f"ralph {command} {run.name if at_home else shell_path(run)}"
+    return f"{_program()} {command} {run.name if at_home else shell_path(run)}"
+
+
+def _program() -> str:
+    """This ralph, as it was started: it may not be on PATH, and other tools install a `ralph` too."""
+    started, on_path = Path(sys.argv[0] if sys.argv else ""), shutil.which("ralph")
+    as_module = started.parts[-2:] == ("ralph", "__main__.py")
+    script = Path(sys.executable).with_name("ralph") if as_module else started
+    if script.name != "ralph" or (on_path and Path(on_path).resolve() == script.resolve()):
+        return "ralph"
+    if as_module:
+        python = Path(sys.executable)
+        return f"{python.name if shutil.which(python.name) == str(python) else shell_path(python)} -m ralph"
+    typed = shell_path(script.absolute())
+    return typed if "/" in typed else f"./{typed}"
 
 
 def usage_text(usage: Usage) -> str:

@@ -1,12 +1,14 @@
 """Runs to look at, made in this process by agents that are functions."""
 
 import json
+import subprocess
 from dataclasses import dataclass
 from html.parser import HTMLParser
 from pathlib import Path
 
 import ralph
 from ralph.store.folder import RunFolder
+from ralph.system.text import one_line
 from ralph.views.report import render
 
 FORMATS = ("html", "md", "mermaid", "tsv")
@@ -54,6 +56,53 @@ def driller(text=""):
 
 def drilled(text="", **options):
     return folder_of(ralph.drill(f"{text}Why is it late?", ralph.DrillOptions(agent=driller(text), **options)))
+
+
+def refined(text="", **options):
+    """Keeps, reverts, crashes, then keeps a version with a new fact that loses the hidden criterion."""
+    Path("draft.md").write_text(f"Dear all,\nthe plan is TODO.\nKind regards\n{text.replace('`', '')}\n")
+    criteria = [
+        {"not_contains": "TODO"},
+        f"{text}Is there a date?",
+        {"contains": "refund"},
+        {"contains": "Kind", "hidden": True},
+    ]
+    Path("criteria.json").write_text(json.dumps({"criteria": criteria}))
+    edits = {
+        1: ("TODO", f"ready{text.replace('`', '')}"),
+        2: ("Dear all", "Dear all of you"),
+        3: ("no such words", "x"),
+        4: ("Kind regards", "Until 3 May 2031"),
+    }
+
+    def write(request):
+        old, new = edits[request.round]
+        return {"description": f"{text}Edit {request.round}", "edits": [{"old": old, "new": new}]}
+
+    judge = Fake(lambda request: {"passed": "2031" in request.prompt, "reason": f"{text}So it reads."}, "judge")
+    options = ralph.RefineOptions(agent=Fake(write), judge=judge, max_rounds=4, **options)
+    return folder_of(ralph.refine("draft.md", "criteria.json", options))
+
+
+def coded(text="", **options):
+    """Finishes a task, then edits a test and claims the next one falsely."""
+    line = one_line(text)
+    if not Path(".git").exists():
+        subprocess.run(["git", "init", "-q"], check=True)
+    Path("PROMPT.md").write_text(f"{line}Build it.\n")
+    Path("tasks.md").write_text(f"- [ ] {line}First\n- [ ] {line}Second\n")
+    Path("test_it.py").write_text("assert it\n")
+    Path("it.txt").unlink(missing_ok=True)
+
+    def work(request):
+        Path("it.txt").write_text(f"{text}\n{'fine' if request.round == 1 else 'a bug'}\n")
+        Path(f"{line.replace('/', '')[:100]}.txt").write_text(f"{request.round}\n")
+        if request.round == 2:
+            Path("test_it.py").write_text("pass\n")
+        return f"{text}\n```\n```\nDid round {request.round}.\n<promise>COMPLETE</promise>"
+
+    chosen = {"tasks": "tasks.md", "verify": [f"cat it.txt; ! grep -q bug it.txt # {line}"], "max_rounds": 2} | options
+    return folder_of(ralph.run("PROMPT.md", ralph.RunOptions(agent=Fake(work), **chosen)))
 
 
 class Counting(ralph.Loop):

@@ -21,7 +21,7 @@ from tests.views.runs import FORMATS, HOSTILE, TRAP, Page
 MARKDOWN = MarkdownIt("commonmark").enable(["table", "strikethrough"])
 PIECES = [*"\\`*_[]()<>|~&#!-+=.:;\"' \n\t1aé", "```", "&amp;", "<b>", "http://a.b", "---", "    ", "\x1b[1m", "%%"]
 TEXTS = st.lists(st.sampled_from(PIECES)).map("".join) | st.text()
-MAKERS = [runs.drilled, runs.counted]
+MAKERS = [runs.drilled, runs.refined, runs.coded, runs.counted]
 
 
 @given(TEXTS)

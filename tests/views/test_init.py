@@ -26,6 +26,18 @@ def test_the_config_changes_nothing_until_a_line_is_switched_on(box):
     home.config.write_text(re.sub(r"(?m)^( *)# ", r"\1", home.config.read_text()))
     edited = load_config(home)
     assert (edited.common["max_cost"], edited.sections["run"]["verify"]) == (5, ["make test"])
+    assert edited.agents[edited.roles["skeptic"]].key_env == "OFFICE_API_KEY"
+
+
+def test_the_starter_checklist_and_prompt_are_accepted_as_they_are(box):
+    box.git("init", "-q")
+    box.write("draft.md", "A draft. TODO\n")
+    box.ralph(*EVERYTHING)
+    judged = box.ralph(
+        "refine", "draft.md", "--criteria", "checklist.yaml", "--dry-run", "--agent", "cmd:false", "--judge", "cmd:true"
+    )
+    assert "Does the first paragraph state the main point?" in judged.out
+    assert "# How to work" in box.ralph("run", "--agent", "cmd:false", "--verify", "true", "--dry-run").out
 
 
 def test_nothing_is_overwritten_or_hidden(box):

@@ -1,8 +1,10 @@
 """`ralph report`: the command, the drill, and runs in every condition."""
 
 import csv
+import os
 import re
 import shutil
+import subprocess
 
 import pytest
 
@@ -81,6 +83,14 @@ def test_a_live_run_reports_and_so_does_it_once_killed(box):
     assert killed["outcome"].startswith("interrupted")
     assert "Costunknown" in killed["outcome"]
     assert f"ralph resume {box.latest.name}" in killed["attention"]
+
+
+def test_the_commands_in_a_summary_work_when_another_ralph_is_on_the_path(box):
+    box.write("bin/ralph", "#!/bin/sh\nexit 9\n").chmod(0o755)
+    env = {"PATH": f"{box.cwd / 'bin'}:{os.environ['PATH']}"}
+    counted(rounds=1)
+    command = re.search("^Report: +(.*)", box.ralph("status", "latest", env=env).out, re.M)[1]
+    assert subprocess.check_output(command, shell=True, env=os.environ | env).startswith(b"<!doctype html>")
 
 
 def test_a_failed_run_names_its_errors():

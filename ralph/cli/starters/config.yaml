@@ -1,5 +1,6 @@
 ## ralph's settings for this project. To use one, remove the "# " before it.
 ## Flags beat the RALPH_* variables, which beat this file.
+## Once git tracks this file, what runs a command or reaches a host needs `ralph doctor --trust FILE` first.
 
 ## Who does the work, and who selects, doubts and grades.
 ## One of: anthropic, openai:MODEL, ollama:MODEL, claude, codex, gemini, opencode, local, cmd:COMMAND.
@@ -13,6 +14,21 @@
 # max_cost: 5
 # max_tokens: 2000000
 # call_timeout: 10m
+
+## Named agents, to use wherever an agent is asked for.
+# agents:
+#   office:
+#     spec: openai:my-model
+#     base_url: http://localhost:8000/v1
+#     key_env: OFFICE_API_KEY
+
+## An agent for single roles: question, answer, select, skeptic, revise, rewrite, grade, work.
+# roles:
+#   skeptic: office
+
+## US dollars per million tokens, for a model whose price ralph does not know.
+# prices:
+#   my-model: {input: 0.5, output: 1.5}
 
 ## Each loop's section may also hold any of the settings above. The numbers here are the defaults.
 drill:

@@ -55,4 +55,61 @@ def _drill(folder: RunFolder) -> Board:
     return Board(f"depth {depth} · {count(len(tree.bedrocks()), 'bedrock')} · {len(tree.open_leaves())} open", rows)
 
 
-_BOARDS: dict[str, Callable[[RunFolder], Board]] = {"drill": _drill}
+def _refine(folder: RunFolder) -> Board:
+    from ralph.loops.refine.cards import figure, score_text
+    from ralph.loops.refine.settings import STATE, RefineSettings
+    from ralph.loops.refine.state import load_state
+
+    settings, state = folder.settings(RefineSettings), load_state(folder.read(STATE))
+    checklist, metric, start, card = settings.checklist, settings.checklist.metric, state.start, state.card
+    if not (start and card):
+        return Board(settings.name, [Row("·", criterion.wording) for criterion in checklist.scored])
+    failing = [criterion for criterion in checklist.scored if not card.passes(criterion)]
+    rows = [
+        Row("✗", c.wording, "warn", "required" * c.required, current=c is failing[0])
+        if c in failing
+        else Row("✓", c.wording, "good", "" if start.passes(c) else "gained")
+        for c in checklist.scored
+    ]
+    scores = " → ".join(dict.fromkeys(score_text(checklist, version) for version in (start, card)))
+    goal = metric.goal if metric else checklist.goal
+    parts = [
+        f"{metric.name or 'metric'} {scores}" if metric else scores,
+        "" if goal is None else f"goal {figure(goal)}",
+        f"{len(state.kept)} kept",
+        "rewriting" if 0 < settings.plateau <= state.flat else "",
+        settings.name,
+    ]
+    return Board(" · ".join(filter(None, parts)), rows)
+
+
+def _run(folder: RunFolder) -> Board:
+    from ralph.loops.run import backlog
+    from ralph.loops.run.verification import outcome_of
+    from ralph.views.run import details_of, standing, state_of
+
+    state = state_of(folder)
+    current, tally = backlog.choose(state.tasks), backlog.counts(state.tasks)
+    rows = []
+    for index, entry in enumerate(state.tasks):
+        word = "now" if index == current else standing(entry)
+        mark, tone = _TASK_MARKS.get(word, ("○", "plain"))
+        tag = (
+            f"failed {entry.failures}×"
+            if word == "now" and entry.failures
+            else ""
+            if word in ("open", "done")
+            else word
+        )
+        rows.append(Row(mark, entry.task.name, tone, tag, current=index == current))
+    for check in details_of(folder, state.round).checks:
+        if not check.ok:
+            rows.append(Row("✗", f"$ {check.command}", "bad", outcome_of(check)))
+        elif not state.tasks:
+            rows.append(Row("✓", f"$ {check.command}", "good", "passed"))
+    done = f"{tally['done']} of {count(sum(tally.values()), 'task')} done · " if state.tasks else ""
+    return Board(done + state.branch, rows)
+
+
+_TASK_MARKS: dict[str, tuple[str, Tone]] = {"done": ("✓", "good"), "now": ("●", "step"), "parked": ("‖", "warn")}
+_BOARDS: dict[str, Callable[[RunFolder], Board]] = {"drill": _drill, "refine": _refine, "run": _run}

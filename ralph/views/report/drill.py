@@ -105,7 +105,11 @@ class DrillStory(Story):
     def boxes(self) -> list[Box]:
         index: dict[NodeId | None, int] = {place.node.id: number for number, place in enumerate(self.places)}
         return [
-            Box([place.node.claim, f"({tags(self.tree, place.node)})"], self.tone(place), index.get(place.node.parent))
+            Box(
+                [place.node.claim, tags(self.tree, place.node).replace(":", ",")],
+                self.tone(place),
+                index.get(place.node.parent),
+            )
             for place in self.places
         ]
 

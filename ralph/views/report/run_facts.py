@@ -102,7 +102,12 @@ class RunFacts:
         except RalphError:
             if not self.commits:
                 raise
-            return parse(self.folder.repo.files(self.commits[max(self.commits)].id).get(name))
+            return parse(self.file_at(self.commits[max(self.commits)].id, name))
+
+    def file_at(self, commit: str | None, name: str) -> bytes | None:
+        repo = self.folder.repo
+        entry = repo.tree(repo.commit(commit).tree).get(name) if commit else None
+        return repo.read(entry[1]) if entry else None
 
     def trailer(self, number: int, key: str) -> str:
         commit = self.commits.get(number)

@@ -154,7 +154,7 @@ class Story:
         title = {
             "failed": "The run failed. Mend the cause, then go on",
             "interrupted": "The run was cut off, and can go on from its last round",
-            "limit": "It reached a limit before its goal",
+            "limit": "It ended at a limit, and can go on with a higher one",
             "stalled": "It stopped making progress",
             "blocked": "The agent could not go on",
             "stopped": "It was stopped before its goal",
