@@ -8,8 +8,8 @@ import stat
 import tempfile
 from collections import Counter
 from collections.abc import Generator, Iterator, Sequence
-from contextlib import closing
-from dataclasses import dataclass, field
+from contextlib import closing, suppress
+from dataclasses import dataclass
 from pathlib import Path
 
 from ralph.errors import UsageError
@@ -19,14 +19,20 @@ from ralph.system.text import decode, encodable, one_line
 _BLOCK = 1 << 18
 _KEYS = re.compile(r"\.env(\..*)?|\.(netrc|npmrc|pypirc|pgpass)|id_(rsa|dsa|ecdsa|ed25519)|.*\.(pem|key)", re.I)
 _TOOLING = frozenset({".hg", ".svn", ".venv", "node_modules", "__pycache__"})
+_CONTROLS = re.compile(rb"[\x01-\x07\x0e-\x1a\x1c-\x1f]")
+_CODE_PAGES = ["cp1252", "cp1251", "cp1253", "cp1255", "cp1256", "cp932", "euc_jp", "gb18030", "big5", "cp949"]
 _OTHER_FORMATS = (b"%PDF-", b"{\\rtf")
 
 
-@dataclass
+LeftOut = dict[Path, str]
+"""Each file with the reason."""
+
+
+@dataclass(frozen=True)
 class Listing:
-    files: dict[str, Path] = field(default_factory=dict)
+    files: dict[str, Path]
     """By the name that prompts and citations use."""
-    skipped: Counter[str] = field(default_factory=Counter)
+    skipped: Counter[str]
     """How many were left out, by reason."""
 
 
@@ -36,7 +42,9 @@ def skipped_text(skipped: Counter[str]) -> str:
 
 def list_context(paths: Sequence[str], cwd: Path) -> Listing:
     """A file that is named is always taken. Inside a folder, ignored files, key files and links are left out."""
-    listing, seen = Listing(), set()
+    files: dict[str, Path] = {}
+    left_out: LeftOut = {}
+    seen = set()
     for given in paths:
         root = cwd / os.path.expanduser(given)  # noqa: PTH111 - unlike Path's, it never raises
         try:
@@ -49,12 +57,12 @@ def list_context(paths: Sequence[str], cwd: Path) -> Listing:
             raise UsageError(f"--context {given} is not a file or a folder. Save its text to a file, and name that.")
         real, shown = root.resolve(), Path(os.path.normpath(root))
         shown = shown.relative_to(cwd) if shown.is_relative_to(cwd) else Path(os.path.normpath(given))
-        for name in _files_in(real, listing.skipped) if stat.S_ISDIR(mode) else [""]:
+        for name in _files_in(real, left_out) if stat.S_ISDIR(mode) else [""]:
             if (path := real / name) not in seen:
                 seen.add(path)
                 label = encodable(str(shown / name))
-                listing.files[str(path) if label in listing.files else label] = path
-    return listing
+                files[encodable(str(path)) if label in files else label] = path
+    return Listing(files, Counter(reason for path, reason in left_out.items() if path not in seen))
 
 
 def require_text(listing: Listing) -> None:
@@ -94,24 +102,33 @@ def _encoding(head: bytes) -> tuple[str, int] | None:
     if head.startswith(_OTHER_FORMATS):
         return None
     sample = head[:8192]
-    # A sample may end inside a character. A log may hold stray bytes, or the run of zeros that a crash leaves.
-    trials = [sample[: len(sample) - cut] for cut in (range(4) if len(head) > len(sample) else [0])]
-    for trial in trials:
-        try:
-            trial.decode()
-        except UnicodeDecodeError:
-            continue
-        trials = [trial]
-        break
-    for trial in trials:
-        try:
-            found = decode(trial, "")
-        except UsageError:
-            continue
-        return "utf-8" if found.encoding == "cp1252" else found.encoding, len(found.bom)
-    rest = re.sub(rb"\0{4,}", b"", sample.removeprefix(codecs.BOM_UTF8))
-    odd = len(re.findall("[\x00-\x08\x0e-\x1a\x1c-\x1f\ufffd]", rest.decode(errors="replace")))
-    return ("utf-8", 0) if b"\n" in rest and odd * 100 < len(rest) else None
+    if b"\0" in sample or sample.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        for trial in (sample, sample[:-2]):  # a sample may end inside a character
+            with suppress(UsageError):
+                found = decode(trial, "")
+                return found.encoding, len(found.bom)
+        # A crash leaves a run of zeros in a log.
+        sample = re.sub(rb"\0{16,}", b"", sample)
+        if b"\0" in sample or b"\n" not in sample:
+            return None
+    if 50 * len(_CONTROLS.findall(sample)) > len(sample):
+        return None
+    return _code_page(head) or "utf-8", len(codecs.BOM_UTF8) if head.startswith(codecs.BOM_UTF8) else 0
+
+
+def _code_page(head: bytes) -> str | None:
+    """A guess for Cyrillic, Chinese and the like. Western text has only an accent here and there."""
+    if head.isascii():
+        return None
+    lines = head[: head.rfind(b"\n") + 1] if len(head) == _BLOCK else head
+    beyond_ascii = sum(map(len, re.findall(rb"[\x80-\xff]+", lines)))
+    in_runs = sum(map(len, re.findall(rb"(?:[\x80-\xff][@-~]?){2}[\x80-\xff]+", lines)))
+    if 4 * lines.decode(errors="replace").count("\ufffd") <= beyond_ascii or 2 * in_runs < beyond_ascii:
+        return None
+    from charset_normalizer import from_bytes
+
+    best = from_bytes(lines, cp_isolation=_CODE_PAGES).best()
+    return best.encoding if best else None
 
 
 def _as_cp1252(error: UnicodeError) -> tuple[str, int]:
@@ -123,27 +140,27 @@ def _as_cp1252(error: UnicodeError) -> tuple[str, int]:
 codecs.register_error("ralph-cp1252", _as_cp1252)
 
 
-def _files_in(folder: Path, skipped: Counter[str]) -> Iterator[str]:
+def _files_in(folder: Path, left_out: LeftOut) -> Iterator[str]:
     if _is_run(folder):
         return
-    for name in _unignored(folder, skipped):
+    for name in _unignored(folder, left_out):
         path = folder / name
         try:
             mode = path.lstat().st_mode
         except FileNotFoundError:  # tracked, but deleted
             continue
         except OSError:
-            skipped["unreadable"] += 1
+            left_out[path] = "unreadable"
             continue
         if _TOOLING.intersection(name.split("/")):
-            skipped["ignored"] += 1
+            left_out[path] = "ignored"
         elif stat.S_ISDIR(mode):
             if (path / ".git").exists():  # git does not look into another repository
-                yield from (f"{name.rstrip('/')}/{inner}" for inner in _files_in(path, skipped))
+                yield from (f"{name.rstrip('/')}/{inner}" for inner in _files_in(path, left_out))
         elif not stat.S_ISREG(mode):
-            skipped["linked"] += 1
+            left_out[path] = "linked"
         elif _KEYS.fullmatch(path.name):
-            skipped["secret"] += 1
+            left_out[path] = "secret"
         else:
             yield name
 
@@ -152,21 +169,21 @@ def _is_run(folder: Path) -> bool:
     return all(os.path.lexists(folder / name) for name in ("run.json", "events.jsonl", "rounds"))
 
 
-def _unignored(folder: Path, skipped: Counter[str]) -> list[str]:
+def _unignored(folder: Path, left_out: LeftOut) -> list[str]:
     """Git knows the ignore rules. A folder that is in no repository, or is ignored itself, borrows an empty one."""
     if not os.access(folder, os.R_OK | os.X_OK):
-        skipped["unreadable"] += 1
+        left_out[folder] = "unreadable"
         return []
     if Git(folder).attempt("-c", "core.fsmonitor=false", "check-ignore", "-q", "--no-index", ".").returncode == 1:
-        return _listed(Git(folder), skipped)
+        return _listed(Git(folder), left_out)
     with tempfile.TemporaryDirectory(prefix="ralph-") as empty:
         for name in ("objects", "refs"):
             Path(empty, name).mkdir()
         Path(empty, "HEAD").write_text("ref: refs/heads/main\n")
-        return _listed(Git(folder, {"GIT_DIR": empty, "GIT_WORK_TREE": str(folder)}), skipped)
+        return _listed(Git(folder, {"GIT_DIR": empty, "GIT_WORK_TREE": str(folder)}), left_out)
 
 
-def _listed(git: Git, skipped: Counter[str]) -> list[str]:
+def _listed(git: Git, left_out: LeftOut) -> list[str]:
     def names(which: str) -> tuple[list[str], str]:
         done = git.attempt("-c", "core.fsmonitor=false", "ls-files", "-z", "--others", which, "--exclude-standard")
         complaints = done.stderr.decode(errors="replace")
@@ -177,5 +194,6 @@ def _listed(git: Git, skipped: Counter[str]) -> list[str]:
 
     taken, complaints = names("--cached")
     ignored = [name for name in names("--ignored")[0] if not (name.endswith("/") and _is_run(git.cwd / name))]
-    skipped += Counter(ignored=len(ignored), unreadable=complaints.count("could not open directory"))
+    left_out |= {git.cwd / name: "ignored" for name in ignored}
+    left_out |= {git.cwd / name: "unreadable" for name in re.findall("could not open directory '(.*)'", complaints)}
     return taken

@@ -57,12 +57,14 @@ class ContextIndex:
     def locate(self, path: str, quote: str, shown: Sequence[Passage]) -> Passage | None:
         """Where the quote stands in that file, with the file's own spelling of it."""
         pattern = quote_pattern(quote)
-        names = self._named(path)
+        if pattern is None:
+            return None
+        anchor = max(re.findall("[A-Za-z0-9]+", tidy(quote)), key=len, default="")  # far quicker to rule out
         with _explained():
-            for name in names if pattern else ():
+            for name in self._named(path):
                 # The passages that were shown come first, since a log may repeat a line many times.
                 for stretch in self._stretches(name, [p for p in shown if p.path == name], len(quote)):
-                    if pattern and (found := pattern.search(stretch.text)):
+                    if anchor in stretch.text and (found := pattern.search(stretch.text)):
                         return Passage(name, stretch.line + stretch.text.count("\n", 0, found.start()), found[0])
         return None
 

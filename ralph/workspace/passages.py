@@ -27,9 +27,17 @@ class Passage(msgspec.Struct, frozen=True):
     """Of its first character."""
     text: str
 
-    @property
-    def last_line(self) -> int:
-        return self.line + self.text.rstrip("\n").count("\n")
+
+def joined(passages: Iterable[Passage]) -> list[Passage]:
+    """With neighbours in a file made one."""
+    whole: list[Passage] = []
+    for passage in passages:
+        last = whole[-1] if whole and whole[-1].text.endswith("\n") else None
+        if last and (last.path, last.line + last.text.count("\n")) == (passage.path, passage.line):
+            whole[-1] = Passage(last.path, last.line, last.text + passage.text)
+        else:
+            whole.append(passage)
+    return whole
 
 
 def split(blocks: Iterable[str]) -> Iterator[tuple[int, str]]:
@@ -80,7 +88,9 @@ def words(text: str) -> list[str]:
 
 def tidy(text: str) -> str:
     """The text as a model is shown it. Line numbers stay the same."""
-    return printable(unicodedata.normalize("NFC", re.sub(r"[^\S\n\t]", " ", text)))
+    if not text.replace("\n", "").replace("\t", "").isprintable():
+        text = printable(re.sub(r"[^\S\n\t ]", " ", text))
+    return unicodedata.normalize("NFC", text)
 
 
 def quote_pattern(quote: str) -> re.Pattern[str] | None:

@@ -1,8 +1,10 @@
-"""A drill through the command line, verdict by verdict."""
+"""A drill, verdict by verdict."""
 
 import json
 
 import pytest
+
+from tests.drill.players import Player
 
 CLAIM = 'why does our $5 "checkout" keep regressing?'
 BEDROCK = "if role == 'answer' and round >= 3: reply = {'kind': 'bedrock', 'category': 'constraint'}\n"
@@ -54,36 +56,26 @@ def test_bedrock_in_the_last_round_is_done(box):
     [("UUR", "BEDROCK"), ("UUX", "BEDROCK"), ("URR", "REFUTED"), ("UR", "REFUTED"), ("URX", "ERROR"), ("UXX", "ERROR")],
 )
 def test_the_gate_never_fails_open(box, votes, verdict):
-    snippet = f"""
-        if role == "answer": reply = {{"kind": "bedrock", "category": "Identity"}}
-        if role == "skeptic":
-            reply = {{"U": reply, "R": {{"refuted": True, "deeper_claim": f"Deeper {{slot}}"}}, "X": "{{}}"}}["{votes}"[slot - 1]]
-    """
-    drill(
-        box,
-        snippet,
-        "--max-rounds",
-        1,
-        "--min-depth",
-        0,
-        "--skeptics",
-        len(votes),
-        code=0 if verdict == "BEDROCK" else 3,
-    )
+    def doubt(request):
+        refuted = {"refuted": True, "deeper_claim": f"Deeper {request.slot}"}
+        return {"U": None, "R": refuted, "X": {}}[votes[request.slot - 1]]
+
+    player = Player(answer={"kind": "bedrock", "category": "Identity"}, skeptic=doubt)
+    assert player.drill(min_depth=0, skeptics=len(votes)).status == ("done" if verdict == "BEDROCK" else "limit")
     assert box.verdicts() == [verdict]
     assert (nodes(box)[0]["state"] == "bedrock") == (verdict == "BEDROCK")
     assert nodes(box)[-1]["claim"].startswith("Deeper") == (verdict == "REFUTED")
-    assert len(box.calls(role="select")) == 1 + (votes == "URR")
+    assert len(player.prompts("select")) == 1 + (votes == "URR")
 
 
 def test_three_spins_stall_with_fresh_prompts_and_a_resume_goes_on(box):
-    outcome = drill(box, "if role == 'select': reply['deeper'] = False", code=4)
-    assert (outcome["status"], outcome["violations"], len(nodes(box))) == ("stalled", {"restatement": 3}, 1)
-    questions = [call["prompt"] for call in box.calls(role="question")]
+    player = Player(select={"choice": 1, "deeper": False})
+    outcome = player.drill(answers=3, max_rounds=12)
+    assert (outcome.status, outcome.violations, len(nodes(box))) == ("stalled", {"restatement": 3}, 1)
+    questions = player.prompts("question")
     assert len(set(questions)) == 3
     assert "Cause 1-2." in questions[1]
-    box.agent("")
-    box.ralph("resume", "--max-rounds", 4, code=3)
+    assert Player().resume(max_rounds=4).status == "limit"
     assert box.verdicts() == ["SPIN", "SPIN", "SPIN", "DESCEND"]
 
 
@@ -97,8 +89,8 @@ def test_three_spins_stall_with_fresh_prompts_and_a_resume_goes_on(box):
     ],
 )
 def test_violations(box, answer, verdict, violation):
-    outcome = drill(box, f"if role == 'answer': reply = {answer}", "--max-rounds", 1)
-    assert (box.verdicts(), outcome["violations"]) == ([verdict], {violation: 1})
+    outcome = Player(answer=answer).drill(CLAIM, answers=3)
+    assert (box.verdicts(), outcome.violations) == ([verdict], {violation: 1})
 
 
 def test_stop_blocks_with_its_reason(box):
@@ -113,21 +105,19 @@ def test_a_choice_out_of_range_is_asked_again_with_the_error(box):
 
 
 def test_no_prompt_holds_a_siblings_claim(box):
-    snippet = """
-        if role == "answer":
-            reply = {
-                1: {"kind": "descend", "claim": "The LEFT cause."},
-                2: {"kind": "branch", "claim": "The RIGHT cause."},
-                3: {"kind": "descend", "claim": "The LEFT cause!"},
-                4: {"kind": "descend", "claim": "UNDER the second."},
-            }.get(round, {"kind": "bedrock", "category": "constraint"})
-    """
-    outcome = drill(box, snippet, "--min-depth", 1, code=0)
+    answers = {
+        1: {"kind": "descend", "claim": "The LEFT cause."},
+        2: {"kind": "branch", "claim": "The RIGHT cause."},
+        3: {"kind": "descend", "claim": "The LEFT cause!"},
+        4: {"kind": "descend", "claim": "UNDER the second."},
+    }
+    player = Player(answer=lambda request: answers.get(request.round, {"kind": "bedrock", "category": "constraint"}))
+    outcome = player.drill(min_depth=1, answers=3, max_rounds=12)
     assert box.verdicts() == ["DESCEND", "BRANCH", "SPIN", "DESCEND", "BEDROCK", "BEDROCK"]
-    assert [bedrock["claim"] for bedrock in outcome["result"]["bedrocks"]] == ["The LEFT cause.", "UNDER the second."]
-    for call in box.calls():
-        foreign = {3: ["LEFT"], 4: ["LEFT"], 5: ["LEFT"], 6: ["RIGHT", "UNDER"]}.get(call["round"], [])
-        assert not [word for word in foreign if word in call["prompt"]], call
+    assert [bedrock["claim"] for bedrock in outcome.result["bedrocks"]] == ["The LEFT cause.", "UNDER the second."]
+    for request in player.requests:
+        foreign = {3: ["LEFT"], 4: ["LEFT"], 5: ["LEFT"], 6: ["RIGHT", "UNDER"]}.get(request.round, [])
+        assert not [word for word in foreign if word in request.prompt], request
 
 
 def test_edits_of_prompt_lesson_and_tree_change_the_next_round(box):

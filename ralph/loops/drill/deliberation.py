@@ -17,7 +17,7 @@ from ralph.loops.drill.settings import DrillSettings
 from ralph.loops.drill.tree import Citation, Node, Tree, Vote, gist
 from ralph.protocol import Ask, Context, Failure
 from ralph.system.text import one_line
-from ralph.workspace.passages import Passage
+from ralph.workspace.passages import Passage, joined
 
 T = TypeVar("T")
 
@@ -61,7 +61,7 @@ def shared_values(
         "chain": chain if len(chain) <= _LONGEST_CHAIN else [chain[0], *chain[1 - _LONGEST_CHAIN :]],
         "claim": cursor.claim,
         "cited": cursor.evidence,
-        "passages": [{"path": one_line(p.path), "line": p.line, "text": p.text.strip("\n")} for p in passages],
+        "passages": [{"path": one_line(p.path), "line": p.line, "text": p.text.strip("\n")} for p in joined(passages)],
         "depth": len(chain) - 1,
         "min_depth": settings.min_depth,
         "can_branch": cursor.parent is not None and tree.can_branch(cursor),
