@@ -8,6 +8,9 @@ from pathlib import Path
 from ralph.errors import AgentError, OutageError
 from ralph.protocol import Agent, Reply, Request, Side, Usage
 
+BYTES_PER_TOKEN = 3
+"""Fewer than in most text, so that a guess at a count errs on the safe side."""
+
 
 class UnreachableError(OutageError):
     """No working server at that address. If it has never answered, the address is more likely wrong than out."""

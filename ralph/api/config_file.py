@@ -36,13 +36,12 @@ _SECTIONS: dict[str, dict[str, Any]] = {
 }
 _AGENT = {"spec": str, "base_url": str, "key_env": str, "effort": str, "args": list[str], "max_output_tokens": int}
 _PRICE = dict.fromkeys(("input", "output", "cached_input", "cache_write"), float)
-_WANTED = {int: "a whole number", float: "a number", str: "text", list[str]: "a list of texts", bool: "true or false"}
-_TRUTH = {"yes": True, "on": True, "no": False, "off": False}
+_WANTED = {int: "a whole number", float: "a number", str: "text", list[str]: "a list of texts"}
 
 
 def read_config(text: str, source: str, roles: list[str]) -> dict[str, Any]:
     """The fields of `Config` that the file gives."""
-    document = compose(text, source)
+    document = compose(text.replace("\xa0", " "), source)  # a paste from a web page brings no-break spaces
     if document is None or plain(document, source) is None:
         return {}
     reader = _Reader(source)
@@ -133,8 +132,6 @@ def _as_meant(name: str, raw: Any, kind: Any) -> Any:
         return raw
     if kind == list[str]:
         return shlex.split(raw) if name == "args" else [raw]
-    if kind is bool:
-        return _TRUTH.get(raw.lower(), raw)
     if kind is int:
         return int(raw)
     if kind is float:

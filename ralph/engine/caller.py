@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
-from ralph.agents.backend import Backend, usage_of
+from ralph.agents.backend import BYTES_PER_TOKEN, Backend, usage_of
 from ralph.agents.cast import Cast
 from ralph.engine.meter import Meter
 from ralph.engine.outages import Outage, Outages
@@ -21,8 +21,6 @@ from ralph.system.text import MB, clip, encodable, one_line
 _GRACE = 0.8
 # A server that has never answered gets about ten seconds, in case it is still starting.
 _TRIES_TO_REACH = 5
-# Fewer than in most text, so that a guess errs on the side of the budget.
-_BYTES_PER_TOKEN = 3
 
 Wasted = Callable[[str, Reply], None]
 """Counts and records a reply that was paid for but is not returned, with the name of its agent."""
@@ -122,7 +120,7 @@ class Caller:
             return usage
         if request.schema is not None and not usage.tokens:
             sizes = (len(text.encode(errors="replace")) for text in (request.prompt, reply.text + reply.transcript))
-            read, written = (size // _BYTES_PER_TOKEN + 1 for size in sizes)
+            read, written = (size // BYTES_PER_TOKEN + 1 for size in sizes)
             usage = self.cast.prices.apply(backend, Usage(read, written, usage.cost_usd, estimated=True))
             if not self.meter.blind_to(usage):
                 self._warn(f"{backend.name} reported no usage for a call, so {flag} goes by the length of the text.")

@@ -77,7 +77,7 @@ def test_a_bad_setting_is_refused_with_its_fix(box, text, words):
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])
 def test_a_config_is_read_however_it_was_saved(box, encoding):
-    box.write(".ralph/config.yaml", "Agent: cmd:café \r\nMax-Rounds: 010\r\njudge:\r\n".encode(encoding))
+    box.write(".ralph/config.yaml", "Agent: cmd:café \r\nMax-Rounds:\xa0010\r\njudge:\r\n".encode(encoding))
     planned = plan_drill("why?", ralph.DrillOptions())
     assert (planned.info.agents.judge, planned.info.limits.max_rounds) == ("cmd:café", 10)
 
@@ -196,3 +196,9 @@ def test_doctor_calls_nothing_unasked_and_nothing_untrusted(box):
     track(box)
     assert "FAIL  config:" in box.ralph("doctor", "--call", code=1).out
     assert box.calls() == []
+
+
+def test_a_batch_takes_its_agents_and_roles_from_the_config(box):
+    configure(box, agent=box.agent(), roles={"skeptic": box.agent(name="other")}, drill={"answers": 1})
+    box.ralph("drill", "--claims", box.write("claims.txt", "why?\n"), "--max-rounds=1", code=3)
+    assert "other.py" in next((box.home / "runs").glob("*drill*/run.json")).read_text()

@@ -118,10 +118,12 @@ def test_a_reply_that_arrives_during_a_stop_is_counted_for_good(box, flaw):
     assert box.verdicts() == ["YES", "YES"]
 
 
-def test_streams_that_break_are_paid_for_and_bounded_by_the_budget(box):
-    with serving("anthropic", [events(*anthropic_events(YES, None), then="reset")]) as server:
-        outcome = ask(box, server.spec, max_tokens=100)
-    assert (outcome.status, outcome.rounds, outcome.usage.input_tokens, len(server.bodies)) == ("limit", 0, 100, 1)
+@pytest.mark.parametrize(("kind", "stream"), [("anthropic", anthropic_events), ("openai", openai_events)])
+def test_streams_that_break_are_paid_for_and_bounded_by_the_budget(box, kind, stream):
+    with serving(kind, [events(*stream(YES, None), then="reset")]) as server:
+        outcome = ask(box, server.spec, max_tokens=50)
+    assert (outcome.status, outcome.rounds, outcome.usage.estimated, len(server.bodies)) == ("limit", 0, True, 1)
+    assert "--max-tokens" in outcome.reason
 
 
 def test_a_budget_holds_across_parallel_calls_and_resumes(box):

@@ -23,7 +23,7 @@ params = xllamacpp.CommonParams()
 params.model.path, params.api_keys = sys.argv[1], [sys.argv[2]]
 params.hostnames, params.port, params.n_ctx, params.n_parallel = ["127.0.0.1"], int(sys.argv[3]), int(sys.argv[4]), 1
 params.cpuparams.n_threads = params.cpuparams_batch.n_threads = 1  # threads that share their cores spin
-params.warmup = False
+params.warmup, params.sampling.temp = False, 0
 server = xllamacpp.Server(params)
 print("ready", flush=True)
 sys.stdin.read()
@@ -31,6 +31,7 @@ os._exit(0)
 """
 _MODELFILE = '''FROM {model}
 PARAMETER num_thread 1
+PARAMETER temperature 0
 PARAMETER stop "<|im_end|>"
 TEMPLATE """<|im_start|>user
 {{{{ .Prompt }}}}<|im_end|>

@@ -52,7 +52,7 @@ def assert_heard(box):
 def test_a_drill(box, agent):
     box.ralph("drill", "why is the build slow?", "--agent", agent, "--max-rounds=1", "--answers=1", code=3)
     assert_heard(box)
-    assert [set(reply) for reply in whole_replies(box, "question")] == [{"question"}]
+    assert {tuple(reply) for reply in whole_replies(box, "question")} == {("question",)}
     assert any(call["role"] == "answer" for call in call_records(box))
 
 

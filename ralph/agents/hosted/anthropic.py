@@ -36,7 +36,9 @@ class AnthropicAgent(HostedAgent):
         import anthropic
 
         # The SDK adds /v1 itself, and people copy the address from settings that have it.
-        url = self._url.rstrip("/").removesuffix("/v1") if self._url else self.default_url
+        url = self._url.rstrip("/").removesuffix("/v1") if self._url else None
+        if not url and self.url_variable in os.environ:  # set but blank; otherwise a profile may name the address
+            url = self.default_url
         try:
             client = anthropic.Anthropic(api_key=key, base_url=url, max_retries=0)
         except anthropic.AnthropicError as error:
@@ -90,8 +92,8 @@ class AnthropicAgent(HostedAgent):
                 if part.get("stop_reason"):
                     ended = True
                     self._end(draft, part)
-                elif not ended and counts:
-                    draft.usage = draft.unfinished(draft.usage)
+                elif counts:
+                    draft.usage = draft.usage_so_far()
                 if ended or draft.unwanted:
                     break
 

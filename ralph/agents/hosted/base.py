@@ -10,7 +10,7 @@ from urllib.parse import urlsplit
 
 import msgspec
 
-from ralph.agents.backend import Backend, Setup, UnreachableError, paid_for
+from ralph.agents.backend import BYTES_PER_TOKEN, Backend, Setup, UnreachableError, paid_for
 from ralph.agents.hosted.problems import Problem, classify
 from ralph.errors import AgentError, OutageError, UsageError
 from ralph.protocol import Reply, Request, Usage
@@ -55,10 +55,13 @@ class Draft:
             return Reply(self.complaint, self.usage, self.flaw, transcript=thoughts + text)
         return Reply(text, self.usage, self.flaw, transcript=thoughts)
 
-    def unfinished(self, usage: Usage) -> Usage:
-        """`usage` with the output so far, which servers count only at the end."""
-        written = max(usage.output_tokens or 0, self._size // 3)
-        return msgspec.structs.replace(usage, output_tokens=written, estimated=True)
+    def usage_so_far(self) -> Usage:
+        """With a guess at what servers count only at the end."""
+        if not self._size:
+            return self.usage
+        read = self.usage.input_tokens or len(self.request.prompt.encode()) // BYTES_PER_TOKEN
+        written = max(self.usage.output_tokens or 0, self._size // BYTES_PER_TOKEN)
+        return msgspec.structs.replace(self.usage, input_tokens=read, output_tokens=written, estimated=True)
 
 
 class HostedAgent(Backend):
@@ -72,7 +75,7 @@ class HostedAgent(Backend):
     def __init__(self, setup: Setup, model: str) -> None:
         self.name = f"{self.kind}:{model}"
         self._setup, self._model = setup, model
-        self._url_source = "`base_url` in the config" if setup.base_url else self.url_variable
+        self._url_source = "the config's `base_url`" if setup.base_url else self.url_variable
         self._url = setup.base_url or os.environ.get(self.url_variable, "").strip() or None
         # The vendor's key is not for a server of another name, unless the config says so.
         self._key_source = setup.key_env or (None if setup.base_url else self.key_variable)
@@ -119,7 +122,7 @@ class HostedAgent(Backend):
             with self._translated(request):
                 talk(draft)
         except AgentError as error:
-            raise paid_for(error, draft.usage) from None
+            raise paid_for(error, draft.usage_so_far()) from None
         return draft.reply()
 
     @contextmanager
@@ -139,8 +142,9 @@ class HostedAgent(Backend):
         kinds = {kind.__name__ for one in (error, cause) for kind in type(one).__mro__}
         detail = one_line(redact(str(cause)), 120) or type(cause).__name__
         if kinds & {"ConnectError", "ConnectTimeout", "ProxyError", "ConnectionError"}:
+            why = "" if type(error) is ConnectionError else f": {detail}"  # Ollama's SDK gives no cause
             return UnreachableError(
-                f"no server answers at {self._address}: {detail}. {self.url_advice} ({self._url_source})"
+                f"no server answers at {self._address}{why}. {self.url_advice} in {self._url_source}"
             )
         if kinds & {"TimeoutException", "APITimeoutError"}:
             return AgentError(f"the call timed out after {format_duration(request.timeout)}; see --call-timeout")

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-from ralph.agents.backend import Setup
+from ralph.agents.backend import BYTES_PER_TOKEN, Setup
 from ralph.agents.hosted.base import CONNECT_TIMEOUT, NO_KEY, Draft, HostedAgent, number
 from ralph.agents.hosted.problems import Problem, TooLongError
 from ralph.agents.schema import for_grammar
@@ -73,7 +73,7 @@ class OllamaAgent(HostedAgent):
 
     def _answer(self, request: Request) -> Reply:
         facts = self._learn(request)
-        guess = len(request.prompt.encode()) // 3
+        guess = len(request.prompt.encode()) // BYTES_PER_TOKEN
         room = self._setup.max_output_tokens or guess + _ROOM_TO_ANSWER + facts.thinks * _ROOM_TO_THINK
         wanted = guess + room
         while True:
