@@ -109,7 +109,8 @@ class _ClaudeReading(Reading):
                     case {"isSynthetic": True, "message": {"content": [{"text": str(text)}]}}:
                         self._resumed |= text.startswith(_RESUMING)
             case {"type": "rate_limit_event", "rate_limit_info": dict(limit)}:
-                self._reset_at = (number(limit, "resetsAt") or None) if limit.get("status") == "rejected" else None
+                stopped = limit.get("status") == "rejected" and not limit.get("isUsingOverage")
+                self._reset_at = (number(limit, "resetsAt") or None) if stopped else None
             case {"type": "result"}:
                 self._take_totals(event)
                 self._take_result(event)

@@ -14,6 +14,7 @@ from ralph.agents.clis.base import CliAgent, Launch, Program, flag
 from ralph.agents.clis.reading import Event, Kind, Reading, Trouble, kind_of, number, seconds_in
 from ralph.agents.schema import strict
 from ralph.protocol import Request
+from ralph.system.files import read_if_there
 from ralph.system.process import Finished
 
 _ALWAYS = ("exec", "--json", "--ephemeral", "--skip-git-repo-check")
@@ -70,19 +71,21 @@ class CodexAgent(CliAgent):
     )
 
     def _needs_login(self) -> bool:
-        return super()._needs_login() and _user_config().get("model_provider", "openai") == "openai"
+        return super()._needs_login() and (_user_config() or {}).get("model_provider", "openai") == "openai"
 
     def _launch(self, request: Request, scratch: Path) -> Launch:
         args = [*_ALWAYS, *flag("--model", self._model)]
         theirs = _user_config()
-        settings: dict[str, object] = _SETTINGS | self._provider(theirs)
+        settings: dict[str, object] = _SETTINGS | self._provider(theirs or {})
         if self._setup.effort:
             settings["model_reasoning_effort"] = self._setup.effort
         if request.schema is not None:
             (scratch / "schema.json").write_text(json.dumps(strict(request.schema)))
             args += ["--output-schema", str(scratch / "schema.json")]
             settings |= _TYPED_SETTINGS
-            if isinstance(servers := theirs.get("mcp_servers"), dict):
+            if theirs is None:
+                args.append("--ignore-user-config")  # the only other way to keep its MCP servers out
+            elif isinstance(servers := theirs.get("mcp_servers"), dict):
                 settings["mcp_servers"] = {name: {"enabled": False} for name in servers}
         args += [part for name, value in settings.items() for part in ("-c", f"{name}={_toml(value)}")]
         return Launch(args, {"CODEX_API_KEY": self._key()} if self._setup.key_env else {}, _CodexReading(request))
@@ -100,11 +103,13 @@ class CodexAgent(CliAgent):
         return {"model_providers": dict.fromkeys(own, _NO_RETRIES)}
 
 
-def _user_config() -> dict[str, Any]:
+def _user_config() -> dict[str, Any] | None:
+    """None if it cannot be read here, although Codex, which knows a newer TOML, may."""
+    path = Path(os.environ.get("CODEX_HOME") or Path.home() / ".codex", "config.toml")
     try:
-        return tomllib.loads(Path(os.environ.get("CODEX_HOME") or Path.home() / ".codex", "config.toml").read_text())
+        return tomllib.loads((read_if_there(path) or b"").decode("utf-8-sig"))
     except (OSError, ValueError):
-        return {}  # Codex says what is wrong with it
+        return None
 
 
 def _toml(value: object) -> str:

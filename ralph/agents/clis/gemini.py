@@ -23,7 +23,12 @@ priority = 0
 allowRedirection = true
 allowCommandSubstitution = true
 """
-_TYPED_SETTINGS = {"experimental": {"enableAgents": False}, "skills": {"enabled": False}}
+_TYPED_SETTINGS = {
+    "experimental": {"enableAgents": False},
+    "skills": {"enabled": False},
+    "context": {"memoryBoundaryMarkers": []},  # no GEMINI.md from the folders above
+}
+_APPROVAL_FLAGS = ("--approval-mode", "--yolo", "-y")
 _LOGIN_SETTINGS = ("security", "model", "modelConfigs", "privacy", "billing", "advanced")
 _LOGIN_FILE = re.compile(r"cred|account|token|installation_id|^\.env$")
 _NOT_LINKED = ("settings.json", "policies", "tmp", "history", "projects.json")
@@ -45,7 +50,7 @@ class GeminiAgent(CliAgent):
         login="run `gemini` and choose how to sign in",
         key_variables=("GEMINI_API_KEY", "GOOGLE_API_KEY"),
         provider="google",
-        permissions={("--approval-mode", "--yolo", "-y"): ("--approval-mode=auto_edit",)},
+        permissions={_APPROVAL_FLAGS: ("--approval-mode=auto_edit",)},
         work_only=("--include-directories", "--allowed-tools", "--policy", "--admin-policy", "--extensions", "-e"),
         efforts=("minimal", "low", "medium", "high"),
     )
@@ -75,7 +80,8 @@ class GeminiAgent(CliAgent):
         for path in linked:
             if path.exists() and (not typed or (path.parent.name != "policies" and _LOGIN_FILE.search(path.name))):
                 (home / path.relative_to(real)).symlink_to(path)
-        (ours / "policies" / f"{home.parent.name}.toml").write_text(_NO_TOOLS if typed else _SHELL)
+        if typed or self._flags.isdisjoint(_APPROVAL_FLAGS):
+            (ours / "policies" / f"{home.parent.name}.toml").write_text(_NO_TOOLS if typed else _SHELL)
         settings = _read_settings(theirs / "settings.json")
         if typed:
             settings = {name: settings[name] for name in _LOGIN_SETTINGS if name in settings} | _TYPED_SETTINGS
@@ -174,7 +180,9 @@ def _trouble(message: str, done: Finished) -> Trouble:
     found = _STATUS.findall(report)
     # The exit code is the HTTP status modulo 256.
     kind = kind_of(int(found[-1]) if found else done.code + 256 if done.code >= 144 else None, message)
-    if kind is Kind.FAILED and not found and _NETWORK.search(message + report):
+    if kind is Kind.FAILED and "QuotaError: " in report:
+        kind = Kind.OUTAGE
+    elif kind is Kind.FAILED and not found and _NETWORK.search(message + report):
         kind = Kind.UNREACHABLE
     wait = _WAIT.search(report + message)
     return Trouble(kind, message, time.time() + seconds_in(wait[2] or f"{wait[1]}ms") if wait else None)
