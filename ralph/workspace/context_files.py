@@ -19,7 +19,7 @@ from ralph.system.text import decode, encodable, one_line
 _BLOCK = 1 << 18
 _KEYS = re.compile(r"\.env(\..*)?|\.(netrc|npmrc|pypirc|pgpass)|id_(rsa|dsa|ecdsa|ed25519)|.*\.(pem|key)", re.I)
 _TOOLING = frozenset({".hg", ".svn", ".venv", "node_modules", "__pycache__"})
-_CONTROLS = re.compile(rb"[\x01-\x07\x0e-\x1a\x1c-\x1f]")
+_CONTROLS = re.compile(rb"[\x00-\x07\x0e-\x1a\x1c-\x1f]")
 _CODE_PAGES = ["cp1252", "cp1251", "cp1253", "cp1255", "cp1256", "cp932", "euc_jp", "gb18030", "big5", "cp949"]
 _OTHER_FORMATS = (b"%PDF-", b"{\\rtf")
 
@@ -107,9 +107,8 @@ def _encoding(head: bytes) -> tuple[str, int] | None:
             with suppress(UsageError):
                 found = decode(trial, "")
                 return found.encoding, len(found.bom)
-        # A crash leaves a run of zeros in a log.
-        sample = re.sub(rb"\0{16,}", b"", sample)
-        if b"\0" in sample or b"\n" not in sample:
+        sample = re.sub(rb"\0{16,}", b"", sample)  # a crash leaves a run of zeros in a log
+        if b"\n" not in sample:
             return None
     if 50 * len(_CONTROLS.findall(sample)) > len(sample):
         return None

@@ -181,9 +181,10 @@ def test_a_context_that_has_gone_fails_the_resume_by_name(box):
         NOTES.replace("pool", "\x1b[31mpool\x1b[0m").encode(),
         NOTES.encode() + b"stray \xe9 byte\n" * 3,
         NOTES.encode() + b"\0" * 500 + b"after a crash\n",
+        NOTES.replace("dry.", "dry.\0").encode(),
         (NOTES + "€" * 9000).encode(),
     ],
-    ids=range(10),
+    ids=range(11),
 )
 def test_files_are_read_however_they_were_saved(box, data):
     box.write("n.txt", data)

@@ -166,6 +166,6 @@ def test_select_may_spell_a_violation_loosely_but_not_invent_one(named):
 def test_a_bedrock_reopened_by_hand_loses_its_vote(box):
     Player(answer={"kind": "bedrock", "category": "identity"}).drill(min_depth=0)
     path = box.latest / "tree.json"
-    path.write_text(path.read_text().replace('"bedrock"', '"open"'))
+    path.write_text(path.read_text().replace('"bedrock"', '"Open "'))
     root, _ = nodes(Player().resume(max_rounds=2))
     assert (root["category"], "vote" in root) == (None, False)

@@ -16,7 +16,7 @@ from ralph.loops.drill.rules import Move, Verdict
 from ralph.loops.drill.settings import DrillSettings
 from ralph.loops.drill.tree import Citation, Node, Tree, Vote, gist
 from ralph.protocol import Ask, Context, Failure
-from ralph.system.text import one_line
+from ralph.system.text import one_line, printable
 from ralph.workspace.passages import Passage, joined
 
 T = TypeVar("T")
@@ -55,7 +55,8 @@ def shared_values(
 ) -> dict[str, Any]:
     """What every template of a round gets: the chain, and never anything beside it."""
     chain = [
-        {"depth": depth, "claim": node.claim, "basis": node.basis} for depth, node in enumerate(tree.chain(cursor))
+        {"depth": depth, "claim": printable(node.claim), "basis": node.basis}
+        for depth, node in enumerate(tree.chain(cursor))
     ]
     return {
         "chain": chain if len(chain) <= _LONGEST_CHAIN else [chain[0], *chain[1 - _LONGEST_CHAIN :]],

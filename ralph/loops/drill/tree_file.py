@@ -33,7 +33,9 @@ def load_tree(data: bytes | None) -> Tree:
     try:
         whole = json.loads(encodable(json.dumps(json.loads(text), ensure_ascii=False)) if "\\u" in text else text)
     except json.JSONDecodeError as error:
-        raise _broken(error.lineno, f"not valid JSON ({error.msg})") from None
+        spare_comma = re.search(r",\s*[]}]$", text[max(error.pos - 200, 0) : error.pos + 1])
+        why = "a comma follows the last item" if spare_comma else error.msg
+        raise _broken(error.lineno, f"not valid JSON ({why})") from None
     except (ValueError, RecursionError):
         raise _broken(1, "not valid JSON") from None
     if not isinstance(whole, dict) or not isinstance(whole.get("nodes"), list) or not whole["nodes"]:
@@ -43,7 +45,7 @@ def load_tree(data: bytes | None) -> Tree:
         try:
             nodes.append(_node(raw))
         except msgspec.ValidationError as error:
-            raise _broken(_line_of(text, index), f"node {index + 1} is not valid ({error})") from None
+            raise _broken(_line_of(text, index), f"the node that starts here is not valid ({error})") from None
     tree = Tree(tuple(nodes), whole)
     if fault := _fault(tree):
         raise _broken(_line_of(text, fault[0]), fault[1])
@@ -53,6 +55,9 @@ def load_tree(data: bytes | None) -> Tree:
 def _node(raw: Any) -> Node:
     if isinstance(raw, dict):
         known = {key: value for key, value in raw.items() if key in _FIELDS and (value is not None or key == "parent")}
+        for key in ("state", "category", "basis"):
+            if isinstance(known.get(key), str):
+                known[key] = re.sub(r"[\s_]+", "-", known[key].strip().lower())
         raw = known | {"extra": {key: value for key, value in raw.items() if key not in _FIELDS}}
     return msgspec.convert(raw, Node)
 
