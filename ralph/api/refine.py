@@ -25,6 +25,7 @@ from ralph.loops.refine.settings import LOG, RefineSettings
 from ralph.store.folder import RunFolder
 from ralph.store.home import Home
 from ralph.store.records import Limits, Outcome
+from ralph.system.redaction import redact
 from ralph.system.text import MB, encodable, read_text
 from ralph.workspace.onefile.commits import check_repository
 from ralph.workspace.onefile.scratch import names_file, places_in
@@ -152,6 +153,8 @@ def _refuse_unfit(settings: RefineSettings) -> None:
         Cluster(settings.ray)
         if not settings.checklist.commands:
             raise UsageError("--ray runs scoring commands, and the criteria have none. Leave out --ray.")
+    if leaky := next((redact(c) for c in settings.checklist.commands if redact(c) != c), None):
+        raise UsageError(f"The command `{leaky}` holds a secret, which a run cannot store. Write it as $VARIABLE.")
     needs_place = not all(names_file(command) for command in settings.checklist.commands)
     if needs_place and (settings.ray or settings.candidates > 1) and not places_in(cwd, path):
         raise UsageError(

@@ -24,7 +24,8 @@ def arguments(box, criteria, *more):
 def start_waiting(box):
     box.write("note.md", DRAFT), box.write("limit", "5")
     process = box.start(*arguments(box, WAITING))
-    wait_for((box.cwd / "waiting").exists)
+    wait_for(lambda: (box.cwd / "waiting").exists() or process.poll() is not None)
+    assert process.poll() is None, box.finish(process).err
     assert "alpha" in read(box)
     return process
 

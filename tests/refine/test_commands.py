@@ -45,7 +45,18 @@ def test_a_real_gain_is_confirmed_in_turns_with_the_kept_version(box):
     box.write("order", "")
     refine(box, metric(command), writer(edit("10", "5")), VALUE)
     assert box.verdicts() == ["KEEP"]
-    assert read(box, "order").replace("loss: ", "").split()[:10] == ["10", "10", "10", "5", "10", "5", "5", "10", "10", "5"]
+    assert read(box, "order").replace("loss: ", "").split()[:10] == [
+        "10",
+        "10",
+        "10",
+        "5",
+        "10",
+        "5",
+        "5",
+        "10",
+        "10",
+        "5",
+    ]
 
 
 def test_repeats_of_one_turns_confirmation_off(box):

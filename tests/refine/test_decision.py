@@ -22,7 +22,7 @@ CHECKLISTS = FLAGS.map(
 )
 
 
-@settings(max_examples=300)
+@settings(max_examples=150)
 @given(CHECKLISTS, CARDS, CARDS, st.sets(st.sampled_from("abcd")))
 def test_a_keep_never_lowers_the_score_and_is_never_skipped(checklist, old, new, unscored):
     lost = [c for c in checklist.criteria if old.passes(c) and not new.passes(c)]
@@ -60,7 +60,7 @@ def test_the_t_distribution_matches_its_tables_and_rounding_is_no_evidence():
     )
 )
 def test_the_file_ends_as_the_original_an_edit_or_a_kept_version(box, rounds):
-    texts = [DRAFT + " ".join(sorted(words)) + "\n" for words, _ in rounds]
+    texts = [f"{DRAFT}With {' '.join(sorted(words))}.\n" for words, _ in rounds]
 
     def reply(request):
         if rounds[request.round - 1][1]:

@@ -164,7 +164,7 @@ def test_only_the_section_may_change(box):
     refine(box, WORDS, agent, SECTIONS, section="plan", plateau=0)
     assert box.verdicts() == ["CRASH", "CRASH", "CRASH", "KEEP", "KEEP"]
     assert read(box) == f"---\na: 1\n---\n# Top\n\nIntro.\n\n## Plan\n\n{body}\n## End\nBye."
-    with pytest.raises(UsageError, match="no section 'Plon'. Did you mean `Plan`"):
+    with pytest.raises(UsageError, match=r"no section 'Plon'\. Did you mean `Plan`"):
         refine(box, WORDS, agent, SECTIONS, section="Plon")
 
 
@@ -187,7 +187,7 @@ def test_prompts_stay_bounded(box):
 def test_a_slow_regex_is_cut_short_and_is_no_score(box):
     refine(box, "- regex: '(?:a|aa)+(?=b)c'", writer(add("a" * 60 + " bc")))
     assert box.verdicts() == ["CRASH"]
-    assert "took over 2 seconds" in box.events()[1]["summary"]
+    assert "took over 1s" in box.events()[1]["summary"]
 
 
 def test_several_candidates_are_told_apart_and_the_best_is_kept(box):

@@ -12,6 +12,8 @@ from ralph.errors import UsageError
 
 Kind = Literal["contains", "keyword", "equals", "starts_with", "regex", "is_json", "min_words", "max_words"]
 
+MOST_CRITERIA = 500
+
 _VERBS = {
     "contains": ("Contains", "Does not contain"),
     "keyword": ("Uses the word", "Does not use the word"),

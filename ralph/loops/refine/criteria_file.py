@@ -10,15 +10,14 @@ import yaml
 from msgspec.structs import replace
 
 from ralph.errors import UsageError
-from ralph.loops.refine.criteria import Checklist, Criterion, Metric, number
+from ralph.loops.refine.criteria import MOST_CRITERIA, Checklist, Criterion, Metric, number
 from ralph.loops.refine.criteria_items import MEASURES, read_item
 from ralph.loops.refine.criteria_lists import read_list
 from ralph.loops.refine.criteria_source import Fields, Source
+from ralph.loops.refine.markdown import front_matter
 from ralph.system.durations import parse_duration
 from ralph.system.text import did_you_mean, encodable, one_line
 from ralph.system.yaml_nodes import compose, line
-
-MOST_CRITERIA = 500
 
 _LISTS = ("criteria", "checklist", "checks", "items", "questions", "rubric", "dimensions", "assert")
 _SETTINGS = ("goal", "metric", "protect")
@@ -27,14 +26,15 @@ _DIRECTIONS: dict[str, Any] = {
     **dict.fromkeys(("lower", "low", "min", "minimize", "minimise", "down", "less"), "lower"),
     **dict.fromkeys(("higher", "high", "max", "maximize", "maximise", "up", "more"), "higher"),
 }
+_PROSE = (".md", ".markdown", ".txt", ".text", ".rst")
 _CHECKBOX = re.compile(r"^[ \t]*[-*+] \[[ xX]\] ", re.M)
-_STRUCTURED = re.compile(rf"""\A\s*(?:\{{|\[\s*["{{])|^(?:{"|".join((*_LISTS, "metric"))}):""", re.M)
+_STRUCTURED = re.compile(
+    rf"""\A\s*(?:\{{|\[\s*["{{])|^(?:{"|".join((*_LISTS, "metric"))}):|^ *- (?:id|name|type|question): """, re.M
+)
 
 
 def parse_criteria(text: str, name: str) -> tuple[Checklist, list[str]]:
     """The checklist, and warnings about whatever in the file is not used."""
-    if len(re.findall(r"^[ \t]*\S", text, re.M)) > 40 * MOST_CRITERIA:
-        raise UsageError(f"{name} is too long for the limit of {MOST_CRITERIA} criteria. Use fewer.")
     if re.match(r"\s*(?:\{\s*\"|\[\s*[\"{])", text):
         text = _json_as_yaml(text)
     source = Source(name, text)
@@ -79,12 +79,13 @@ def _document(source: Source, text: str) -> yaml.Node:
     if not text.strip():
         raise UsageError(f"{source.name} is empty. Write one criterion to a line, each starting with `- `.")
     structured = _STRUCTURED.search(text)
-    if not structured and (suffix not in (".yaml", ".yml", ".json") or _CHECKBOX.search(text)):
+    if not structured and (suffix in _PROSE or _CHECKBOX.search(text)):
         return read_list(source, text)
     try:
         root = compose(text, source.name)
     except UsageError:
-        if suffix in (".md", ".markdown", ".txt") and not text.lstrip().startswith(("{", "[")):
+        # Front matter or a code block can look like YAML, and a file with no suffix can be either.
+        if (suffix in _PROSE and (front_matter(text) or "```" in text)) or not (suffix or structured):
             return read_list(source, text)
         raise
     return root if isinstance(root, yaml.CollectionNode) else read_list(source, text)

@@ -6,7 +6,7 @@ from typing import Any
 import yaml
 from msgspec.structs import replace
 
-from ralph.loops.refine.criteria import Check, Criterion
+from ralph.loops.refine.criteria import MOST_CRITERIA, Check, Criterion
 from ralph.loops.refine.criteria_source import Fields, Source, spelling
 from ralph.loops.refine.measures import compile_pattern
 from ralph.system.text import one_line
@@ -162,6 +162,8 @@ def _check_bounds(source: Source, node: yaml.Node, checks: list[Check]) -> None:
 def _keywords(source: Source, node: yaml.Node) -> list[str]:
     words = source.texts(node, "`keywords`")
     words = [word.strip() for word in (words if isinstance(node, yaml.SequenceNode) else re.split("[,\n]", words[0]))]
+    if len(words) > MOST_CRITERIA:
+        raise source.error(node, f"each keyword is a criterion, and the limit is {MOST_CRITERIA}. Use fewer.")
     if not any(words):
         raise source.error(node, "`keywords` holds no word. Give some, such as [retention, churn].")
     return list(filter(None, words))

@@ -5,6 +5,7 @@ import re
 import yaml
 
 from ralph.errors import UsageError
+from ralph.loops.refine.criteria import MOST_CRITERIA
 from ralph.loops.refine.criteria_items import MEASURES
 from ralph.loops.refine.criteria_source import Source
 from ralph.loops.refine.markdown import blocks, front_matter
@@ -24,6 +25,8 @@ _TEXT, _LIST, _MAP = (f"tag:yaml.org,2002:{kind}" for kind in ("str", "seq", "ma
 
 def read_list(source: Source, text: str, first_line: int = 0) -> yaml.MappingNode:
     """A mapping with `criteria`, and with `goal` if a line gives one."""
+    if text.count("\n") > 10 * MOST_CRITERIA:
+        raise UsageError(f"{source.name} is too long for a list of at most {MOST_CRITERIA} criteria. Use fewer.")
     matter = front_matter(text)
     settings = compose("\n" + matter[2], source.name) if matter else None
     if matter and not isinstance(settings, yaml.MappingNode):  # a list between two rules
@@ -62,14 +65,8 @@ def _split(text: str) -> tuple[list[tuple[int, str]], list[tuple[int, str]]]:
         if not (token.map and token.content.strip()) or token.content.lstrip().startswith("<!--"):
             continue
         wording = " ".join(token.content.split())
-        if depth and (
-            not items
-            or any(
-                t.type == "list_item_open"
-                for t in tokens[max(index - 2, 0) : index]
-                if t.map and t.map[0] == token.map[0]
-            )
-        ):
+        opens_item = any(t.type == "list_item_open" for t in tokens[max(index - 2, 0) : index])
+        if depth and (opens_item or not items):
             heads_a_group = (
                 index + 2 < len(tokens) and tokens[index + 2].type.endswith("list_open") and "?" not in wording
             )

@@ -25,9 +25,9 @@ _OMISSION = (
 _PLACEHOLDER = re.compile(
     rf"(?:[\[(<]|<!--|/\*)[ .…]{{0,8}}(?:\w+ ){{0,3}}(?:{_OMISSION})\b[^\n\])>]{{0,60}}[\])>](?!\()"
     rf"|(?:\.\.\.|…) ?(?:the )?(?:{_OMISSION})\b"
-    rf"|^[ \t]*(?:#|//|--)[ \t]*(?:{_OMISSION})[\w ]{{0,30}}(?:\.\.\.|…|here|unchanged|same)[ \t]*$"
+    rf"|^[ \t]*+(?:#|//|--)[ \t]*+(?:{_OMISSION})[\w ]{{0,30}}(?:\.\.\.|…|here|unchanged|same)[ \t]*+$"
     rf"|^\W{{0,8}}(?:the )?(?:rest|remainder) of (?:the )?{_PART} (?:is |remains |stays )?(?:unchanged|the same)"
-    r"|^[ \t]*(?:#|//)?[ \t]*[\[(]?(?:\.\.\.|…)[\])]?[ \t]*$",
+    r"|^[ \t]*+(?:#|//)?[ \t]*+[\[(]?(?:\.\.\.|…)[\])]?[ \t]*+$",
     re.I | re.M,
 )
 _REASONING = re.compile(r"</?(?:think|thinking|reasoning)>", re.I)

@@ -9,9 +9,10 @@ from typing import Any
 
 from ralph.errors import RalphError
 from ralph.loops.refine.criteria import Check
+from ralph.system.redaction import redact
 from ralph.system.text import count, newlines, one_line, printable
 
-REGEX_SECONDS = 2.0
+REGEX_SECONDS = 1.0
 
 _UNSPACED = "\u3040-\u30ff\u3400-\u4dbf\u4e00-\u9fff"  # Chinese and Japanese, which put no space between words
 _WORD = re.compile(rf"[{_UNSPACED}][\u3001-\u303f\uff01-\uff0f\uff1a-\uff1f]*|[^\s{_UNSPACED}]+")
@@ -36,7 +37,7 @@ def failure_of(check: Check, text: str) -> str | None:
     if check.kind == "is_json":
         return None if is_json(text) != check.negated else f"it is {'' if check.negated else 'not '}valid JSON"
     text = unicodedata.normalize("NFC", text)
-    found = {value: _find(check, unicodedata.normalize("NFC", value), text) for value in check.values}
+    found = {value: _find(check, unicodedata.normalize("NFC", redact(value)), text) for value in check.values}
     hits = [hit for hit in found.values() if hit is not None]
     if (len(hits) == len(found) if check.needs == "all" else bool(hits)) != check.negated:
         return None
@@ -68,7 +69,7 @@ def read_metric(output: str, name: str | None) -> float:
     if name:
         label = rf"""(?:^|(?<=[\s,;|{{]))["']?{re.escape(name)}["']?[ \t]*[=:][ \t]*(\S*)"""
         # A line of its own, as documented, beats a mention in the middle of a line of progress.
-        found = re.findall(rf"^[ \t]*(?:METRIC[ \t].*?)?{label}", output, re.M) or re.findall(label, output, re.M)
+        found = re.findall(rf"^[ \t]*+(?:METRIC[ \t].*?)?{label}", output, re.M) or re.findall(label, output, re.M)
         if not found:
             raise RalphError(f"the metric's command printed no line such as `METRIC {name}=1.5` or `{name}: 1.5`")
         start = re.match(rf"(?>{_VALUE})(?!:[0-9]|[a-z]+[0-9])", found[-1].strip("\"'"), re.I)

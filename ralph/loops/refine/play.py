@@ -124,7 +124,7 @@ class Play:
         rulings = {p.tag: p.ruling or self._unless_shrunk(p, scored[p.tag]) for p in proposals}
         old, new = contest.cards[KEPT], {tag: contest.cards[tag] for tag in entered}
 
-        lead = min(proposals, key=lambda p: (list(Verdict).index(rulings[p.tag].verdict), p.tag not in new))
+        lead = min(proposals, key=lambda p: (p.twin, list(Verdict).index(rulings[p.tag].verdict), p.tag not in new))
         keeps = rulings[lead.tag].verdict == Verdict.KEEP
         try:
             goal_met = contest.reaches_goal(lead.tag if keeps else KEPT)
@@ -191,7 +191,7 @@ class Play:
         )
 
     def _remember(self, proposal: Proposal, ruling: Ruling, old: Card, card: Card | None) -> None:
-        if ruling.verdict in (Verdict.ERROR, Verdict.SUPERSEDED):
+        if proposal.twin or ruling.verdict in (Verdict.ERROR, Verdict.SUPERSEDED):
             return
         dropped = lost(self._checklist, old, card) if card else []
         losses = Counter(self._state.losses) + Counter(criterion.id for criterion in dropped)

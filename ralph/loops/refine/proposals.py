@@ -29,6 +29,8 @@ class Proposal:
     ruling: Ruling | None = None
     """Set already if it is not to be scored."""
     shrunk: bool = False
+    twin: bool = False
+    """An earlier slot has the same text, and speaks for both."""
 
     @property
     def tag(self) -> str:
@@ -114,4 +116,5 @@ class Writers:
         if draft.digest in state.seen:
             raise Rejection(Verdict.REVERT, f"the same text was scored in round {state.seen[draft.digest]}")
         if (first := self._slots.setdefault(draft.digest, proposal.slot)) != proposal.slot:
+            proposal.twin = True
             raise Rejection(Verdict.REVERT, f"the same text as candidate {first}")

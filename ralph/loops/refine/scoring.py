@@ -95,7 +95,7 @@ class RoundScorer:
 
         ended, reason = self._ctx.effect(name, tuple[bool, str], search, key=draft.digest)
         if not ended:
-            raise self._fault(tag, "slow-pattern", f"the regex `{check.values[0]}` took over {REGEX_SECONDS:g} seconds")
+            raise self._fault(tag, "slow-pattern", f"the regex `{check.values[0]}` took over {REGEX_SECONDS:g}s")
         return reason
 
     def _run(self, name: str, tag: str, errand: Errand) -> Ran:

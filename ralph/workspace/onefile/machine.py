@@ -28,7 +28,7 @@ def state_folder(*, create: bool = True) -> Path:
 
 
 def key_of(path: Path) -> str:
-    return sha256(os.fsencode(path.resolve())).hexdigest()[:16]
+    return sha256(os.fsencode(os.path.realpath(path))).hexdigest()[:16]
 
 
 def take_turn(name: str, places: int, check: Callable[[], None]) -> Lock:

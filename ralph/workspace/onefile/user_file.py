@@ -8,12 +8,23 @@ import stat
 from collections.abc import Callable, Iterator
 from hashlib import sha256
 from pathlib import Path
+from typing import NamedTuple
 
 from ralph.errors import RalphError, UsageError
 from ralph.system.files import TEMPORARY_SUFFIX, Lock, LockHeldError, read_if_there, write_atomic
 from ralph.system.text import read_bytes
 from ralph.workspace.onefile.draft import LARGEST, MASK, Draft
 from ralph.workspace.onefile.machine import key_of, state_folder
+
+_PENDING = "kept.pending"
+
+
+class _Displaced(NamedTuple):
+    """The kept version, while a candidate stands in its place."""
+
+    kept: bytes
+    mode: int
+    found: bytes | None
 
 
 class UserFile:
@@ -56,8 +67,8 @@ class UserFile:
 
     def preview(self) -> Draft:
         """What `read` will give once the file is held: a crash may have left a candidate in it."""
-        kept = self._displaced(read_if_there(self.path) if self.path.is_file() else None)
-        return self.read() if kept is None else Draft.of(kept).masked()
+        displaced = self._displaced()
+        return Draft.of(displaced.kept).masked() if displaced else self.read()
 
     def holds(self, draft: Draft) -> bool:
         try:
@@ -93,7 +104,7 @@ class UserFile:
             return
         before, data = self.path.read_bytes(), self.reveal(candidate)
         header = f"{sha256(data).hexdigest()} {stat.S_IMODE(self.path.stat().st_mode)}\n"
-        write_atomic(self.records / "kept.pending", header.encode() + before)
+        write_atomic(self.records / _PENDING, header.encode() + before)
         try:
             yield self._write(data, lambda: read_if_there(self.path) == before and self.holds(kept))
         finally:
@@ -119,23 +130,24 @@ class UserFile:
                 raise
 
     def _actual(self) -> Draft:
-        if self.path.exists() and not (self.path.is_file() or self.path.is_dir()):
+        if os.path.exists(self.path) and not (self.path.is_file() or self.path.is_dir()):  # noqa: PTH110 - never raises
             raise UsageError(f"{self.path} is not a regular file. Save the text to one, and give that.")
         return Draft.of(read_bytes(self.path, LARGEST), str(self.path))
 
-    def _displaced(self, found: bytes | None) -> bytes | None:
-        """The kept version, if `found` is a candidate that stands in for it."""
-        state = state_folder(create=False)
-        header, _, kept = (read_if_there(state / key_of(self.path) / "kept.pending") or b"").partition(b"\n")
-        return kept if header and (found is None or header.startswith(sha256(found).hexdigest().encode())) else None
+    def _displaced(self) -> _Displaced | None:
+        """Anything but the candidate itself is an edit of the user's, and stays."""
+        record = read_if_there(state_folder(create=False) / key_of(self.path) / _PENDING)
+        if not record:
+            return None
+        header, _, kept = record.partition(b"\n")
+        digest, mode = header.decode().split()
+        found = read_if_there(self.path)
+        return _Displaced(kept, int(mode), found) if found is None or sha256(found).hexdigest() == digest else None
 
     def _stand_down(self) -> None:
-        """Anything but the candidate itself is an edit of the user's, and stays."""
-        record, found = self.records / "kept.pending", read_if_there(self.path)
-        if (kept := self._displaced(found)) is not None:
-            mode = int(record.read_bytes().split(maxsplit=2)[1])
-            self._write(kept, lambda: read_if_there(self.path) == found, mode)
-        record.unlink(missing_ok=True)
+        if displaced := self._displaced():
+            self._write(displaced.kept, lambda: read_if_there(self.path) == displaced.found, displaced.mode)
+        (self.records / _PENDING).unlink(missing_ok=True)
 
     def _staged(self) -> Path:
         return self.path.resolve().with_name(f".{key_of(self.path)}{TEMPORARY_SUFFIX}")
