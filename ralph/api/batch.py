@@ -48,7 +48,7 @@ class BatchPlan:
     notices: Sequence[str]
 
 
-def planner(loop: str) -> Callable[[str, Any], Plan]:
+def _planner(loop: str) -> Callable[[str, Any], Plan]:
     plan: Callable[[str, Any], Plan] = getattr(importlib.import_module(f"ralph.api.{loop}"), f"plan_{loop}")
     return plan
 
@@ -59,6 +59,8 @@ def plan_batch(
     subjects, notices = _distinct_files(subjects) if loop == "refine" else (subjects, [])
     if not 0 < len(subjects) <= MOST_ITEMS:
         raise UsageError(f"A batch holds 1 to {MOST_ITEMS:,} items, not {len(subjects):,}. {' '.join(notices)}".strip())
+    if (criteria := getattr(options, "criteria", None)) and Path(criteria).is_fifo():
+        raise UsageError(f"A batch reads its criteria more than once, and {criteria} is a pipe. Save it as a file.")
     config, name = configure(options), new_run_id("batch")
     filled = config.fill(options, loop)
     stem, digits = name.replace("batch", loop), len(str(len(subjects)))
@@ -151,7 +153,7 @@ def _plan_items(
     plans, refusals = {}, {}
     for item, subject in items:
         try:
-            plan = planner(loop)(subject, options)
+            plan = _planner(loop)(subject, options)
             plans[item.run] = replace(plan, info=msgspec.structs.replace(plan.info, id=item.run))
         except (RalphError, OSError) as error:
             refusals[item.run] = explain(error)

@@ -55,9 +55,10 @@ def run_batch(
 ) -> int:
     """A run for each claim or file, and one summary. One file alone is an ordinary run."""
     if loop == "refine" and len(items) == 1:
-        from ralph.api.batch import planner
+        from ralph.api.refine import RefineOptions, plan_refine
 
-        return run_one(planner(loop)(items[0], options), max_calls=max_calls, output=output, dry_run=dry_run)
+        assert isinstance(options, RefineOptions)
+        return run_one(plan_refine(items[0], options), max_calls=max_calls, output=output, dry_run=dry_run)
     from ralph.api.batch import plan_batch, start_batch
     from ralph.views.batch import BatchProgress, batch_plan_fields, batch_plan_text
 
