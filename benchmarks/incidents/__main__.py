@@ -84,11 +84,11 @@ def drills(root: Path, sets: Sequence[str], args: argparse.Namespace) -> None:
             home=root / "homes" / incident.name,  # a home each, so that no lesson passes between drills
         )
         outcome = ralph.drill(incident.claim, options)
-        scored = score(incident, outcome)
-        total.update(scored)
-        print(f"{incident.name}: {scored['causes found']} of {scored['causes']} causes; {outcome.status}", flush=True)
         if outcome.status == ralph.Status.STOPPED:
             break
+        scored = score(incident, outcome)
+        total.update(scored)
+        print(f"{incident.name}: {scored['causes found']} of {scored['causes']} causes; {outcome.reason}", flush=True)
     print("; ".join(f"{name}: {int(number)}" for name, number in total.items()))
 
 

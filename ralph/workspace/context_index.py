@@ -1,12 +1,12 @@
 """The context as it was when the run began: ranked passages from it, and quotes checked against it."""
 
+import itertools
 import os
 import re
 import sqlite3
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from itertools import islice
 from pathlib import Path
 
 from ralph.errors import RalphError
@@ -63,14 +63,15 @@ class ContextIndex:
         with _explained():
             for name in self._named(path):
                 # The passages that were shown come first, since a log may repeat a line many times.
-                for stretch in self._stretches(name, [p for p in shown if p.path == name], len(quote)):
+                seen = (p for p in shown if p.path == name and pattern.search(p.text) and self._is_whole(p))
+                for stretch in itertools.chain(seen, self._stretches(name, len(quote))):
                     if anchor in stretch.text and (found := pattern.search(stretch.text)):
                         return Passage(name, stretch.line + stretch.text.count("\n", 0, found.start()), found[0])
         return None
 
     def _fill(self) -> None:
         rows = self._rows()
-        while batch := list(islice(rows, _BATCH)):
+        while batch := list(itertools.islice(rows, _BATCH)):
             self._check()
             self._db.executemany("INSERT INTO passages VALUES (?, ?, ?, ?)", batch)
             self._db.executemany(
@@ -101,9 +102,8 @@ class ContextIndex:
         found = [name for name in self.files if self._paths[name] == whole or name.endswith(f"/{plain}")]
         return found[:_MOST_NAMESAKES]
 
-    def _stretches(self, name: str, shown: list[Passage], length: int) -> Iterator[Passage]:
+    def _stretches(self, name: str, length: int) -> Iterator[Passage]:
         """Overlapping pieces of a file. Each ends at a space, so that a cut word is never taken for a whole one."""
-        yield from (passage for passage in shown if self._is_whole(passage))
         rows = self._db.execute(
             "SELECT text FROM passages WHERE id BETWEEN ? AND ? ORDER BY id",
             (self.files[name][0], self.files[name][-1]),

@@ -144,6 +144,17 @@ def test_skipped_files_are_counted_and_runs_are_not_indexed(box, repository):
     assert not list(box.temp.iterdir())
 
 
+def test_a_subfolder_obeys_the_repositorys_rules_and_tracked_files_count(box):
+    box.git("init")
+    box.write(".gitignore", "*.log\n")
+    for name in ("sub/kept.log", "sub/noise.log", "sub/deleted.md", "sub/naïve name.md"):
+        box.write(name, "text")
+    box.git("add", "-f", "sub/kept.log", "sub/deleted.md")
+    (box.cwd / "sub/deleted.md").unlink()
+    listing = list_context(["sub/"], box.cwd)
+    assert (list(listing.files), listing.skipped) == (["sub/kept.log", "sub/naïve name.md"], {"ignored": 1})
+
+
 @pytest.mark.parametrize(("path", "message"), [("nowhere", "No such file"), ("pics", "1 binary"), ("", "empty")])
 def test_a_context_with_nothing_in_it_is_refused(box, path, message):
     box.write("pics/a.png", b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR" + bytes(range(256)))

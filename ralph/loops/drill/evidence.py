@@ -64,7 +64,12 @@ class Sources:
             return ()
 
         def act() -> list[Passage | None]:
-            return [self._open(ctx).locate(quote.path, quote.quote, shown) for quote in quotes]
+            found = []
+            for quote in quotes:
+                found.append(self._open(ctx).locate(quote.path, quote.quote, shown))
+                if found[-1] is None:  # it took a search of the whole file, and settles the matter
+                    break
+            return found
 
         found = ctx.effect(f"quotes-{slot}", list[Passage | None], act, key=repr(quotes))
         if None in found:

@@ -40,7 +40,7 @@ class Quote(msgspec.Struct, frozen=True):
 class CitingAnswer(Answer, frozen=True):
     """Asked for only when there is a context: a model that is offered the field tends to fill it."""
 
-    evidence: Annotated[tuple[Quote, ...], msgspec.Meta(max_length=20)] = ()
+    evidence: tuple[Quote, ...] = ()
 
 
 class Selection(msgspec.Struct, frozen=True):
