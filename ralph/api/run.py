@@ -187,6 +187,8 @@ def _notices(settings: RunSettings, tasks: Sequence[Task], layout: Layout) -> li
     files = layout.files() if settings.protect else []
     idle = [glob for glob in settings.protect if not any(matches(path, [glob]) for path in files)]
     notices = [f"--protect {glob.removeprefix('**/')} matches no file yet. Check its spelling." for glob in idle]
+    if any(task.progress == "open" for task in tasks) and not backlog.required(list(map(backlog.Entry, tasks))):
+        notices.append("Every open task is optional, so none will be worked on. Move those that you want done.")
     if not settings.verify and not any(task.verify for task in tasks):
         notices.append('With no verify command, the agent is taken at its word. Add one: --verify "make test"')
     return notices

@@ -117,7 +117,7 @@ def test_filters_and_line_end_rules_apply_as_they_do_for_git_add(project):
 
 def test_a_worktree_run_leaves_the_users_tree_alone_and_its_commands_merge_it(box, project):
     project.write("plan.md", "- [ ] Alpha\n")
-    outcome = project.run("touch a; claim", tasks="plan.md", worktree=True, verify=["test -f a"])
+    outcome = project.run("mv app.txt a; claim", tasks="plan.md", worktree=True, verify=["test ! -f app.txt"])
     assert (outcome.status, project.status(), project.read("plan.md")) == ("done", ["?? plan.md"], "- [ ] Alpha\n")
     assert project.git("branch", "--show-current") == "main\n"
     project.git("config", "user.name", "A")

@@ -73,6 +73,15 @@ def test_a_kill_inside_the_commit_loses_and_repeats_nothing(box, project, moment
     assert (project.read("app.txt"), project.read("../calls"), project.status()) == ("one\n1\n2\n", "1\n2\n", [])
 
 
+def test_a_run_that_is_stopped_in_its_first_check_can_be_resumed(box, project):
+    check = "test -f ../checked || { touch ../checked; sleep 60; }"
+    process = box.start("run", "--agent", "cmd:false", "--until-verified", "--verify", check)
+    wait_for((box.root / "checked").exists)
+    process.terminate()
+    box.finish(process, 130)
+    assert ralph.resume().status == "done"
+
+
 def test_someone_elses_lock_is_never_cleared(box, project):
     outcome = project.run("touch a .git/index.lock; claim")
     assert outcome.status == "failed" and "index.lock" in outcome.reason

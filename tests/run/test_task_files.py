@@ -32,7 +32,7 @@ PLAN = """\
 ## Optional arguments
 -[] Sloppy
 
-## ✨ Nice-to-have
+##\u00a0✨ Nice-to-have
 ### Looks
 - [ ] Themes
 ## Release

@@ -4,6 +4,9 @@ import json
 
 import pytest
 
+from ralph.api import history
+from ralph.store.folder import RunFolder
+
 PLAN = "# Plan\r\n\r\n- [ ] Alpha\r\n  verify: test -f alpha\r\n* [/] Beta\r\n  verify: test -f beta\r\n\r\n## Future\r\n- [ ] Gamma"
 
 
@@ -68,6 +71,14 @@ def test_an_agent_may_add_a_task_but_its_command_is_never_run(box, project):
     add = "printf -- '- [ ] Added\\n  verify: touch escaped\\n' >> plan.md; claim"
     assert project.run(add, "touch b; claim", tasks="plan.md").status == "done"
     assert current(project.agent.prompts[1]) == "Added" and not (box.cwd / "escaped").exists()
+
+
+def test_a_task_added_after_the_last_claim_is_worked_on(box, project):
+    project.write("plan.md", "- [ ] Alpha\n")
+    project.run("touch a; claim", tasks="plan.md")
+    history.revert(RunFolder(box.latest), 1)  # as after a kill between the last round and the outcome
+    project.write("plan.md", "- [x] Alpha\n- [ ] Late\n")
+    assert project.resume("touch b; claim").rounds == 2 and current(project.agent.prompts[0]) == "Late"
 
 
 def test_a_later_task_that_breaks_an_earlier_one_is_not_the_end(box, planned):

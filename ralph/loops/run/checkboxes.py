@@ -4,9 +4,10 @@ import re
 
 from ralph.errors import UsageError
 from ralph.loops.run.task import LONGEST_BODY, LONGEST_TITLE, Placed, Progress, Task
-from ralph.system.text import clip, one_line
+from ralph.system.text import clip, one_line, printable
 
 _LINE = re.compile(r"([^\r\n]*)(?:\r\n|\r|\n|\Z)")
+_SPACES = re.compile("[\u00a0\u2000-\u200a\u202f\u3000]")
 _BULLET = r"(?:[-*+•◦–—]|\d{1,9}[.)])"
 _BOX = re.compile(
     rf"[\s>\ufeff\u200b]*+(?:(?:{_BULLET}|#{{1,6}})\s*+)*+\\?\[(\s*+[xX✓✔✅☑/>!?~-]?\ufe0f?\s*+)\\?\](?![(\[])"
@@ -26,7 +27,7 @@ _DEEPER_THAN_ANY_HEADING = 7
 
 def read_checkboxes(text: str, source: str) -> list[Placed]:
     lines = list(_LINE.finditer(text))
-    hidden, headings = _structure([line[1] for line in lines])
+    hidden, headings = _structure([_SPACES.sub(" ", printable(line[1])) for line in lines])
     boxes = {n: box for n, line in enumerate(lines) if n not in hidden and (box := _BOX.match(line[1]))}
     found: list[Placed] = []
     optional_from: int | None = None
@@ -50,7 +51,7 @@ def read_checkboxes(text: str, source: str) -> list[Placed]:
         elif number in headings:
             level = headings[number]
             if optional_from is None or level <= optional_from:
-                optional_from = level if _is_optional(line[1]) else None
+                optional_from = level if _is_optional(printable(line[1])) else None
     return found
 
 
@@ -104,7 +105,7 @@ def _commands(lines: list[tuple[int, str]], source: str) -> tuple[str, ...]:
     for number, line in lines:
         if not (found := _VERIFY.match(line)):
             continue
-        command = found[3].strip()
+        command = found[3].replace("\u00a0", " ").strip()
         quoted = re.fullmatch(r"(`++)(.+)\1", command)
         if found[1] and found[2] != "verify" and not quoted:
             continue  # "- Verify: the page loads" is a step for the agent, in prose

@@ -7,7 +7,6 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from ralph.errors import RalphError
 from ralph.loops.run import backlog, briefing
 from ralph.loops.run.backlog import Entry
 from ralph.loops.run.settings import RunSettings
@@ -54,9 +53,7 @@ class CodingLoop(Loop):
         return state.done or None
 
     def result(self, ctx: Context) -> Mapping[str, Any]:
-        if ctx.read(STATE) is None:
-            raise RalphError("The run has not started.")
-        state = load_state(ctx.read(STATE))
+        state = self._blank(ctx) if ctx.read(STATE) is None else load_state(ctx.read(STATE))
         return {"verified": state.verified, "branch": state.branch, "tasks": backlog.counts(state.tasks)}
 
     def samples(self) -> Sequence[tuple[str, Mapping[str, Any]]]:
@@ -101,8 +98,11 @@ class CodingLoop(Loop):
         state = replace(state, forked_at=load_state(now.get(STATE)).change, done="", verified=False)
         return {**then, STATE: dump_state(state)}
 
+    def _blank(self, ctx: Context) -> State:
+        return State(branch=self._settings.branch or f"ralph/{ctx.run}")
+
     def _set_up(self, ctx: Context) -> Round:
-        blank = State(branch=self._settings.branch or f"ralph/{ctx.run}")
+        blank = self._blank(ctx)
         setup = ctx.effect("set-up", Setup, lambda: self._site.set_up(ctx, blank))
         entries = [Entry(task) for task in setup.tasks]
         state = replace(blank, base=setup.base, tip=setup.base, worktree=setup.worktree, tasks=entries)

@@ -192,7 +192,7 @@ class Site:
         if work.strayed(mark):
             return Survey(strayed=True)
         if obstacle := work.obstacle():
-            work.put_back_controls(mark)
+            work.rescue_controls(mark)
             return Survey(obstacle=encodable(obstacle))
         broken, path = "", self.task_file(ctx.run)
         try:

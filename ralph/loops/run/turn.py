@@ -105,7 +105,9 @@ class Turn:
         if seen.dropped:
             self._offence("task-dropped", f"Deleted or cancelled tasks still count as open: {listed(seen.dropped)}.")
         if seen.unheeded:
-            self._remark(f"A verify command that is written during a round is not used: {listed(seen.unheeded)}.")
+            self._remark(
+                f"A verify line that is written during a round counts only in a new run: {listed(seen.unheeded)}."
+            )
         return seen
 
     def _verify(self, signals: Signals, seen: Observed, worked: bool) -> tuple[list[Entry], bool]:

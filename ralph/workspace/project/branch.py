@@ -25,7 +25,7 @@ class Branch:
         repo = self.repo
         there, here = repo.resolve(self.ref), repo.resolve("HEAD")
         if not there and (there := (tip and repo.resolve(tip)) or here):
-            repo.move({self.ref: there}, "start")
+            repo.move({self.ref: there})
         if tip and not repo.descends(there, tip) and repo.resolve(tip):
             self.keep(tip, "rounds")  # the user rewrote the branch, which is their right
         if there == here:
@@ -43,7 +43,7 @@ class Branch:
         elif found:
             self.keep(found, "rewritten")
         if head:
-            self.repo.move({self.ref: head}, "keep the recorded rounds")
+            self.repo.move({self.ref: head})
         self._point_head()
 
     def commit(self, parent: str, items: Mapping[str, Item], message: str, *, always: bool = False) -> str:
@@ -56,7 +56,7 @@ class Branch:
         tip = objects.commit(objects.edit(old, items), parent, self.repo.author, message)
         # The second ref keeps the rounds from `git gc` if an agent deletes the branch.
         refs = {self.ref: f"{tip} {parent or '0' * len(tip)}", f"refs/ralph/{self.run}/last": tip}
-        self.repo.move(refs, message.partition("\n")[0])
+        self.repo.move(refs)
         return tip
 
     def shelve(self, parent: str, paths: Collection[str], kind: str) -> tuple[str, str]:
@@ -73,7 +73,7 @@ class Branch:
 
     def keep(self, commit: str, kind: str) -> str:
         ref = f"refs/ralph/{self.run}/{kind}-{commit[:8]}"
-        self.repo.move({ref: commit}, kind)
+        self.repo.move({ref: commit})
         return ref
 
     def message(self, subject: str) -> str:

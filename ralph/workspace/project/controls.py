@@ -3,6 +3,7 @@
 import os
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import islice
 from pathlib import Path
 
@@ -23,6 +24,7 @@ class Controls:
     """The prompt and the task file."""
     protect: Sequence[str]
 
+    @cached_property
     def own(self) -> set[str]:
         """ralph's places in the work tree. Rounds never commit them."""
         if not self.home.is_relative_to(self.top):
@@ -32,10 +34,10 @@ class Controls:
 
     def keep(self, vault: Vault, ignored: Collection[str]) -> dict[str, Content]:
         """Small ignored files such as `.env` are kept too, since nothing else could bring them back."""
-        files = [*self._always(), *_below(self.home / "lessons"), *_below(self.home / "prompts")]
+        files = [*self._always, *(path for folder in self._folders for path in _below(folder))]
         loose = sorted(name for name in ignored if not name.endswith("/"))[:_MOST_IGNORED]
         files += [self.top / name for name in loose if size_of(self.top / name) <= MB]
-        for name in (name for name in ignored if matches(name, self.protect)):
+        for name in (name for name in ignored if self.protect and matches(name, self.protect)):
             if not name.endswith("/"):
                 files.append(self.top / name)
             elif any(glob.startswith(name.rstrip("/")) for glob in self.protect):  # not a cache in a protected folder
@@ -51,14 +53,19 @@ class Controls:
 
     def lost(self, before: Snapshot) -> list[str]:
         """A person may delete one lesson, and `make clean` an ignored file: those stay deleted."""
-        swept, always = self.swept_mark() != before.swept_mark, self._always()
+        swept, always = self.swept_mark() != before.swept_mark, self._always
         missing = (path for path in map(Path, before.controls) if not os.path.lexists(path))
         return [
             str(path)
             for path in missing
-            if swept or path in always or (path.is_relative_to(self.home) and not path.parent.exists())
+            if swept or path in always or (any(map(path.is_relative_to, self._folders)) and not path.parent.exists())
         ]
 
+    @cached_property
+    def _folders(self) -> list[Path]:
+        return [self.home / "lessons", self.home / "prompts"]
+
+    @cached_property
     def _always(self) -> list[Path]:
         home = self.home
         return [*self.inputs, home / "config.yaml", home / "runs" / ".gitignore", home / "worktrees" / ".gitignore"]

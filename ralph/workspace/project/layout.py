@@ -41,6 +41,10 @@ class Layout:
         top, git_dir, common, algorithm = os.fsdecode(done.stdout).split("\n")[:4]
         return cls(Path(top), Path(git_dir), (start / common).resolve(), algorithm)
 
+    @property
+    def id_bytes(self) -> int:
+        return 32 if self.hash == "sha256" else 20
+
     def branch(self) -> str:
         """The one that is checked out, if any is."""
         return os.fsdecode(Git(self.top)("branch", "--show-current")).strip()
@@ -48,7 +52,7 @@ class Layout:
     def under_way(self) -> str:
         """What to do about a merge or the like that is half done, if one is."""
         for marker, command in _UNDER_WAY.items():
-            if (self.git_dir / marker).exists():
+            if os.path.lexists(f"{self.git_dir}/{marker}"):
                 return f"A {command} is under way in {self.top}. Finish it, or run `git {command} --abort`."
         return ""
 

@@ -39,7 +39,7 @@ class ProjectGit(Git):
         if args not in self._servers or self._servers[args].poll() is not None:
             pipe = subprocess.PIPE
             self._servers[args] = subprocess.Popen(
-                ["git", *args],
+                ["git", "-c", "core.hooksPath=/dev/null", *args],
                 cwd=self.cwd,
                 env=self._env,
                 stdin=pipe,
@@ -53,17 +53,22 @@ class ProjectGit(Git):
         server.stdin.flush()
         return server.stdout
 
+    def end(self, *args: str) -> None:
+        if server := self._servers.pop(args, None):
+            with contextlib.suppress(OSError), server:
+                server.terminate()
+
     def close(self) -> None:
-        while self._servers:
-            with contextlib.suppress(OSError), self._servers.popitem()[1] as server:
-                server.kill()
+        for args in list(self._servers):
+            self.end(*args)
 
 
 class Objects:
     def __init__(self, layout: Layout, git: ProjectGit) -> None:
         self._layout, self._git = layout, git
-        self._entry = re.compile(rb"((\d+) ([^\0]+)\0.{%d})" % hashlib.new(layout.hash).digest_size, re.S)
+        self._entry = re.compile(rb"((\d+) ([^\0]+)\0.{%d})" % layout.id_bytes, re.S)
         self._trees: dict[str, dict[bytes, bytes]] = {}
+        self._tree_of: dict[str, str] = {"": ""}
 
     def read(self, object_id: str) -> bytes:
         answer = self._git.request(f"{object_id}\n".encode(), "cat-file", "--batch")
@@ -73,7 +78,9 @@ class Objects:
         return answer.read(int(header[2]) + 1)[:-1]
 
     def tree_of(self, commit: str) -> str:
-        return self.read(commit).split(b"\n", 1)[0][5:].decode() if commit else ""
+        if commit not in self._tree_of:
+            self._tree_of[commit] = self.read(commit).split(b"\n", 1)[0][5:].decode()
+        return self._tree_of[commit]
 
     def item(self, tree: str, path: str) -> Item:
         *folders, name = os.fsencode(path).split(b"/")
@@ -89,7 +96,9 @@ class Objects:
     def commit(self, tree: str, parent: str, author: str, message: str) -> str:
         who = f"{author} {int(time.time())} {time.strftime('%z')}"
         lines = [f"tree {tree}", *([f"parent {parent}"] if parent else []), f"author {who}", f"committer {who}"]
-        return self._write(b"commit", "\n".join([*lines, "", message]).encode(errors="replace"))
+        commit = self._write(b"commit", "\n".join([*lines, "", message]).encode(errors="replace"))
+        self._tree_of[commit] = tree
+        return commit
 
     def differing(self, old: str, new: str) -> set[str]:
         """The paths in which two commits differ."""

@@ -15,7 +15,8 @@ from ralph.system.git import GitError
 from ralph.workspace.project.layout import Layout
 from ralph.workspace.project.objects import Item, Objects, ProjectGit
 
-_PATIENCE = 3.0
+_PATIENCE = 2.0
+_QUICK = 2.0
 _MOST_PATHSPECS = 50
 
 
@@ -49,6 +50,7 @@ class Repository:
         self.objects = Objects(layout, self.git)
         self.private = layout.git_dir / "ralph"
         self._busy = self.private / "busy"
+        self._moved = -_QUICK
 
     @cached_property
     def config(self) -> dict[str, str]:
@@ -61,6 +63,11 @@ class Repository:
     def author(self) -> str:
         name, email = (re.sub(r"[<>\n]", "", self.config.get(f"user.{key}", "")).strip() for key in ("name", "email"))
         return f"{name or 'ralph'} <{email or 'ralph@localhost'}>"
+
+    @cached_property
+    def _has_transactions(self) -> bool:
+        """An older git does not flush its answers, and would be waited for without end."""
+        return [int(number) for number in re.findall(rb"\d+", self.git("version"))[:2]] >= [2, 34]
 
     def pre_commit_hook(self) -> Path | None:
         folder = os.path.expanduser(self.config.get("core.hookspath", self.layout.common / "hooks"))  # noqa: PTH111
@@ -101,7 +108,7 @@ class Repository:
         if not paths:
             return {}
         self.change("update-index", "--add", "--remove", "--replace", "-z", "--stdin", stdin=_listed(paths))
-        return dict.fromkeys(paths, "") | self._indexed(paths, {})
+        return self._peek(paths) or dict.fromkeys(paths, "") | self._indexed(paths, {})
 
     def hash_aside(self, paths: Collection[str]) -> dict[str, Item]:
         """As `stage`, but the user's index stays as it is."""
@@ -116,7 +123,7 @@ class Repository:
 
     def set_index(self, items: Mapping[str, Item]) -> None:
         if items:
-            nothing = "0 " + "0" * (64 if self.layout.hash == "sha256" else 40)
+            nothing = "0 " + "00" * self.layout.id_bytes
             lines = [f"{item or nothing}\t{path}" for path, item in sorted(items.items(), key=lambda pair: pair[1])]
             self.change("update-index", "--replace", "-z", "--index-info", stdin=_listed(lines))
 
@@ -125,10 +132,21 @@ class Repository:
         if paths:
             self.change("checkout-index", "--force", "-u", "-z", "--stdin", stdin=_listed(paths))
 
-    def move(self, refs: Mapping[str, str], reason: str) -> None:
+    def move(self, refs: Mapping[str, str]) -> None:
         """Set refs, all or none. A value may be followed by the commit that the ref must hold now."""
-        updates = "".join(f"update {ref} {value}\n" for ref, value in refs.items())
-        self.change("update-ref", "-m", f"ralph: {reason}", "--stdin", stdin=os.fsencode(updates))
+        updates = os.fsencode("".join(f"update {ref} {value}\n" for ref, value in refs.items()))
+        command = ("update-ref", "-m", "ralph", "--stdin")
+        pause, self._moved = time.monotonic() - self._moved, time.monotonic()
+        # Only rounds that follow each other quickly gain from a git that stays, whose reflog entries all bear one time.
+        if pause > _QUICK:
+            self.git.end(*command)
+        elif self._has_transactions:
+            with self._marked_busy(), contextlib.suppress(BrokenPipeError):
+                answer = self.git.request(b"start\n" + updates + b"commit\n", *command)
+                if (answer.readline(), answer.readline()) == (b"start: ok\n", b"commit: ok\n"):
+                    return
+            self.git.end(*command)
+        self.change(*command, stdin=updates)
 
     def change(self, *args: str, stdin: bytes = b"") -> None:
         """Run a command that takes git's locks. An editor may hold one for an instant, so it is tried again."""
@@ -171,6 +189,22 @@ class Repository:
         finally:
             os.pwrite(descriptor, b"0", 0)
             os.close(descriptor)
+
+    def _peek(self, paths: Collection[str]) -> dict[str, Item] | None:
+        """Look a few entries up in an index of the usual format, which saves a process. `None` leaves it to git."""
+        index = read_if_there(self.layout.git_dir / "index") if len(paths) <= _MOST_PATHSPECS else None
+        if not index or index[:8] not in (b"DIRC\0\0\0\2", b"DIRC\0\0\0\3"):
+            return None
+        items, width = {}, self.layout.id_bytes
+        for path in paths:
+            # An entry ends in: mode, owner, group and size (4 bytes each), object id, length of the name, name.
+            name = os.fsencode(path)
+            end = index.find(len(name).to_bytes(2) + name + b"\0", 52 + width)
+            mode = f"{int.from_bytes(index[end - width - 16 : end - width - 12]):o}"
+            if end < 0 or mode not in ("100644", "100755", "120000", "160000"):
+                return None
+            items[path] = f"{mode} {index[end - width : end].hex()}"
+        return items
 
     def _indexed(self, paths: Collection[str], env: Mapping[str, str]) -> dict[str, Item]:
         wanted = set(paths)

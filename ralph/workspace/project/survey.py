@@ -39,9 +39,10 @@ class Surveyor:
 
     def compare(self, head: str, before: Snapshot, now: Scan, broken: Collection[Path], until: float) -> Findings:
         """`broken` files go back as they were. What was written after `until` is the user's, and is left alone."""
-        top, found, own = self.repo.layout.top, Findings(), self.controls.own()
+        top, found, own = self.repo.layout.top, Findings(), self.controls.own
         committed, ignored = self.repo.objects.differing(head, now.head), set(before.ignored)
         found.controls = [*self.controls.lost(before), *(str(path) for path in broken if str(path) in before.controls)]
+        lost = set(found.controls)
         theirs = committed if committed and self._committed_at(now.head) > until else set()
         for path in sorted({*before.dirty, *now.dirty, *committed} - theirs):
             was, dirt = before.dirty.get(path), now.dirty.get(path)
@@ -53,7 +54,7 @@ class Surveyor:
             elif was and (self.vault.holds(top / path, was.content) or (not dirt and within(path, now.ignored))):
                 if path in committed or (dirt.staged if dirt else None) != was.staged:
                     (found.swept_in if path in committed else found.restaged).append(path)
-            elif str(top / path) in found.controls or self._deleted_from_home(path):
+            elif f"{top}/{path}" in lost or self._deleted_from_home(path):
                 found.controls.append(str(top / path))
                 found.wiped.append(path)
             elif was and path not in committed and self._is_wiped(path, was.staged, dirt):
@@ -73,7 +74,7 @@ class Surveyor:
 
     def _deleted_from_home(self, path: str) -> bool:
         top, home = self.repo.layout.top, self.controls.home
-        return home != top and (top / path).is_relative_to(home) and not is_file(top, path)
+        return top in home.parents and f"{top}/{path}".startswith(f"{home}/") and not is_file(top, path)
 
     def _check_ignored(self, before: Snapshot, found: Findings, until: float) -> None:
         """Protected files that git does not watch."""

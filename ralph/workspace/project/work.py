@@ -56,6 +56,7 @@ class Work:
         self._surveyor = Surveyor(self.repo, self.vault, controls)
         self._scan: Scan | None = None
         self._scanned = 0.0
+        self._latest: dict[str, Snapshot] = {}
         self._by_products: set[str] = set()
         self._before_commands: set[str] | None = None
 
@@ -97,7 +98,7 @@ class Work:
         return ""
 
     def begin(self) -> tuple[Mark, Snapshot]:
-        now, own = self.require(), self._controls.own()
+        now, own = self.require(), self._controls.own
         theirs = replace(now, dirty={path: dirt for path, dirt in now.dirty.items() if not within(path, own)})
         ignored = sorted(path for path in now.ignored if not within(path, own))
         self._by_products &= theirs.dirty.keys()
@@ -108,7 +109,9 @@ class Work:
             self._controls.swept_mark(),
         )
         self.forget()
-        return Mark(now.head, self.vault.note(snapshot), self._tenancy.token), snapshot
+        if snapshot not in self._latest.values():
+            self._latest = {self.vault.note(snapshot): snapshot}
+        return Mark(now.head, next(iter(self._latest)), self._tenancy.token), snapshot
 
     def strayed(self, mark: Mark) -> bool:
         """Whether the agent left the branch or rewrote it, in a way that `reclaim` can put right."""
@@ -138,15 +141,17 @@ class Work:
         self.branch.commit(head, committed_items(self.repo, files | entries), self.branch.message(subject))
         restore_index(self.repo, entries | self.versions(mark, found.restaged))
         restore_files(self.repo, self.vault, files)
-        self.put_back_controls(mark, [*found.controls, *(str(self.top / path) for path in hidden)])
+        for name in (*found.controls, *(str(self.top / path) for path in hidden)):
+            self.vault.put_back(Path(name), before.controls.get(name, ""))
         self.forget()
         return ref, self.repo.objects.patch(mark.head, commit) if ref else b""
 
-    def put_back_controls(self, mark: Mark, names: Collection[str] | None = None) -> None:
-        """Those named, or else those that are lost."""
-        before = self.recall(mark)
-        for name in self._controls.lost(before) if names is None else names:
-            self.vault.put_back(Path(name), before.controls.get(name, ""))
+    def rescue_controls(self, mark: Mark) -> None:
+        """When nothing else can be repaired. What the branch holds comes back with it, and would be in its way."""
+        before, tree = self.recall(mark), self.repo.objects.tree_of(mark.head)
+        for name in self._controls.lost(before):
+            if not self.repo.objects.item(tree, name.removeprefix(f"{self.top}/")):
+                self.vault.put_back(Path(name), before.controls[name])
 
     def abandon(self, mark: Mark) -> tuple[str, bytes]:
         """Set a half-finished round aside, and go back to its start. Returns as `repair` does."""
@@ -157,7 +162,7 @@ class Work:
             self.reclaim(mark)
         saved = "", b""
         if self.obstacle() or self.strayed(mark):
-            self.put_back_controls(mark)
+            self.rescue_controls(mark)
         elif (found := self.survey(mark)) != Findings():
             found.protected += self._but_prompt(found.changed)
             saved = self.repair(mark, found, "interrupted")
@@ -207,7 +212,9 @@ class Work:
         return {path: Version(mark.head, dirty.get(path)) for path in paths}
 
     def recall(self, mark: Mark) -> Snapshot:
-        return self.vault.recall(mark.snapshot, Snapshot)
+        if mark.snapshot not in self._latest:
+            self._latest = {mark.snapshot: self.vault.recall(mark.snapshot, Snapshot)}
+        return self._latest[mark.snapshot]
 
     def require(self) -> Scan:
         if problem := self.obstacle():
