@@ -6,6 +6,7 @@ from ralph.cli.common import echo, echo_json, find_run, home_option, json_option
 from ralph.cli.completion import complete_run
 from ralph.store.home import Home
 from ralph.views import listing
+from ralph.views.text import command_for
 
 
 @click.command()
@@ -34,7 +35,11 @@ def status(run: str | None, follow: bool, home: str | None, as_json: bool) -> No
     if follow:
         from ralph.views.progress import follow_run
 
-        follow_run(folder)
+        try:
+            follow_run(folder)
+        except KeyboardInterrupt:
+            click.echo(f"Stopped watching. The run goes on; to end it: {command_for('stop', folder.path)}", err=True)
+            raise click.exceptions.Exit(130) from None
     if as_json:
         echo_json(listing.status_fields(folder))
     else:

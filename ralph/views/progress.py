@@ -112,15 +112,17 @@ class LiveProgress(PlainProgress):
             from ralph.views.live.screen import Screen
 
             screen = Screen(folder)
-            while not self._over.is_set():
+            while not self._over.is_set() and _owns_terminal():
                 screen.draw(self._take())
                 self._over.wait(_FRAME)
-            screen.close(self._take(last=True))
+            if _owns_terminal():  # else it was sent to the background, and goes on in plain lines
+                screen.close(self._take(last=True))
         except (RalphError, OSError):
             pass  # the terminal is gone, and the run goes on
         finally:
             for item in self._take(last=True):
                 self._show(item if isinstance(item, str) else printable(redact(event_line(item))))
+        super()._watch(folder)
 
 
 def choose_progress(*, quiet: bool) -> Progress:

@@ -46,8 +46,8 @@ def summary_text(outcome: Outcome) -> str:
     return "\n\n".join(filter(None, (result_text(RunFolder(Path(outcome.dir))), ending_text(outcome))))
 
 
-def resume_command(outcome: Outcome) -> str:
-    return command_for("resume", Path(outcome.dir)) + _higher_limit(outcome)
+def resume_command(outcome: Outcome, program: str = "") -> str:
+    return command_for("resume", Path(outcome.dir), program) + _higher_limit(outcome)
 
 
 def _higher_limit(outcome: Outcome) -> str:

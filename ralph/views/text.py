@@ -37,10 +37,10 @@ def shell_path(path: Path) -> str:
     return shlex.quote(str(path.relative_to(here) if path.is_relative_to(here) and path != here else path))
 
 
-def command_for(command: str, run: Path) -> str:
-    """A ralph command for this run that works from here."""
+def command_for(command: str, run: Path, program: str = "") -> str:
+    """A ralph command for this run that works from here. A report, which is read elsewhere, names the `program`."""
     at_home = run.parent == Home.locate().runs.resolve()
-    return f"{_program()} {command} {run.name if at_home else shell_path(run)}"
+    return f"{program or _program()} {command} {run.name if at_home else shell_path(run)}"
 
 
 def _program() -> str:

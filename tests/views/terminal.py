@@ -41,6 +41,9 @@ class Terminal:
     def expect(self, pattern):
         return wait_for(lambda: re.search(pattern, self.text))
 
+    def type(self, text):
+        os.write(self._master, text.encode())
+
     def hang_up(self):
         self._hung_up = True
         self._reader.join()

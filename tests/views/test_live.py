@@ -1,6 +1,7 @@
 """Progress: the live view on a terminal, and plain lines elsewhere."""
 
 import re
+import signal
 
 import pytest
 from hypothesis import given
@@ -62,6 +63,19 @@ def test_quiet_and_dumb_terminals_get_no_redrawing(box, flags, env, rounds):
     assert terminal.wait() == 3
     assert "\x1b" not in terminal.raw
     assert len(re.findall(r"^round \d:", terminal.text, re.M)) == rounds
+
+
+def test_ctrl_c_ends_the_follower_and_not_the_run(box):
+    agent, gate = held(box)
+    process = box.start("drill", "Why?", "--agent", agent, *QUICK)
+    wait_for(lambda: box.calls(round=2))
+    follower = Terminal(box, "status", "--follow")
+    follower.expect("round 2 of 2")
+    follower.process.send_signal(signal.SIGINT)
+    assert follower.wait() == 130
+    assert "The run goes on" in follower.text
+    gate.touch()
+    box.finish(process, 3)
 
 
 def test_a_run_outlives_its_terminal(box):

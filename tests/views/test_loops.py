@@ -7,12 +7,15 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 
 import ralph
+from ralph.api import history
 from ralph.store.folder import RunFolder
+from ralph.store.home import Home
 from ralph.views.live.boards import read_board
 from ralph.views.report import render, story_of
 from ralph.views.report.chart import Chart, Point
 from ralph.views.report.diffs import diff_lines, patch_lines
-from tests.views.runs import FORMATS, Fake, coded, folder_of, page_of, refined
+from tests.views.runs import FORMATS, Fake, coded, drilled, folder_of, page_of, refined
+from tests.views.terminal import Terminal
 
 
 def sheet(folder):
@@ -135,3 +138,31 @@ def test_any_metric_fits_its_chart(values):
     chart = Chart([Point(n, "KEEP", value, "") for n, value in enumerate(values)], list(enumerate(values)), None, None)
     assert all(0 <= float(chart.y(value)[:-1]) <= 100 for value in values)
     assert 2 <= len(chart.y_ticks) == len({label for _, label in chart.y_ticks}) <= 9
+
+
+def test_forked_and_reverted_runs_of_every_loop_report(box):
+    for make in (refined, coded, drilled):
+        folder = make()
+        fork = history.fork(folder, 1, Home(box.home))
+        history.revert(folder, 1)
+        for run, step in ((fork, "fork: from round 1"), (folder, "revert: back to round 1")):
+            page = page_of(run)
+            assert page["outcome"].startswith("ready")
+            assert step in page["attention"]
+            assert all(render(run, kind) for kind in FORMATS)
+    assert "Cause 2" not in page["tree"]
+    assert "Cause 2" in page["rounds"]
+
+
+def test_an_interview_keeps_plain_lines_and_its_report_shows_the_persons_part(box):
+    terminal = Terminal(
+        box, "drill", "Why?", "--interactive", "--agent", box.agent(), "--answers", 2, "--max-rounds", 1
+    )
+    terminal.expect("Type your answer")
+    terminal.type("We skipped the review.\n")
+    assert terminal.wait() == 3
+    assert "round 1: DESCEND We skipped the review." in terminal.text
+    page = page_of(RunFolder(box.latest))
+    assert "We skipped the review. open human" in page["tree"]
+    assert "2 losing answers" in page["tree"]
+    assert "you We skipped the review." in page["rounds"]

@@ -102,11 +102,15 @@ def _run(folder: RunFolder) -> Board:
             else word
         )
         rows.append(Row(mark, entry.task.name, tone, tag, current=index == current))
-    for check in details_of(folder, state.round).checks:
-        if not check.ok:
-            rows.append(Row("✗", f"$ {check.command}", "bad", outcome_of(check)))
-        elif not state.tasks:
-            rows.append(Row("✓", f"$ {check.command}", "good", "passed"))
+    checks = [
+        Row("✓", f"$ {check.command}", "good", "passed")
+        if check.ok
+        else Row("✗", f"$ {check.command}", "bad", outcome_of(check), "  " if state.tasks else "")
+        for check in details_of(folder, state.round).checks
+        if not (check.ok and state.tasks)
+    ]
+    under_current = len(rows) if current is None else current + 1
+    rows[under_current:under_current] = checks
     done = f"{tally['done']} of {count(sum(tally.values()), 'task')} done · " if state.tasks else ""
     return Board(done + state.branch, rows)
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from itertools import groupby
 
 from ralph.errors import RalphError
-from ralph.loops.drill.deliberation import Minutes
+from ralph.loops.drill.deliberation import Minutes, Proposal
 from ralph.loops.drill.rules import Verdict
 from ralph.loops.drill.tree import Node, NodeId
 from ralph.loops.drill.tree_file import TREE, load_tree
@@ -91,6 +91,9 @@ class DrillStory(Story):
         """The round in which the skeptics let this claim stand."""
         return self.minutes.get(self._closed_in.get(node.id, -1)) if node.vote else None
 
+    def losers(self, minutes: Minutes) -> list[Proposal]:
+        return [proposal for index, proposal in enumerate(minutes.answers) if index != minutes.picked]
+
     def tone(self, place: Placed) -> Tone:
         if place.node.state == "bedrock":
             return "warn" if place.node.is_hypothesis else "good"
@@ -114,7 +117,7 @@ class DrillStory(Story):
         ]
 
     def status(self, event: Event) -> str:
-        wasted = event.verdict in (Verdict.SPIN, Verdict.STOP, Verdict.SUPERSEDED)
+        wasted = event.verdict in (Verdict.SPIN, Verdict.STOP, Verdict.SUPERSEDED, Verdict.UNDO)
         return "discard" if wasted else super().status(event)
 
 

@@ -21,7 +21,6 @@ from ralph.views.report.chart import Chart, Point
 from ralph.views.report.diffs import Line, diff_lines
 from ralph.views.report.run_facts import RunFacts, rounds_text
 from ralph.views.report.story import Flag, Story
-from ralph.views.text import command_for
 from ralph.workspace.onefile.draft import Draft
 
 _MOST_COLUMNS = 20
@@ -145,7 +144,7 @@ class RefineStory(Story):
         return diff_lines(_text(original), _text(kept), 2000) if original and kept else []
 
     def undo_command(self) -> str:
-        return f"{command_for('revert', self.run.folder.path)} --to 0"
+        return f"{self.command('revert')} --to 0"
 
     def attempt_diff(self, number: int, attempt: Attempt) -> list[Line]:
         candidate = attempt.file and JournalReader(self.run.folder.path / round_folder(number)).read(attempt.file)

@@ -92,6 +92,9 @@ class Story:
         """In autoresearch's words: keep, discard or crash."""
         return "crash" if event.verdict == ERROR else "keep"
 
+    def command(self, name: str) -> str:
+        return command_for(name, self.run.folder.path, "ralph")
+
     def details_text(self, event: Event) -> str:
         """A custom loop's `details`, as it stored them."""
         return clip(dump(self.run.records[event.round].details).decode(), 4000)
@@ -161,9 +164,9 @@ class Story:
             "ready": "It is waiting to be resumed",
         }.get(run.state)
         if run.state == "running":
-            yield Flag("step", "It is still running", command=f"{command_for('status', run.folder.path)} --follow")
+            yield Flag("step", "It is still running", command=f"{self.command('status')} --follow")
         elif title:
-            command = resume_command(run.outcome) if run.outcome else command_for("resume", run.folder.path)
+            command = resume_command(run.outcome, "ralph") if run.outcome else self.command("resume")
             # Only the code that defines a custom loop can resume it.
             yield Flag(
                 tone_of(run.state), title, command=command if run.info.loop in ("drill", "refine", "run") else ""
