@@ -118,6 +118,7 @@ def test_a_tracked_config_cannot_bring_its_own_verify_command(box):
 
 
 def test_the_users_own_config_just_works(box):
+    (box.root / ".git").mkdir()  # no repository: sandboxes leave such folders
     box.write("README.md", "A project.")
     track(box)
     configure(box, agent="cmd:mine")

@@ -50,6 +50,8 @@ def assert_heard(box):
 
 @pytest.mark.parametrize("agent", ["on-ollama", "on-llama"])
 def test_a_drill(box, agent):
+    # Given the full prompt, this model may ask no question at all, and then the other roles would go untried.
+    box.write(".ralph/prompts/drill/question.md", 'Repeat this: {"question": "Why is the build slow?"}')
     box.ralph("drill", "why is the build slow?", "--agent", agent, "--max-rounds=1", "--answers=1", code=3)
     assert_heard(box)
     assert {tuple(reply) for reply in whole_replies(box, "question")} == {("question",)}
