@@ -339,9 +339,10 @@ def test_diagnosis_tells_the_version_and_a_missing_login(play):
 
 def test_codex_keeps_the_users_provider_without_its_retries_or_its_servers(box, play):
     (box.user_home / ".codex").mkdir()
-    config = '[model_providers."my.proxy"]\nbase_url = "http://127.0.0.1:9"\n[mcp_servers.docs]\ncommand = "serve"\n'
+    config = 'model = "gpt-5.5"\n[model_providers."my.proxy"]\nbase_url = "http://127.0.0.1:9"\n[mcp_servers.docs]\ncommand = "serve"\n'
     (box.user_home / ".codex" / "config.toml").write_text(config, encoding="utf-8-sig", newline="\r\n")
     cli = play("codex", "ok")
+    assert (cli.backend.model, cli.backend.priced_as) == ("gpt-5.5", ("openai", "gpt-5.5"))
     cli.ask()
     settings = tomllib.loads("\n".join(b for a, b in zip(cli.last.args, cli.last.args[1:], strict=False) if a == "-c"))
     assert settings["model_providers"] == {"my.proxy": {"request_max_retries": 0, "stream_max_retries": 0}}

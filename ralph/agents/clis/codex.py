@@ -10,6 +10,7 @@ from datetime import datetime, timedelta
 from pathlib import Path
 from typing import Any
 
+from ralph.agents.backend import Setup
 from ralph.agents.clis.base import CliAgent, Launch, Program, flag
 from ralph.agents.clis.reading import Event, Kind, Reading, Trouble, kind_of, number, seconds_in
 from ralph.agents.schema import strict
@@ -55,6 +56,8 @@ _SHELL = re.compile(r"""\S*sh -l?c (['"]?)(.*)\1""", re.S)
 
 
 class CodexAgent(CliAgent):
+    _assumed = ""
+    """The model that the user's config.toml chooses, when the spec names none."""
     program = Program(
         name="codex",
         package="@openai/codex",
@@ -69,6 +72,20 @@ class CodexAgent(CliAgent):
         work_only=("--add-dir", "--enable", "-C", "--cd"),
         login_check=("login", "status"),
     )
+
+    def __init__(self, setup: Setup) -> None:
+        super().__init__(setup)
+        chosen = (_user_config() or {}).get("model")
+        if (
+            isinstance(chosen, str)
+            and not self._model
+            and self._flags.isdisjoint(("-p", "--profile", "-c", "--config"))
+        ):
+            self._assumed, self.priced_as = chosen, ("openai", chosen)
+
+    @property
+    def model(self) -> str:
+        return self._assumed or super().model
 
     def _needs_login(self) -> bool:
         return super()._needs_login() and (_user_config() or {}).get("model_provider", "openai") == "openai"
