@@ -28,6 +28,9 @@ SHAPES = [
     ("c.md", f"- Basics:\n  - {A}\n  - {B}\n"),
     ("c.txt", f"Checks\n1) {A}\n2) {B}\n"),
     ("c.txt", f"    \u2022\t{A}\n    \u2022\t{B}\n"),
+    ("c.txt", f"1. {A}\n\x1b[1m2. {B}\x1b[0m\n"),
+    ("c.yaml", f"```yaml\ncriteria:\n  - {A}\n  - {B}\n```\n"),
+    ("63", f"- id: a\n  question: {A}\n- {B}\n"),
     ("c", f"{A}\n{B}\n"),
 ]
 
@@ -48,6 +51,7 @@ def test_each_shape_gives_the_same_questions(name, text):
     [
         ("Voice: is it active?", "Voice: is it active?"),
         ("Command: is it in a code block?", "Command: is it in a code block?"),
+        ("Tone: 语气是否友好", "Tone: 语气是否友好"),
         ("Title: is it short?", "Title: is it short?"),
         ("Is bug #7 named?", "Is bug #7 named?"),
         ("contains: issue #7", "Contains `issue #7`"),
@@ -93,6 +97,8 @@ REFUSED = [
     ("- How clear is it?", "asks for a rating"),
     ("- contains: #tag", "line 1.*empty"),
     ("- contains: !important", "tag"),
+    ("- max_words:300", "plain space"),
+    ("- contains:\xa0word", "plain space"),
     ("- max_words: many", "whole number"),
     ("- regex: '('", "not a valid regular expression"),
     ('- regex: "\\bword"', "backspace"),

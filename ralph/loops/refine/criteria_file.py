@@ -27,6 +27,7 @@ _DIRECTIONS: dict[str, Any] = {
     **dict.fromkeys(("higher", "high", "max", "maximize", "maximise", "up", "more"), "higher"),
 }
 _PROSE = (".md", ".markdown", ".txt", ".text", ".rst")
+_FENCED = re.compile(r"(\s*+)```\w*(\n.*\n)```", re.S)
 _CHECKBOX = re.compile(r"^[ \t]*[-*+] \[[ xX]\] ", re.M)
 _STRUCTURED = re.compile(
     rf"""\A\s*(?:\{{|\[\s*["{{])|^(?:{"|".join((*_LISTS, "metric"))}):|^ *- (?:id|name|type|question): """, re.M
@@ -35,6 +36,8 @@ _STRUCTURED = re.compile(
 
 def parse_criteria(text: str, name: str) -> tuple[Checklist, list[str]]:
     """The checklist, and warnings about whatever in the file is not used."""
+    if fenced := _FENCED.fullmatch(text.rstrip()):  # as pasted from a chat
+        text = fenced[1] + fenced[2]
     if re.match(r"\s*(?:\{\s*\"|\[\s*[\"{])", text):
         text = _json_as_yaml(text)
     source = Source(name, text)

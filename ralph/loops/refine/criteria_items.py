@@ -58,6 +58,10 @@ def judged(source: Source, node: yaml.Node, question: str, name: str = "") -> Cr
         raise source.error(
             node, f"{one_line(question, 40)!r} is not a question. Write one that has a yes or no answer."
         )
+    if slip := re.match(rf"({'|'.join(MEASURES)}) ?[:=：](?!.*\?$)", question):
+        raise source.error(
+            node, f"this would be a question for the judge. Write `{slip[1]}: VALUE`, with a plain space."
+        )
     if _RATING.search(question) or _RATING.search(question.partition(": ")[2]):
         raise _no_ratings(source, node)
     return Criterion(name, question)
@@ -78,7 +82,11 @@ def _is_sentence(source: Source, word: str, key: yaml.Node, value: yaml.Node) ->
         return word != "question" and key.value[:1].isupper() and asks and word not in ("regex", "not_regex", "rule")
     if not asks or "_" in key.value:
         source.refuse_typo(key, MEASURES)
-    return asks or (len(f"{key.value} {value.value}".split()) > 2 and not re.fullmatch(r"[a-z]+(_[a-z]+)+", key.value))
+    return (
+        asks
+        or not value.value.isascii()
+        or (len(f"{key.value} {value.value}".split()) > 2 and not re.fullmatch(r"[a-z]+(_[a-z]+)+", key.value))
+    )
 
 
 def _from_fields(source: Source, node: yaml.Node, found: Fields, name: str) -> list[Criterion]:

@@ -9,7 +9,7 @@ from ralph.loops.refine.criteria import MOST_CRITERIA
 from ralph.loops.refine.criteria_items import MEASURES
 from ralph.loops.refine.criteria_source import Source
 from ralph.loops.refine.markdown import blocks, front_matter
-from ralph.system.text import one_line
+from ralph.system.text import one_line, printable
 from ralph.system.yaml_nodes import compose
 
 _OTHER_BULLETS = re.compile(
@@ -27,6 +27,7 @@ def read_list(source: Source, text: str, first_line: int = 0) -> yaml.MappingNod
     """A mapping with `criteria`, and with `goal` if a line gives one."""
     if text.count("\n") > 10 * MOST_CRITERIA:
         raise UsageError(f"{source.name} is too long for a list of at most {MOST_CRITERIA} criteria. Use fewer.")
+    text = printable(text.replace("\f", " ").replace("\v", " ").replace("\u2028", " "))
     matter = front_matter(text)
     settings = compose("\n" + matter[2], source.name) if matter else None
     if matter and not isinstance(settings, yaml.MappingNode):  # a list between two rules

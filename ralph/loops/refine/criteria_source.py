@@ -92,7 +92,7 @@ class Source:
         return _TRUTH[typed.lower()]
 
     def whole(self, node: yaml.Node, what: str, least: int, most: int) -> int:
-        typed = self.text(node, what)
+        typed = self.text(node, what).removesuffix(".0")
         if re.fullmatch(r"[0-9]{1,9}|[0-9]{1,3}(?:[,_ ][0-9]{3}){1,2}", typed):
             number = int(re.sub("[,_ ]", "", typed))
             if least <= number <= most:
