@@ -16,6 +16,7 @@ from ralph.store.records import dump, now
 from ralph.store.trail import Trail, commit_message, restore
 from ralph.system.files import Lock
 from ralph.system.git import Git, require_git
+from ralph.system.text import encodable
 
 
 def revert(folder: RunFolder, to: int, *, force: bool = False) -> None:
@@ -47,6 +48,7 @@ def fork(folder: RunFolder, at: int, home: Home) -> RunFolder:
         folder.info,
         id=new_run_id(folder.info.loop),
         created=now(),
+        home=encodable(str(home.path)),
         limits=current.limits,
         agents=current.agents,
         lessons=current.lessons,

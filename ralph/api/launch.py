@@ -75,6 +75,7 @@ def plan(job: Job, options: Options, config: Config) -> Plan:
         title=one_line(redaction.redact(job.title), 200),
         created=now(),
         cwd=encodable(str(Path.cwd())),
+        home=encodable(str(config.home.path)),
         seed=_seed(),
         limits=limits_of(options, job.defaults),
         agents=casting,

@@ -11,11 +11,11 @@ from pathlib import Path
 from ralph.errors import UsageError, explain
 from ralph.store import records
 from ralph.store.folder import RunFolder
-from ralph.store.records import RunInfo, dump
+from ralph.store.records import RunInfo, dump, load
 from ralph.store.repo import Repo
-from ralph.store.trail import ignore_runs, lock_run
-from ralph.system.files import Lock, write_atomic
-from ralph.system.git import work_tree_top
+from ralph.store.trail import ignore_runs, lock_run, restore
+from ralph.system.files import Lock, is_locked, write_atomic
+from ralph.system.git import Git, work_tree_top
 
 _ABANDONED_AFTER = 600
 
@@ -71,6 +71,12 @@ class Home:
         if matches:
             names = ", ".join(folder.path.name for folder in matches[-5:])
             raise UsageError(f"{name!r} fits {len(matches)} runs, such as {names}. Give more of the id.")
+        if name and os.access(self.runs / name / "batch.json", os.F_OK):
+            raise UsageError(
+                f"{name} is a batch, which only `resume` and `stop` take. See `ralph status` for its runs."
+            )
+        if rescued := self._rescue("" if name == "latest" else name):
+            return rescued
         if not runs:
             raise UsageError(f"There are no runs in {self.runs}. Start one, or name another home with --home.")
         raise UsageError(f"No run {name!r} in {self.runs}. See `ralph status` for the list.")
@@ -102,6 +108,22 @@ class Home:
         with contextlib.suppress(OSError):  # without symbolic links, `find` takes the newest id
             link.symlink_to(folder.path.name)
             link.replace(self.runs / "latest")
+
+    def _rescue(self, prefix: str) -> RunFolder | None:
+        """A coding run whose ralph died after an agent had deleted its folder lives on in the project's repository."""
+        found = Git(Path.cwd()).attempt("rev-parse", "--git-common-dir") if shutil.which("git") else None
+        if not found or found.returncode:
+            return None
+        mirrors = Path(os.fsdecode(found.stdout.rstrip(b"\n")), "ralph", "mirrors")
+        for mirror in sorted(mirrors.glob("*"), reverse=True):
+            if mirror.name.startswith(prefix) and not is_locked(mirror / "lock") and Repo(mirror).head():
+                stored = load(Repo(mirror).files(Repo(mirror).head())[records.RUN], RunInfo, mirror)
+                if stored.home == str(self.path):
+                    folder = RunFolder(self.runs / mirror.name)
+                    restore(mirror, folder)
+                    self.point_latest(folder)
+                    return folder
+        return None
 
     def _clear_abandoned(self) -> None:
         for path in self.runs.glob(".new-*"):

@@ -1,5 +1,6 @@
 """The journal: each call and effect of one round, saved as it arrives. Resume, replay and costs all read it."""
 
+import os
 import re
 from collections.abc import Callable
 from hashlib import sha256
@@ -72,6 +73,7 @@ class Journal(JournalReader):
         """One for each call paid for, including those whose prompt has changed since."""
         self._trail = trail
         self._on_heal = on_heal
+        self._last_saved = ("", b"")
         for path in sorted(self.path.iterdir()) if self.path.is_dir() else ():
             if path.name.endswith(TEMPORARY_SUFFIX):
                 path.unlink()
@@ -84,6 +86,8 @@ class Journal(JournalReader):
         blob = self.blobs.get(file_name(name))
         if blob is None:
             return None
+        if blob == (last := self._last_saved)[0]:  # every effect is read back at once
+            return last[1]
         with self._trail.mutex:
             self.heal()
             return self._trail.repo.read(blob)
@@ -96,11 +100,12 @@ class Journal(JournalReader):
         data = redact_bytes(content.encode(errors="replace") if isinstance(content, str) else content)
         with self._trail.mutex:
             self.heal()
-            self.path.mkdir(parents=True, exist_ok=True)
-            write_atomic(self.path / file_name(name), data)
+            if not os.access(self.path, os.F_OK):
+                self.path.mkdir(parents=True, exist_ok=True)
+            write_atomic(f"{self.path}/{file_name(name)}", data)
             blob = self._trail.repo.put_blob(data)
             self._trail.untidy |= self.blobs.get(file_name(name), blob) != blob
-            self.blobs[file_name(name)] = blob
+            self.blobs[file_name(name)], self._last_saved = blob, (blob, data)
 
     def begin_call(self, name: str, prompt: str) -> None:
         """Save the request. An earlier reply under this name is kept, under another."""

@@ -52,6 +52,8 @@ class RunInfo(msgspec.Struct, frozen=True, kw_only=True):
     created: str
     cwd: str = ""
     """Where ralph was started."""
+    home: str = ""
+    """The home that it was made in."""
     seed: int
     limits: Limits
     agents: Casting

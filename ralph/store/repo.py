@@ -3,6 +3,7 @@
 It is always SHA-1 with plain files for refs, so nothing in the user's git settings can affect it.
 """
 
+import contextlib
 import os
 import re
 import time
@@ -14,7 +15,7 @@ from pathlib import Path
 from typing import Any
 
 from ralph.errors import RalphError
-from ralph.system.files import read_if_there, write_atomic
+from ralph.system.files import overwrite, read_if_there, write_atomic
 
 FILE, FOLDER = b"100644", b"40000"
 Tree = dict[str, tuple[bytes, str]]
@@ -60,19 +61,18 @@ class Repo:
 
     def head(self) -> str | None:
         branch = self._branch()
-        if loose := read_if_there(self.git_dir / branch):
+        if loose := read_if_there(f"{self.git_dir}/{branch}"):
             return loose.decode().strip()
         packed = (read_if_there(self.git_dir / "packed-refs") or b"").decode()
         return next((line.split()[0] for line in packed.splitlines() if line.endswith(f" {branch}")), None)
 
     def move(self, commit: str) -> None:
         """Point the branch at `commit`. This one rename is what makes a round recorded."""
+        line = f"{commit}\n".encode()
         if self.mirror:
-            self.mirror.move(commit)
+            overwrite(f"{self.mirror.git_dir}/refs/heads/main", line)
         # Staged outside refs/, where git would take a file left by a crash for a broken branch.
-        staged = self.git_dir / "RALPH_HEAD"
-        staged.write_text(f"{commit}\n")
-        staged.replace(self.git_dir / self._branch())
+        write_atomic(f"{self.git_dir}/{self._branch()}", line, f"{self.git_dir}/RALPH_HEAD")
 
     def put_blob(self, data: bytes) -> str:
         return self._put(b"blob", data)
@@ -121,34 +121,39 @@ class Repo:
         return {name: self.read(object_id) for name, (mode, object_id) in tree.items() if mode != FOLDER}
 
     def _branch(self) -> str:
-        head = (read_if_there(self.git_dir / "HEAD") or b"").decode(errors="replace").strip()
+        head = (read_if_there(f"{self.git_dir}/HEAD") or b"").decode(errors="replace").strip()
         if not head:
             raise RalphError(f"{self.git_dir} is missing, so the run has no history. Restore it, or start a new run.")
         if not head.startswith("ref: refs/heads/") or ".." in head:
             raise RalphError(f"{self.git_dir.parent} is not on a branch. Run `git switch main` there.")
         return head.removeprefix("ref: ")
 
-    def _path(self, object_id: str) -> Path:
-        return self.git_dir.joinpath("objects", object_id[:2], object_id[2:])
+    def _path(self, object_id: str) -> str:
+        return f"{self.git_dir}/objects/{object_id[:2]}/{object_id[2:]}"
 
     def _put(self, kind: bytes, data: bytes) -> str:
-        whole = b"%s %d\0" % (kind, len(data)) + data
+        whole = b"%s %d\0%s" % (kind, len(data), data)
         object_id = sha1(whole, usedforsecurity=False).hexdigest()
-        path = self._path(object_id)
-        if not path.exists():
-            path.parent.mkdir(exist_ok=True)
+        if self._is_new(path := self._path(object_id)):
             # Staged under a name that git knows as garbage, so a crash here leaves `git fsck` silent.
-            staged = self.git_dir / "objects" / f"tmp_obj_{os.urandom(6).hex()}"
+            staged = f"{self.git_dir}/objects/tmp_obj_{os.urandom(6).hex()}"
             # The log and the list of rounds grow with the run, and compressing them anew would slow every round.
-            staged.write_bytes(zlib.compress(whole, 1 if len(whole) < 8192 else 0))
-            staged.replace(path)
-        if self.mirror and not (twin := self.mirror._path(object_id)).exists():
-            twin.parent.mkdir(exist_ok=True)
+            write_atomic(path, zlib.compress(whole, 1 if len(whole) < 8192 else 0), staged)
+        if self.mirror and self.mirror._is_new(twin := self.mirror._path(object_id)):
             try:
                 os.link(path, twin)
             except OSError:
                 self.mirror._put(kind, data)
         return object_id
+
+    def _is_new(self, path: str) -> bool:
+        """If so, its folder is ready for it."""
+        if os.access(path, os.F_OK):
+            return False
+        if not os.access(folder := os.path.dirname(path), os.F_OK):
+            with contextlib.suppress(FileExistsError):
+                os.mkdir(folder)
+        return True
 
     def _read_packed(self, object_id: str) -> bytes:
         from gitdb import GitDB

@@ -5,6 +5,7 @@ crash a file that lags behind can be told from one that a person edited.
 """
 
 import contextlib
+import os
 import shutil
 import threading
 from collections.abc import Mapping
@@ -14,7 +15,7 @@ from ralph.errors import RalphError
 from ralph.store import records
 from ralph.store.folder import RunFolder
 from ralph.store.repo import FILE, FOLDER, Repo, Tree
-from ralph.system.files import TEMPORARY_SUFFIX, Lock, LockHeldError, read_if_there, write_atomic
+from ralph.system.files import TEMPORARY_SUFFIX, Lock, LockHeldError, overwrite, read_if_there, write_atomic
 from ralph.system.git import Git
 from ralph.system.redaction import redact, redact_bytes
 from ralph.system.text import one_line
@@ -46,6 +47,7 @@ class Trail:
         """The top-level files as committed."""
         self._seen = dict(self.files)
         self._written = 0
+        self._mirror_lock: Lock | None = None
         self.untidy = False
         """Whether an object was stored that no commit will hold."""
         if self._head:
@@ -55,6 +57,7 @@ class Trail:
         """Keep a second copy of the history there, from which a deleted run folder is rebuilt."""
         if git_dir:
             self.repo.mirror = Repo.create(git_dir)
+            self._mirror_lock = Lock(git_dir / "lock", patience=5)
             _link_objects(self.repo.git_dir, git_dir)
             if self._head:
                 self.repo.mirror.move(self._head)
@@ -116,7 +119,7 @@ class Trail:
     def heal(self) -> bool:
         """Rebuild the run folder from the mirror if it was deleted. True if it was."""
         with self.mutex:
-            if (self.folder.private / "lock").exists():
+            if os.access(f"{self.folder.private}/lock", os.F_OK):
                 return False
             if not self.repo.mirror:
                 raise RalphError(
@@ -148,6 +151,8 @@ class Trail:
                     git.attempt("checkout-index", "--all", "--quiet")
                     if complete:
                         shutil.rmtree(self.repo.mirror.git_dir, ignore_errors=True)
+        if self._mirror_lock:
+            self._mirror_lock.release()
         self._lock.release()
 
     def pack(self) -> None:
@@ -173,7 +178,7 @@ class Trail:
         self._seen[name] = after
 
     def _mark_synced(self) -> None:
-        write_atomic(self.folder.private / "synced", (self._head or "").encode())
+        overwrite(f"{self.folder.private}/synced", (self._head or "").encode())
 
     def _recover(self) -> None:
         for leftover in (*self.repo.git_dir.glob("*.lock"), *self.repo.git_dir.glob("refs/heads/*.lock")):

@@ -9,23 +9,44 @@ from pathlib import Path
 TEMPORARY_SUFFIX = ".ralph-tmp"
 
 
-def write_atomic(path: Path, data: bytes) -> None:
-    """Readers see the old content or the new, never a part."""
-    temporary = path.with_name(f".{os.getpid()}-{threading.get_ident():x}{TEMPORARY_SUFFIX}")
+# These run dozens of times a round, where pathlib and buffered files cost more than the system calls do.
+
+
+def write_atomic(path: Path | str, data: bytes, staged: str | None = None) -> None:
+    """Readers see the old content or the new, never a part. It is `staged` beside the file unless a place is given."""
+    staged = staged or os.path.join(
+        os.path.dirname(path), f".{os.getpid()}-{threading.get_ident():x}{TEMPORARY_SUFFIX}"
+    )
     try:
-        temporary.write_bytes(data)
-        temporary.replace(path)
+        _write(staged, data, os.O_TRUNC)
+        os.replace(staged, path)
     except OSError as error:
-        if os.path.lexists(temporary):
-            temporary.unlink()
+        if os.path.lexists(staged):
+            os.unlink(staged)
         raise OSError(error.errno, error.strerror, str(path)) from None
 
 
-def read_if_there(path: Path) -> bytes | None:
+def overwrite(path: Path | str, data: bytes) -> None:
+    """For a few bytes whose length never changes: one write, which a kill cannot tear and a full disk cannot refuse."""
+    _write(path, data, 0)
+
+
+def read_if_there(path: Path | str) -> bytes | None:
     try:
-        return path.read_bytes()
+        with open(path, "rb", buffering=0) as file:
+            return file.readall()
     except (FileNotFoundError, NotADirectoryError):
         return None
+
+
+def _write(path: Path | str, data: bytes, flags: int) -> None:
+    descriptor = os.open(path, os.O_WRONLY | os.O_CREAT | flags, 0o666)
+    try:
+        rest = memoryview(data)
+        while rest:
+            rest = rest[os.write(descriptor, rest) :]
+    finally:
+        os.close(descriptor)
 
 
 class LockHeldError(Exception):

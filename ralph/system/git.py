@@ -24,7 +24,8 @@ def require_git() -> None:
 
 def work_tree_top(start: Path) -> Path | None:
     """The top of the git work tree that holds `start`, found without starting a process."""
-    return next((folder for folder in (start, *start.parents) if (folder / ".git").exists()), None)
+    marks = (folder / ".git" for folder in (start, *start.parents))
+    return next((mark.parent for mark in marks if mark.is_file() or (mark / "HEAD").exists()), None)
 
 
 class Git:

@@ -46,8 +46,15 @@ def decode(data: bytes, source: str) -> Decoded:
             continue
         if "\0" in text:
             raise UsageError(f"{source} is a binary file. Give a text file.")
-        return Decoded(text, attempt, bom)
+        if attempt != "cp1252" or _looks_western(data):
+            return Decoded(text, attempt, bom)
     raise UsageError(f"{source} is not text in an encoding that ralph knows. Save it as UTF-8.")
+
+
+def _looks_western(data: bytes) -> bool:
+    """Western text has an accent here and there. Long runs of such bytes are another script, in its own code page."""
+    in_runs = sum(map(len, re.findall(rb"[\x80-\xff]{4,}", data)))
+    return 2 * in_runs <= len(data) - len(data.decode("ascii", errors="ignore"))
 
 
 def read_bytes(path: Path, limit: int = 2 * MB) -> bytes:

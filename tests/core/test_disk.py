@@ -98,3 +98,22 @@ def test_a_broken_state_file_still_gives_the_last_good_result(box):
     assert outcome["reason"].startswith("tree.json, line 1")
     assert outcome["result"]["open"][0]["depth"] == 1
     assert (box.latest / "tree.json").read_text() == "{"
+
+
+def test_a_coding_run_outlives_its_folder_and_its_ralph_at_once(box):
+    box.write("PROMPT.md", "Work.")
+    box.git("init", "-q")
+    agent = box.agent(f"""
+        import time
+        Path(f"made-{{round}}").touch()
+        if (round, attempt) == (2, 1):
+            os.system("rm -rf .ralph; touch {box.root}/deleted")
+            time.sleep(600)
+    """)
+    process = box.start("run", "--agent", agent, "--max-rounds", 2)
+    wait_for((box.root / "deleted").exists)
+    process.kill()
+    process.wait()
+    box.ralph("resume", code=3)
+    assert [event["summary"] for event in box.events()][1] == "made-1"
+    assert len(box.verdicts()) == 2

@@ -97,7 +97,10 @@ def test_any_duration_is_positive_or_refused(text):
         assert "--time-box" in str(error)
 
 
-@given(st.text("abc é€\r\n", min_size=1), st.sampled_from(["utf-8", "utf-8-sig", "utf-16", "utf-32", "cp1252"]))
+@given(
+    st.lists(st.sampled_from(["a", " ", "café", "5 €", "\r", "\n"]), min_size=1).map("".join),
+    st.sampled_from(["utf-8", "utf-8-sig", "utf-16", "utf-32", "cp1252"]),
+)
 def test_text_is_read_and_can_be_written_back(text, encoding):
     found = decode(data := text.encode(encoding), "file")
     assert (found.text, found.bom + found.text.encode(found.encoding)) == (text, data)
@@ -127,3 +130,9 @@ def test_a_cut_in_captured_output_leaves_no_part_of_a_key(monkeypatch, size):
         capture.feed(data[start : start + 65_536])
     assert "Q" not in capture.text()
     assert 100_000 < len(capture.text()) <= 1_000_000
+
+
+@pytest.mark.parametrize(("text", "encoding"), [("Почему так?", "cp1251"), ("为什么这样", "gbk")])
+def test_another_scripts_code_page_is_refused_rather_than_misread(text, encoding):
+    with pytest.raises(RalphError, match="Save it as UTF-8"):
+        decode(text.encode(encoding), "file")
