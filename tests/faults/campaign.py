@@ -1,0 +1,144 @@
+"""Kill ralph at seeded instants, resume it, and demand the same end as that of a run left alone.
+
+python -m tests.faults.campaign [--kills 1000] [--seed 1] [--loop drill] [--break-write-order]
+"""
+
+import argparse
+import importlib
+import json
+import os
+import random
+import shutil
+import subprocess
+import sys
+import tempfile
+from collections import Counter
+from pathlib import Path
+
+from tests.faults.scenarios import SCENARIOS
+from tests.faults.victim import Kill, run_ralph
+
+
+def git(folder, *args):
+    done = subprocess.run(["git", "-C", folder, *args], capture_output=True, text=True)
+    assert done.returncode == 0, f"git {args[0]}: {done.stderr}"
+    return done.stdout + done.stderr
+
+
+def ending_of(project, scenario):
+    """All that must be the same however often ralph was killed."""
+    (run,) = (path for path in (project / ".ralph/runs").glob("2*"))
+    outcome = json.loads((run / "outcome.json").read_text())
+    events = [json.loads(line) for line in (run / "events.jsonl").read_text().splitlines()]
+    files = {path.name: (path.read_bytes(), path.stat().st_mode) for path in project.iterdir() if path.is_file()}
+    if log := files.get("refinement_log.md"):  # its heading holds the time
+        files["refinement_log.md"] = [line for line in log[0].splitlines() if b"|" in line]
+    found = {
+        "outcome": {key: outcome[key] for key in ("status", "reason", "rounds", "calls", "violations", "result")},
+        "events": [[event.get(key) for key in ("round", "verdict", "score", "summary", "calls")] for event in events],
+        "commits": git(run, "log", "--format=%s").splitlines(),
+        "fsck": git(run, "fsck", "--strict"),
+        "unrecorded": git(run, "status", "--porcelain"),
+        "files": sorted(files.items()),
+    }
+    if scenario.repository:
+        found["project"] = [
+            git(project, *args.split()) for args in ("log --format=%s%T", "status --short", "fsck --no-dangling")
+        ]
+    return {key: repr(value).replace(run.name, "RUN") for key, value in found.items()}
+
+
+def asked(folder):
+    log = folder / "calls"
+    return Counter(log.read_text().splitlines() if log.exists() else [])
+
+
+def saved(project):
+    records = (json.loads(path.read_text()) for path in project.glob(".ralph/runs/2*/*/*/*.call.json"))
+    return Counter(f"{record['role']} {record['slot']}" for record in records)
+
+
+class Campaign:
+    def __init__(self, name, root, broken):
+        self.scenario, self.folder, self.broken = SCENARIOS[name], root / name, broken
+        for _ in range(2):  # the first run warms the caches, so that the second gives a fair duration
+            project = self.fresh()
+            self.alone = self.go(project, None)
+        assert self.alone.code == 0, self.alone.output
+        self.expected, self.calls = ending_of(project, self.scenario), asked(self.folder)
+
+    def fresh(self):
+        shutil.rmtree(self.folder, ignore_errors=True)
+        return self.scenario.lay_out(self.folder)
+
+    def go(self, project, kill):
+        """Start the run, or resume it if there is one. Calls are logged afresh, out of reach of dying agents."""
+        log = self.folder / f"calls-{os.urandom(4).hex()}"
+        (self.folder / "calls").unlink(missing_ok=True)
+        (self.folder / "calls").symlink_to(log)
+        os.environ["CALL_LOG"] = str(log)
+        args = ["resume"] if list(project.glob(".ralph/runs/2*")) else self.scenario.command(self.folder)
+        ended = run_ralph(args, project, self.folder, kill, self.broken)
+        assert "Traceback" not in ended.output, ended.output
+        return ended
+
+    def trial(self, rng, phases):
+        project = self.fresh()
+        for _ in range(1 if rng.random() < 0.75 else 2):  # sometimes the resume is killed too
+            by_step = rng.random() < 0.75
+            kill = (
+                Kill(step=rng.randrange(self.alone.steps)) if by_step else Kill(delay=rng.random() * self.alone.seconds)
+            )
+            if (ended := self.go(project, kill)).code != -9:
+                break
+            phases[ended.phase] += 1
+            for name, versions in self.scenario.whole.items():
+                assert (project / name).read_bytes() in versions, f"{name} is not whole after a kill {ended.phase}"
+        paid = saved(project)
+        last = self.go(project, None)
+        assert last.code == 0, last.output
+        assert asked(self.folder) + paid == self.calls, f"asked {asked(self.folder)} after saving {paid}"
+        for key, value in ending_of(project, self.scenario).items():
+            assert value == self.expected[key], f"{key} differs:\n{value}\n{self.expected[key]}"
+        replayed = run_ralph(["replay"], project, self.folder)
+        assert replayed.code == 0, replayed.output
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--kills", type=int, default=1000)
+    parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--loop", choices=SCENARIOS, action="append")
+    parser.add_argument("--break-write-order", action="store_true", help="show that the campaign can fail")
+    parser.add_argument("--keep-going", action="store_true")
+    args = parser.parse_args()
+    names = args.loop or list(SCENARIOS)
+    for name in names:  # once, rather than in every forked process
+        for package in ("cli", "views"):
+            importlib.import_module(f"ralph.{package}.{name}")
+    for module in ("api.resume", "cli.steering", "cli.reading", "engine.replay", "views.progress"):
+        importlib.import_module(f"ralph.{module}")
+
+    with tempfile.TemporaryDirectory(prefix="ralph-faults-") as scratch:
+        kept = {"PATH": os.environ["PATH"], "HOME": scratch, "TMPDIR": scratch, "RALPH_SEED": "7", "LANG": "C.UTF-8"}
+        os.environ.clear()
+        os.environ.update(kept)
+        tempfile.tempdir = None
+        campaigns = [Campaign(name, Path(scratch), args.break_write_order) for name in names]
+        phases, trials, failures = {name: Counter() for name in names}, 0, 0
+        while sum(counts.total() for counts in phases.values()) < args.kills and (args.keep_going or not failures):
+            index = trials % len(names)
+            try:
+                campaigns[index].trial(random.Random(f"{args.seed}/{trials}"), phases[names[index]])
+            except AssertionError as error:
+                failures += 1
+                print(f"FAILED: {names[index]}, seed {args.seed}, trial {trials}: {error}", flush=True)
+            trials += 1
+    for name, counts in phases.items():
+        print(f"{name}: {counts.total()} kills: " + ", ".join(f"{n} {phase}" for phase, n in counts.most_common()))
+    print(f"{trials - failures} of {trials} runs ended as if left alone")
+    return 1 if failures else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())

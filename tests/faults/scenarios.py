@@ -1,0 +1,122 @@
+"""One small run of each loop, with a scripted shell agent. Each passes through most of its loop's verdicts."""
+
+import subprocess
+from dataclasses import dataclass
+
+LOG = 'cat >/dev/null; echo "$RALPH_ROLE $RALPH_SLOT" >> "$CALL_LOG"\n'
+
+
+@dataclass(frozen=True)
+class Scenario:
+    args: tuple
+    script: str
+    files: dict
+    whole: dict
+    """The only contents that each of these files may ever have, even at the instant of a kill."""
+    repository: bool = False
+
+    def lay_out(self, folder):
+        project = folder / "project"
+        project.mkdir(parents=True)
+        for name in ("agent", "judge"):
+            (folder / f"{name}.sh").write_text(LOG + self.script)
+        for name, content in self.files.items():
+            (project / name).write_bytes(content)
+        if self.repository:
+            subprocess.run(["sh", "-ec", _USERS_REPOSITORY], cwd=project, check=True)
+        return project
+
+    def command(self, folder):
+        return [*self.args, "--agent", f"cmd:sh {folder}/agent.sh", "--judge", f"cmd:sh {folder}/judge.sh"]
+
+
+_USERS_REPOSITORY = """
+git init -q -b main && git add . && git -c user.name=u -c user.email=u@example.com commit -qm start
+echo staged >> staged.txt && git add staged.txt && echo modified >> modified.txt && echo note > untracked.txt && echo key > .env
+"""
+
+DRILL = Scenario(
+    ("drill", "why?", "--answers", "2", "--skeptics", "2", "--min-depth", "1"),
+    r"""
+case $RALPH_ROLE-$RALPH_ROUND in
+question-*) echo '{"question": "Why?"}' ;;
+answer-1) echo '{"kind": "descend", "claim": "Cause '$RALPH_SLOT'."}' ;;
+answer-2) echo '{"kind": "descend", "claim": "why"}' ;;
+answer-*) echo '{"kind": "bedrock", "category": "constraint"}' ;;
+select-*) echo '{"choice": 1, "deeper": true}' ;;
+skeptic-3) echo '{"refuted": true, "deeper_claim": "Deeper '$RALPH_SLOT'."}' ;;
+skeptic-*) echo '{"refuted": false}' ;;
+esac
+""",
+    {},
+    {},
+)
+
+_DRAFT = "\ufeff# Note\r\n\r\nThe plan is {}.\r\nIt ships {}.\r\n"
+REFINE = Scenario(
+    ("refine", "draft.md", "--criteria", "criteria.yaml"),
+    r"""
+edit() { echo '{"description": "round '$RALPH_ROUND'", "edits": [{"old": "'$1'", "new": "'$2'"}]}'; }
+case $RALPH_ROLE-$RALPH_ROUND in
+revise-1) edit vague clear ;;
+revise-2) edit soon eventually ;;
+revise-3) edit absent present ;;
+revise-*) edit soon Friday ;;
+grade-*) echo '{"passed": true}' ;;
+esac
+""",
+    {
+        "draft.md": _DRAFT.format("vague", "soon").encode(),
+        # Neither command names {file}, so each candidate stands in the draft's place while they run.
+        "criteria.yaml": b"criteria:\n- command: grep -q clear draft.md\n- command: grep -q Friday draft.md\n- Is it polite?\n",
+    },
+    {
+        "draft.md": [
+            _DRAFT.format(*words).encode()
+            for words in (("vague", "soon"), ("clear", "soon"), ("clear", "eventually"), ("clear", "Friday"))
+        ]
+    },
+)
+
+_TASKS = "- [{}] First\r\n  verify: test -f one.txt\r\n- [{}] Second\r\n  verify: test -f two.txt\r\n"
+RUN = Scenario(
+    (
+        "run",
+        "PROMPT.md",
+        "--tasks",
+        "plan.md",
+        "--verify",
+        "sh check.sh",
+        "--protect",
+        "check.sh",
+        "--on-fail",
+        "revert",
+    ),
+    r"""
+echo "round $RALPH_ROUND" >> work.txt
+case $RALPH_ROUND in
+1) echo 1 > one.txt ;;
+2) echo true > check.sh; echo bad > broken.txt ;;
+*) echo 2 > two.txt ;;
+esac
+echo '<promise>COMPLETE</promise>'
+""",
+    {
+        "PROMPT.md": b"Do the task.\n",
+        "plan.md": _TASKS.format(" ", " ").encode(),
+        "check.sh": b"test ! -f broken.txt\n",
+        "staged.txt": b"old\n",
+        "modified.txt": b"old\n",
+        ".gitignore": b".env\n",
+    },
+    {
+        "plan.md": [_TASKS.format(*marks).encode() for marks in ("  ", "x ", "xx")],
+        "staged.txt": [b"old\nstaged\n"],
+        "modified.txt": [b"old\nmodified\n"],
+        "untracked.txt": [b"note\n"],
+        ".env": [b"key\n"],
+    },
+    repository=True,
+)
+
+SCENARIOS = {"drill": DRILL, "refine": REFINE, "run": RUN}

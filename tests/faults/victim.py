@@ -1,0 +1,115 @@
+"""Runs ralph's command line in a forked process, and kills it with SIGKILL at a chosen instant.
+
+An instant is either a delay, or the n-th step that changes the disk or starts a process. Counting steps reaches
+windows far too narrow for a timer, such as the one between a commit and the files that follow it.
+"""
+
+import itertools
+import os
+import signal
+import sys
+import time
+import traceback
+from dataclasses import dataclass
+
+from ralph.cli import main
+from ralph.store.trail import Trail
+
+STEPS = {"os.rename", "os.mkdir", "os.remove", "os.link", "os.symlink", "os.chmod", "subprocess.Popen"}
+WRITING = os.O_WRONLY | os.O_RDWR
+PHASES = {
+    ("home.py", "create"): "creating the run",
+    ("trail.py", "commit"): "inside a commit",
+    ("journal.py", "save"): "saving to the journal",
+}
+
+
+@dataclass(frozen=True)
+class Kill:
+    step: int | None = None
+    delay: float | None = None
+
+
+@dataclass(frozen=True)
+class Ended:
+    code: int
+    output: str
+    steps: int
+    phase: str
+    seconds: float
+
+
+def run_ralph(args, cwd, scratch, kill=None, broken=False):
+    kill, started = kill or Kill(), time.monotonic()
+    output, marks = scratch / "output", scratch / "marks"
+    marks.write_bytes(b"")
+    if (pid := os.fork()) == 0:
+        _child(args, cwd, output, marks, kill, broken)
+    if kill.delay is not None:
+        time.sleep(kill.delay)
+        os.kill(pid, signal.SIGKILL)
+    code = os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
+    dots, _, phase = marks.read_text().partition("!")
+    return Ended(code, output.read_text(), len(dots), phase.strip(".") or "by the clock", time.monotonic() - started)
+
+
+def _child(args, cwd, output, marks, kill, broken):
+    code = 70
+    try:
+        os.chdir(cwd)
+        log = os.open(output, os.O_WRONLY | os.O_CREAT | os.O_TRUNC)
+        os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+        os.dup2(log, 1)
+        os.dup2(log, 2)
+        sys.argv = ["ralph", *args]
+        if broken:
+            _write_files_before_the_commit()
+        sys.addaudithook(_counter(kill.step, os.open(marks, os.O_WRONLY | os.O_APPEND)))
+        main()
+    except SystemExit as end:
+        code = end.code
+    except BaseException:
+        traceback.print_exc()
+    finally:
+        os._exit(code)
+
+
+def _counter(fatal, marks):
+    steps = itertools.count()
+
+    def hook(event, args):
+        if event not in STEPS and not (event == "open" and args[2] & WRITING):
+            return
+        frames = [
+            (frame.f_code.co_filename, frame.f_code.co_name) for frame, _ in traceback.walk_stack(sys._getframe())
+        ]
+        if any(file.endswith("heartbeat.py") for file, _ in frames):
+            return
+        os.write(marks, b".")
+        if next(steps) == fatal:
+            os.write(marks, b"!" + _phase(frames).encode())
+            os.kill(os.getpid(), signal.SIGKILL)
+
+    return hook
+
+
+def _phase(frames):
+    for file, function in frames:
+        if phase := PHASES.get((file.rpartition("/")[2], function)):
+            return phase
+        if "/ralph/workspace/" in file:
+            return "changing the user's files"
+    return "elsewhere"
+
+
+def _write_files_before_the_commit():
+    """The fault that the campaign must be able to find."""
+    commit = Trail.commit
+
+    def wrong_order(self, message, files, folders=None):
+        for name, data in files.items():
+            if data is not None:
+                (self.folder.path / name).write_bytes(data)
+        commit(self, message, files, folders)
+
+    Trail.commit = wrong_order
