@@ -8,6 +8,7 @@ import msgspec
 from ralph.errors import RalphError
 from ralph.loops.run import backlog
 from ralph.loops.run.backlog import Entry
+from ralph.loops.run.briefing import listed
 from ralph.loops.run.settings import RunSettings
 from ralph.loops.run.state import DIFF, STATE, Check, Details, State, load_state
 from ralph.loops.run.verification import outcome_of
@@ -56,15 +57,13 @@ def verification_text(folder: RunFolder) -> str:
     state = state_of(folder)
     if state.done and not state.verified:
         return "NOT verified: there was no verify command, so this is only the agent's word."
-    for number in range(state.round, -1, -1):
-        if checks := details_of(folder, number).checks:
-            red = [f"{one_line(check.command, 80)} ({outcome_of(check)})" for check in checks if not check.ok]
-            if state.verified:
-                return f"Verified in round {number}: {'; '.join(one_line(check.command, 80) for check in checks[:5])}"
-            return (
-                f"Not verified. The last check, in round {number}, {'failed: ' + '; '.join(red) if red else 'passed.'}"
-            )
-    return "Not verified: no verify command has run."
+    if state.checked is None:
+        return "Not verified: no verify command has run."
+    checks = details_of(folder, state.checked).checks
+    if state.verified:
+        return f"Verified in round {state.checked}: {listed([check.command for check in checks])}"
+    red = [f"{one_line(check.command, 80)} ({outcome_of(check)})" for check in checks if not check.ok]
+    return f"Not verified. The last check, in round {state.checked}, {'failed: ' + listed(red) if red else 'passed.'}"
 
 
 def concerns(folder: RunFolder) -> list[str]:

@@ -56,7 +56,7 @@ def test_after_kill_9_the_agents_edit_is_set_aside_and_the_users_later_edit_stay
 @pytest.mark.parametrize(
     ("moment", "act"),
     [
-        ("*update-ref*round?1*", '$git "$@"; kill -9 $PPID'),
+        ("*update-ref*", 'head -n 4 | $git "$@" >/dev/null; kill -9 $PPID'),
         ("*update-index?--add*", "touch .git/index.lock; kill -9 $PPID"),
     ],
     ids=["committed but not journalled", "git died holding its lock"],
@@ -64,7 +64,7 @@ def test_after_kill_9_the_agents_edit_is_set_aside_and_the_users_later_edit_stay
 def test_a_kill_inside_the_commit_loses_and_repeats_nothing(box, project, moment, act):
     project.write("plan.md", "- [ ] Alpha\n- [ ] Beta\n")
     project.commit()
-    wrapper = f'#!/bin/sh\ngit={shutil.which("git")}\ncase "$*" in {moment}) {act}; exit;; esac\nexec $git "$@"\n'
+    wrapper = f'#!/bin/sh\ngit={shutil.which("git")}\n[ -f ../calls ] && case "$*" in {moment}) {act}; exit;; esac\nexec $git "$@"\n'
     project.write("../bin/git", wrapper).chmod(0o755)
     env = {"PATH": f"{box.root / 'bin'}:{os.environ['PATH']}"}
     box.ralph("run", "--agent", WORK, "--tasks", "plan.md", "--verify", "true", env=env, code=-9)

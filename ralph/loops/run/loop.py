@@ -120,7 +120,7 @@ class CodingLoop(Loop):
         return Round(
             verdict if ctx.round else Verdict.START,
             summary,
-            {STATE: dump_state(replace(state, failure=run.failure()))},
+            {STATE: dump_state(replace(state, failure=run.failure(), checked=ctx.round if run.checks else None))},
             score_of(state.tasks),
             details=Details(checks=run.checks),
         )

@@ -35,6 +35,8 @@ class State(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     worktree: str = ""
     idle: int = 0
     """Rounds in a row that changed nothing."""
+    checked: int | None = None
+    """The last round in which verify commands ran."""
     failure: str = ""
     """The end of the output of the verify commands that failed last time."""
     remarks: list[str] = []

@@ -64,7 +64,7 @@ class Turn:
             tests = sorted({*state.tests_changed, *survey.tests})[:_MOST_TESTS]
             state = replace(state, change=committed.change or state.change, tests_changed=tests)
         if details.checks:
-            state = replace(state, failure=self._verification.failure())
+            state = replace(state, failure=self._verification.failure(), checked=ctx.round)
         if finished:
             state = replace(state, done=done_reason(self._verification, after), verified=bool(details.checks))
             return self._round(verdict, summary, replace(state, tasks=after, idle=0))
