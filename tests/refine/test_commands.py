@@ -96,8 +96,14 @@ def test_python_never_runs_the_bytecode_of_another_version(box):
 
 
 def test_an_edit_while_a_candidate_stands_in_place_is_not_overwritten(box):
-    refine(box, "- command: grep -q alpha note.md && echo mine > note.md", writer(add("alpha")))
+    once = box.root / "once"  # a person's edit does not happen again when the command does
+    refine(box, f"- command: grep -q alpha note.md && mkdir {once} && echo mine > note.md", writer(add("alpha")))
     assert (box.verdicts(), read(box)) == (["SUPERSEDED"], "mine\n")
+
+
+def test_a_command_that_rewrites_the_file_is_not_taken_for_the_user(box):
+    refine(box, "- command: echo formatted >> note.md; grep -q alpha note.md", writer(add("x"), add("alpha")))
+    assert (box.verdicts(), read(box)) == (["REVERT", "KEEP"], DRAFT.replace("Note\n", "Note\nalpha\n"))
 
 
 @pytest.mark.parametrize("candidates", [1, 2])

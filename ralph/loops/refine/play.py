@@ -87,6 +87,7 @@ class Play:
             self._update(start=card)
         else:
             self._edited = True
+            self._ctx.save(f"your-edit-{self._settings.copy}", draft.data)  # a keep may replace it in this very round
             self._ctx.say(f"Round {self._ctx.round} starts from your edit: {score_text(self._checklist, card)}.")
             added = review.new_facts(draft.text, [self._copy.text if self._copy else ""])
             present = set(review.facts(draft.text))

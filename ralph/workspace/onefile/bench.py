@@ -9,12 +9,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 import msgspec
+from msgspec.structs import replace
 
+from ralph.errors import RalphError
 from ralph.protocol import Context
 from ralph.system.files import read_if_there, write_atomic
 from ralph.system.git import work_tree_top
 from ralph.system.process import Finished
-from ralph.system.text import clip
 from ralph.workspace.onefile.draft import Draft
 from ralph.workspace.onefile.machine import key_of, take_turn
 from ralph.workspace.onefile.scratch import copy_project, names_file, places_in, with_file
@@ -118,47 +119,74 @@ class Bench:
         """`kept` is what the user's file should hold. One version is never given to two threads at once."""
         if self._cluster:
             return self._remotely(ctx, self._cluster, errand, draft)
-        site, command, cwd = self._site, errand.command, self._site.cwd
-        copy = self._copy(draft, whole=False) if names_file(command) else None
-        if copy:
-            command = with_file(command, str(copy))
-        elif site.scratch:
-            cwd = self._copy(draft, whole=True)
-        in_place, changed = not copy and not site.scratch, list[str]()
-        with contextlib.ExitStack() as stack:
+        site, in_place = self._site, not (names_file(errand.command) or self._site.scratch)
+        with contextlib.ExitStack() as turns:
             if errand.jobs:
-                stack.enter_context(take_turn("metric", errand.jobs, ctx.check))
-            if in_place or (site.protect and cwd == site.cwd):  # another run's command must not see, or do, this
-                stack.enter_context(take_turn(key_of(work_tree_top(cwd) or cwd), 1, ctx.check))
-            if in_place and not stack.enter_context(self.file.standing_in(kept, draft)):
-                return Ran(errand.command, edited=True)
-            if self._protection and site.protect:
-                guard = self._protection.guarding(
-                    cwd, lambda path, data: ctx.save(f"{name}.undone.{path}", data), durable=cwd == site.cwd
-                )
-                changed = stack.enter_context(guard)
-            done = ctx.shell(command, cwd, errand.timeout)
-            edited = in_place and self.file.path.exists() and not self.file.holds(draft)
-        if edited:
-            ctx.say(
-                f"{self.file.path.name} changed while `{errand.command}` ran, and that version stays. "
-                "If the command itself rewrites the file, give it {file} to work on a copy.",
-                warning=True,
-            )
-        output = done.stdout.replace(str(copy), self.file.path.name) if copy else done.stdout
-        return msgspec.structs.replace(_ran(errand, done, output, changed), edited=edited)
+                turns.enter_context(take_turn("metric", errand.jobs, ctx.check))
+            if in_place or (site.protect and names_file(errand.command)):  # other runs work in this project too
+                turns.enter_context(take_turn(key_of(work_tree_top(site.cwd) or site.cwd), 1, ctx.check))
+            if in_place:
+                return self._in_place(ctx, name, errand, draft, kept)
+            if not names_file(errand.command):
+                return self._guarded(ctx, name, errand, errand.command, self._project_with(ctx, draft))
+            copy = str(self._copy_of(draft))
+            ran = self._guarded(ctx, name, errand, with_file(errand.command, copy), site.cwd)
+            return replace(ran, output=ran.output.replace(copy, self.file.path.name))
 
-    def _copy(self, draft: Draft, *, whole: bool) -> Path:
+    def _in_place(self, ctx: Context, name: str, errand: Errand, draft: Draft, kept: Draft) -> Ran:
+        with self.file.standing_in(kept, draft) as placed:
+            if not placed:
+                return Ran(errand.command, edited=True)
+            ran = self._guarded(ctx, name, errand, errand.command, self._site.cwd)
+            if self.file.holds(draft) or not self.file.path.exists():
+                return ran
+        found = read_if_there(self.file.path)
+        # A metric can take minutes and need gigabytes, so only a criterion's command is tried again.
+        if not errand.jobs and found is not None and found in self._rewritten(ctx, errand, draft):
+            self.file.undo_change(found, kept)
+            if self.file.holds(kept):
+                return ran
+        ctx.say(
+            f"{self.file.path.name} changed while `{errand.command}` ran, and that version stays. "
+            "If the command itself rewrites the file, give it {file} to work on a copy.",
+            warning=True,
+        )
+        return replace(ran, edited=True)
+
+    def _rewritten(self, ctx: Context, errand: Errand, draft: Draft) -> list[bytes | None]:
+        """What the command makes of the file where no person can be editing it, as a formatter would."""
+        with contextlib.suppress(RalphError, OSError):
+            if places := places_in(self._site.cwd, self.file.path):
+                project = self._project_with(ctx, draft, fresh=True)
+                ctx.shell(errand.command, project, errand.timeout)
+                return [read_if_there(project / place) for place in places]
+        return []
+
+    def _guarded(self, ctx: Context, name: str, errand: Errand, command: str, cwd: Path) -> Ran:
+        guard: contextlib.AbstractContextManager[list[str]] = contextlib.nullcontext([])
+        if self._protection and self._site.protect:
+            guard = self._protection.guarding(
+                cwd, lambda path, data: ctx.save(f"{name}.undone.{path}", data), durable=cwd == self._site.cwd
+            )
+        with guard as changed:
+            done = ctx.shell(command, cwd, errand.timeout)
+        return _ran(errand, done, changed)
+
+    def _project_with(self, ctx: Context, draft: Draft, *, fresh: bool = False) -> Path:
         assert self._temporary is not None
-        project, data = self._site.cwd, self.file.reveal(draft)
-        if whole:
-            target = self._temporary / f"project-{draft.digest}" / (project.name or "project")
-            if not target.exists():
-                copy_project(project, target, dict.fromkeys(places_in(project, self.file.path), data))
-            return target
+        project = self._site.cwd
+        target = self._temporary / f"project-{draft.digest}" / (project.name or "project")
+        if fresh:
+            shutil.rmtree(target, ignore_errors=True)
+        if not target.exists():
+            files = dict.fromkeys(places_in(project, self.file.path), self.file.reveal(draft))
+            copy_project(project, target, files, ctx.check)
+        return target
+
+    def _copy_of(self, draft: Draft) -> Path:
         # A folder of its own each time: a command may rewrite its copy, or leave files beside it.
         target = Path(tempfile.mkdtemp(dir=self._temporary), self.file.path.name)
-        target.write_bytes(data)
+        target.write_bytes(self.file.reveal(draft))
         with contextlib.suppress(OSError):
             shutil.copymode(self.file.path, target)
         return target
@@ -184,8 +212,8 @@ class Bench:
         except ClusterError as error:
             return Ran(errand.command, lost=str(error))
         changed = [path for path in remote.changed if path not in places]
-        return msgspec.structs.replace(_ran(errand, remote.finished, remote.finished.stdout, changed), node=remote.node)
+        return replace(_ran(errand, remote.finished, changed), node=remote.node)
 
 
-def _ran(errand: Errand, done: Finished, output: str, changed: Sequence[str]) -> Ran:
-    return Ran(errand.command, done.code, clip(output), round(done.seconds, 3), done.timed_out, tuple(changed))
+def _ran(errand: Errand, done: Finished, changed: Sequence[str]) -> Ran:
+    return Ran(errand.command, done.code, done.stdout, round(done.seconds, 3), done.timed_out, tuple(changed))

@@ -58,8 +58,7 @@ class Protection:
                     changed.append(os.path.relpath(path, root))
                     if path.is_file() and path.stat().st_size <= MB:
                         save(changed[-1], path.read_bytes())
-                    if durable:
-                        self._undo(path, before)
+                    self._undo(path, before)
 
     def recover(self) -> None:
         record = self._records / _RECORD

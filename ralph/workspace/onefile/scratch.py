@@ -4,7 +4,7 @@ import os
 import re
 import shlex
 import shutil
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 
 from ralph.errors import RalphError
@@ -35,10 +35,11 @@ def places_in(project: Path, file: Path) -> list[str]:
     return sorted({str(path.relative_to(project)) for path in (file, file.resolve()) if path.is_relative_to(project)})
 
 
-def copy_project(project: Path, target: Path, files: Mapping[str, bytes]) -> None:
+def copy_project(project: Path, target: Path, files: Mapping[str, bytes], check: Callable[[], None]) -> None:
     """Installed dependencies are linked, since they are large and often hold their own path."""
 
     def skipped(folder: str, names: list[str]) -> set[str]:
+        check()
         here = Path(folder)
         left = {n for n in names if n in _LEFT_OUT or n.endswith(TEMPORARY_SUFFIX) or _is_no_source(here / n, target)}
         for name in set(names) - left:

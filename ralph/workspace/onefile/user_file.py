@@ -86,6 +86,10 @@ class UserFile:
             return True
         return self.holds(old) and self._write(self.reveal(new), lambda: self.holds(old))
 
+    def undo_change(self, found: bytes, kept: Draft) -> None:
+        """Go back to the kept version from what a command, and no person, has made of the file."""
+        self._write(self.restored(kept, kept), lambda: read_if_there(self.path) == found)
+
     def restored(self, wanted: Draft, found: Draft | None) -> bytes:
         """The bytes of an earlier version, whose secrets the file may have lost since."""
         with contextlib.suppress(UsageError):
