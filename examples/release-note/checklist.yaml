@@ -6,4 +6,4 @@ criteria:
   - {id: short, max_words: 60}
   - {id: upgrade, contains: larkspur upgrade}
   - {id: removal, contains: '3.0', required: true}
-  - {id: email, keywords: [email], hidden: true}
+  - {id: notice, contains: email, hidden: true}

@@ -129,3 +129,16 @@ def test_candidates_get_a_scratch_project_each_and_metrics_take_turns(box):
     assert (outcome.result["score"], outcome.violations) == (3, {})
     assert (box.root / "seen").read_text() == VALUE * 5
     assert not (box.cwd / "litter").exists() and (box.cwd / "note.md").is_symlink()
+
+
+def test_a_missing_program_ends_the_run_before_any_call(box):
+    outcome = refine(box, "- command: no-such-linter {file}", writer(add("x")))
+    assert (outcome.status, outcome.calls) == ("failed", 0)
+    assert "no-such-linter" in outcome.reason
+
+
+def test_halving_a_file_needs_a_gain_in_the_metric(box):
+    refine(
+        box, metric(repeats=1), writer(whole("loss: 10"), whole("loss: 9")), "Many more words than that. " * 2 + VALUE
+    )
+    assert box.verdicts() == ["CRASH", "KEEP"]

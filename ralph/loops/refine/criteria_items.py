@@ -129,7 +129,9 @@ def _from_fields(source: Source, node: yaml.Node, found: Fields, name: str) -> l
         if checks or command:
             raise source.error(node, "`keywords` makes one criterion of each word. Give it an entry of its own.")
         return [
-            replace(base, id=f"{base.id} {word}".strip(), checks=(Check("keyword", (word,), any_case=True),))
+            replace(
+                base, id=f"{base.id}-{word}" if base.id else word, checks=(Check("keyword", (word,), any_case=True),)
+            )
             for word in words
         ]
     if checks or command:

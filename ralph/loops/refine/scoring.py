@@ -74,7 +74,8 @@ class RoundScorer:
             if reason := self._check(f"{name}-{number}", tag, check):
                 return measured(False, reason)
         if criterion.command and not (ran := self._run(name, tag, Errand(criterion.command))).ok:
-            if tag == KEPT and ran.code in (126, 127):
+            # A missing program is no fault of the text, unless the text is the script that calls it.
+            if tag == KEPT and ran.code in (126, 127) and self._settings.name not in ran.output:
                 raise Rejection(
                     Verdict.ERROR, f"`{criterion.command}` cannot be run: {one_line(ran.output, 200)}", "setup"
                 )
