@@ -15,6 +15,7 @@ import msgspec
 from ralph.api.batch_crew import Audience, Crew
 from ralph.api.batch_outcome import BatchOutcome
 from ralph.api.casting import check_cast, make_cast
+from ralph.api.config import FromFile
 from ralph.api.launch import Plan, configure
 from ralph.api.options import Options, limits_of, whole
 from ralph.api.trust import came_with_a_repository
@@ -191,6 +192,8 @@ def _stored(options: Options) -> dict[str, Any]:
 
     given = {field.name: getattr(options, field.name) for field in fields(options) if field.name != "home"}
     given |= {side: plain(a) for side in _SIDES if not isinstance(a := given[side], str | None)}
+    # Stored, an agent that the config chose would pass for a flag on resume, and beat the config's roles.
+    given |= {side: None for side in _SIDES if isinstance(given[side], FromFile)}
     stored: dict[str, Any] = msgspec.to_builtins(given, enc_hook=plain)
     return stored
 
