@@ -90,6 +90,8 @@ def test_a_prd_is_ticked_in_its_own_terms(before, after):
         ('[{"id":"a"},\n]', "not valid JSON"),
         ('{"tasks":[{"id":1}],"stories":[{"id":2}]}', "several lists"),
         ('[{"a":' + "[" * 100_000, "nested too deeply"),
+        ("- [ ] a\n" * 5001, "limit of 5,000 tasks"),
+        ("[" + '{"name":"a"},' * 5000 + "{}]", "limit of 5,000 tasks"),
         ("- just a note", "no tasks"),
         ("- [ ] a\n  verify:\n", "line 2"),
     ],

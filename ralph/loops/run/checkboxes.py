@@ -3,7 +3,7 @@
 import re
 
 from ralph.errors import UsageError
-from ralph.loops.run.task import LONGEST_BODY, LONGEST_TITLE, Placed, Progress, Task
+from ralph.loops.run.task import LONGEST_BODY, LONGEST_TITLE, Placed, Progress, Task, check_count
 from ralph.system.text import clip, one_line, printable
 
 _LINE = re.compile(r"([^\r\n]*)(?:\r\n|\r|\n|\Z)")
@@ -27,8 +27,10 @@ _DEEPER_THAN_ANY_HEADING = 7
 
 def read_checkboxes(text: str, source: str) -> list[Placed]:
     lines = list(_LINE.finditer(text))
+    boxes = {n: box for n, line in enumerate(lines) if "[" in line[1] and (box := _BOX.match(line[1]))}
+    check_count(len(boxes), source)
     hidden, headings = _structure([_SPACES.sub(" ", printable(line[1])) for line in lines])
-    boxes = {n: box for n, line in enumerate(lines) if n not in hidden and (box := _BOX.match(line[1]))}
+    boxes = {n: box for n, box in boxes.items() if n not in hidden}
     found: list[Placed] = []
     optional_from: int | None = None
     for number, line in enumerate(lines):

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from ralph.errors import UsageError
-from ralph.loops.run.task import LONGEST_BODY, LONGEST_TITLE, Placed, Progress, Task
+from ralph.loops.run.task import LONGEST_BODY, LONGEST_TITLE, Placed, Progress, Task, check_count
 from ralph.system.text import clip, encodable, one_line
 
 _LISTS = ("userstories", "features", "stories", "tasks")
@@ -44,6 +44,7 @@ def read_prd(text: str, source: str) -> tuple[list[Placed], str | None]:
         if len(lists := [found for found in lists if found.value]) != 1:
             problem = f"has several lists ({', '.join(found.key for found in lists)})" if lists else "has no tasks"
             raise UsageError(f"{source} {problem}. Give one list, named userStories, features, stories or tasks.")
+        check_count(len(lists[0].value), source)
         placed = [_task(text, item, source) for item in _members(text, lists[0])]
     except json.JSONDecodeError as error:
         raise UsageError(f"{source}, line {error.lineno}: not valid JSON ({error.msg}). Put that right.") from None

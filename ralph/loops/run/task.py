@@ -5,11 +5,18 @@ from typing import Literal
 
 import msgspec
 
+from ralph.errors import UsageError
+
 Progress = Literal["open", "done", "cancelled"]
 
 LONGEST_TITLE = 300
 LONGEST_BODY = 8000
-MOST_TASKS = 5000
+_MOST_TASKS = 5000
+
+
+def check_count(tasks: int, source: str) -> None:
+    if tasks > _MOST_TASKS:
+        raise UsageError(f"{source} has more than the limit of {_MOST_TASKS:,} tasks. Split it.")
 
 
 class Task(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):

@@ -10,7 +10,7 @@ from ralph.errors import UsageError
 from ralph.loops.run.backlog import pair
 from ralph.loops.run.checkboxes import read_checkboxes
 from ralph.loops.run.prd import read_prd
-from ralph.loops.run.task import MOST_TASKS, Placed, Task
+from ralph.loops.run.task import Placed, Task
 from ralph.system.text import Decoded, decode, read_bytes
 
 
@@ -48,6 +48,4 @@ def parse_tasks(data: bytes, source: str) -> TaskFile:
         placed = read_checkboxes(decoded.text, source)
     if not placed:
         raise UsageError(f"{source} has no tasks. Write each as a line such as `- [ ] Add a test`, or give a prd.json.")
-    if len(placed) > MOST_TASKS:
-        raise UsageError(f"{source} has more than the limit of {MOST_TASKS:,} tasks. Split it.")
     return TaskFile(decoded, placed, branch)
