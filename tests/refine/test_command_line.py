@@ -4,7 +4,8 @@ import shutil
 
 import pytest
 
-from ralph import UsageError
+import ralph
+from ralph import Options, UsageError
 from tests.refine.helpers import DRAFT, WORDS, add, judge, read, refine, writer
 from tests.support.sandbox import CHECKOUT, wait_for
 
@@ -54,7 +55,10 @@ def test_a_new_run_after_a_kill_starts_from_the_kept_version_or_the_users_edit(b
 
 def test_the_time_box_ends_a_command_and_restores_the_file(box):
     box.write("limit", "5")
-    outcome = refine(box, WAITING, writer(add("alpha")), time_box="2s")
+    agent = writer(add("x"), add("alpha"))
+    spent = refine(box, WAITING, agent, max_rounds=1).seconds
+    outcome = ralph.resume(options=Options(agent=agent, max_rounds=2, time_box=f"{spent + 1.5:.1f}s"))
+    assert "--time-box" in outcome.reason
     assert (outcome.status, read(box), read(box, "limit")) == ("limit", DRAFT, "5")
     assert "0 | 0/1 | - | START" in read(box, "refinement_log.md")
 

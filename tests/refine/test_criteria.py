@@ -97,6 +97,7 @@ REFUSED = [
     ("- How clear is it?", "asks for a rating"),
     ("- contains: #tag", "line 1.*empty"),
     ("- contains: !important", "tag"),
+    ("criteria:\n  ? no value", "empty"),
     ("- max_words:300", "plain space"),
     ("- contains:\xa0word", "plain space"),
     ("- max_words: many", "whole number"),

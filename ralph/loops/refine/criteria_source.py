@@ -54,10 +54,7 @@ class Source:
     def text(self, node: yaml.Node, what: str) -> str:
         if not isinstance(node, yaml.ScalarNode):
             raise self.error(node, f"{what} must be one text. Put it in single quotes if it starts with [ or {{.")
-        if (
-            not node.tag.startswith("tag:yaml.org")
-            or self.lines[node.start_mark.line][node.start_mark.column :][:1] == "!"
-        ):
+        if not node.tag.startswith("tag:yaml.org") or self._rest(node.start_mark).startswith("!"):
             raise self.error(node, f"YAML reads the ! in {what} as a tag. Put the text in single quotes.")
         if node.value == "":
             raise self.error(node, f"{what} is empty. Give it a value, in quotes if that starts with #.")
@@ -65,8 +62,7 @@ class Source:
 
     def prose(self, node: yaml.Node, what: str) -> str:
         """Like `text`, but `ticket #482` is not cut short by being taken for a comment."""
-        text, end = self.text(node, what), node.end_mark
-        rest = self.lines[end.line][end.column :] if end.line < len(self.lines) else ""
+        text, rest = self.text(node, what), self._rest(node.end_mark)
         if getattr(node, "style", None) or not re.match(r"\s+#", rest) or text.endswith(("?", "？")):
             return text
         if re.match(r"\s+#[^\s#]", rest):
@@ -98,6 +94,10 @@ class Source:
             if least <= number <= most:
                 return number
         raise self.error(node, f"{what} must be a whole number from {least} to {most:,}, not {one_line(typed, 40)!r}.")
+
+    def _rest(self, mark: yaml.Mark) -> str:
+        """The line from that mark on. A value that is missing at the end of the file lies past its last line."""
+        return self.lines[mark.line][mark.column :] if mark.line < len(self.lines) else ""
 
 
 def spelling(key: str) -> str:
