@@ -14,7 +14,20 @@ if TYPE_CHECKING:
     from ralph.api.resume import resume
     from ralph.api.run import RunOptions, run
     from ralph.errors import AgentError, FatalAgentError, OutageError, RalphError, UsageError
-    from ralph.protocol import Agent, Ask, Context, Failure, Loop, Reply, Request, Round, Status, Usage, Violation
+    from ralph.protocol import (
+        Agent,
+        Ask,
+        Context,
+        Ending,
+        Failure,
+        Loop,
+        Reply,
+        Request,
+        Round,
+        Status,
+        Usage,
+        Violation,
+    )
     from ralph.store.records import Outcome
 
 __version__ = "0.1.0"
@@ -25,6 +38,7 @@ __all__ = [
     "Ask",
     "Context",
     "DrillOptions",
+    "Ending",
     "Failure",
     "FatalAgentError",
     "Loop",

@@ -15,7 +15,7 @@ from ralph.system.text import encodable
 _SUFFIXES = {".md": "md", ".markdown": "md", ".mmd": "mermaid", ".mermaid": "mermaid", ".tsv": "tsv"}
 
 
-@click.command()
+@click.command(short_help="Write a run's report as HTML, Markdown, Mermaid or TSV.")
 @run_argument
 @click.option(
     "--format",

@@ -48,7 +48,7 @@ def resume(run: str, jobs: int | None, max_calls: int | None, as_json: bool, qui
 @click.option("--now", is_flag=True, help="End calls and commands in flight, instead of finishing the round.")
 @home_option
 def stop(run: str, now: bool, home: str | None) -> None:
-    """End a live run, or each run of a batch, after its current round.
+    """End a live run or batch after its current round.
 
     \b
     Example:

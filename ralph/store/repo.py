@@ -38,10 +38,6 @@ class Commit:
         return int(found[1]) if found else None
 
 
-def blob_id(data: bytes) -> str:
-    return sha1(b"blob %d\0" % len(data) + data, usedforsecurity=False).hexdigest()
-
-
 class Repo:
     """Objects and the one branch of the repository in `git_dir`."""
 

@@ -3,17 +3,14 @@
 import statistics
 from dataclasses import dataclass
 
-import msgspec
-
 from ralph.api.refine import goal_text
-from ralph.errors import RalphError
 from ralph.loops.refine import cards
 from ralph.loops.refine.cards import Card
 from ralph.loops.refine.criteria import Criterion
 from ralph.loops.refine.decision import meets_goal
 from ralph.loops.refine.loop import final_card
 from ralph.loops.refine.settings import STATE, RefineSettings
-from ralph.loops.refine.state import Details, State, load_state
+from ralph.loops.refine.state import State, load_state
 from ralph.store.folder import RunFolder
 from ralph.store.records import Outcome
 from ralph.system.text import count, one_line
@@ -38,16 +35,6 @@ class Standing:
 def read_standing(folder: RunFolder) -> Standing:
     state = load_state(folder.read(STATE))
     return Standing(folder.settings(RefineSettings), state, state.start, final_card(state))
-
-
-def read_details(folder: RunFolder, number: int) -> Details | None:
-    record = folder.round(number)
-    try:
-        return msgspec.convert(record.details, Details) if record else None
-    except msgspec.ValidationError as error:
-        raise RalphError(
-            f"Round {number} of {folder.path} is damaged ({error}). Check it with `ralph replay`."
-        ) from None
 
 
 def text_diff(before: bytes | None, after: bytes | None, name: str) -> str:

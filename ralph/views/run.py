@@ -66,10 +66,10 @@ def verification_text(folder: RunFolder) -> str:
     return f"Not verified. The last check, in round {state.checked}, {'failed: ' + listed(red) if red else 'passed.'}"
 
 
-def concerns(folder: RunFolder) -> list[str]:
+def concerns(folder: RunFolder, *, tests: bool = True) -> list[str]:
     """What needs a person's eye."""
     state, settings, lines = state_of(folder), folder.settings(RunSettings), []
-    if state.tests_changed and not settings.protect:
+    if tests and state.tests_changed and not settings.protect:
         lines.append(
             f"Test files changed or deleted (--protect prevents that): {one_line(', '.join(state.tests_changed))}"
         )

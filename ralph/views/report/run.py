@@ -68,10 +68,9 @@ class RunStory(Story):
             )
         if tools := self._by_round("denied"):
             yield Flag("warn", "The agent was denied tools", items=tools)
-        for concern in stored.concerns(self.run.folder):
+        for concern in stored.concerns(self.run.folder, tests=False):
             title, _, text = concern.partition(". ")
-            if not concern.startswith("Test files"):
-                yield Flag("warn", title.rstrip("."), text)
+            yield Flag("warn", title.rstrip("."), text)
 
     def tasks(self) -> list[TaskRow]:
         worked: dict[str, set[int]] = {}
