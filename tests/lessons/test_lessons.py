@@ -170,7 +170,9 @@ def test_peoples_files_are_read_however_they_were_saved(box):
     }
     for name, data in (forms | {"empty.md": b"", "broken.md": bytes(range(256)), "notes.txt": b"No lesson."}).items():
         box.write(f".ralph/lessons/drill/{name}", data)
+    box.write(".ralph/lessons/drill/cyrillic.md", "Называйте одну причину.".encode("cp1251"))
     assert [row["text"] for row in listed().values()] == [text] * 4
+    assert "cyrillic.md is not text in an encoding that ralph knows" in lessons().stderr
     assert "broken.md is a binary file" in lessons().stderr
     prompt = behave(lessons=["Only today."])
     assert (prompt.count(text), "Only today." in prompt, "No lesson." in prompt) == (4, True, False)
