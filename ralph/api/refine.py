@@ -80,9 +80,9 @@ def plan_refine(file: str | Path, options: RefineOptions) -> Plan:
 
     if not options.criteria:
         raise UsageError("Name the criteria with --criteria FILE. `ralph init` can write a starter checklist.")
+    cwd, path, criteria = Path.cwd(), _absolute(file), _absolute(options.criteria)
     config = configure(options)
     options = config.fill(options, "refine")
-    cwd, path, criteria = Path.cwd(), _absolute(file), _absolute(options.criteria)
     draft = UserFile(path).preview()
     if not draft.text.strip():
         raise UsageError(f"{file} is empty. refine improves a text that exists: write a first draft, then run it.")

@@ -37,12 +37,12 @@ def close(ctx: Context, settings: RefineSettings, bench: Bench, ending: Ending) 
         closing = replace(closing, hidden={c.id: state.start.marks[c.id] for c in settings.checklist.hidden})
     if ending.status == Status.DONE or settings.score_only:  # confirming the goal has just read it afresh
         closing = replace(closing, readings=state.card.readings)
-    state = replace(state, closing=closing)
+    start, state = state.start, replace(state, closing=closing)
     if ending.status not in (Status.FAILED, Status.STOPPED):
         with suppress(Halt, Rejection, RalphError):
             scorer = RoundScorer(ctx, settings, bench, sources_of(ctx, settings))
             scorer.drafts |= {KEPT: draft, _ORIGINAL: Draft.of(original)}
-            contest = Contest(settings.checklist, scorer, {KEPT: Card(), _ORIGINAL: state.start})
+            contest = Contest(settings.checklist, scorer, {KEPT: Card(), _ORIGINAL: start})
             for step in (_read_afresh, _score_hidden):
                 with suppress(Rejection):
                     state = step(settings, contest, state)

@@ -53,7 +53,7 @@ def find_scope(text: str, section: str | None, source: str) -> Scope:
         return Scope("", text)
     tokens, lines = blocks(text), re.findall(r"[^\n]*\n|[^\n]+", text)
     headings = [
-        (int(token.tag[1]), tokens[index + 1].content, *token.map)
+        (int(token.tag[1]), tokens[index + 1].content, token.map[0], token.map[1])
         for index, token in enumerate(tokens)
         if token.type == "heading_open" and token.level == 0 and token.map
     ]

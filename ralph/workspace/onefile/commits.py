@@ -36,7 +36,7 @@ def commit_file(file: Path, subject: str, run: str, number: int) -> str:
     """What went wrong, if anything. It does nothing when the file is committed already."""
     git, name = _git(file)
     message = f"{one_line(redact(subject), 100)}\n\nRalph-Run: {run}\nRalph-Round: {number}\n".encode()
-    identity = {}
+    identity: dict[str, str] = {}
     for key, default in (("name", "ralph"), ("email", "ralph@localhost")):
         if not git.attempt("config", f"user.{key}").stdout.strip():
             identity |= {f"GIT_{who}_{key.upper()}": default for who in ("AUTHOR", "COMMITTER")}

@@ -14,7 +14,8 @@ def list_sources(paths: Sequence[str], cwd: Path, draft: Path) -> tuple[list[str
     """The files that the paths name or hold, and warnings about those that were left out."""
     from ralph.workspace.context_files import list_context, skipped_text
 
-    files, warnings = [], []
+    files: list[str] = []
+    warnings: list[str] = []
     for path in paths:
         try:
             listing = list_context([path], cwd)
