@@ -25,7 +25,12 @@ def sh(*command, cwd=None, code=0, **env):
 
 @pytest.fixture
 def clone(box):
-    box.git("clone", "-q", CHECKOUT, box.root / "clone")
+    """What a clone would hold if all the checkout's files were committed."""
+    origin = box.root / "origin.git"
+    box.git("init", "-q", "--bare", origin)
+    for command in (["add", "-A"], ["commit", "-qm", "The checkout"]):
+        box.git(f"--git-dir={origin}", f"--work-tree={CHECKOUT}", *command, cwd=CHECKOUT)
+    box.git("clone", "-q", origin, box.root / "clone")
     return box.root / "clone"
 
 
