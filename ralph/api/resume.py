@@ -1,6 +1,5 @@
 """Going on with a run that ended or was killed."""
 
-import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -49,7 +48,7 @@ def resume_folder(
         # Killed after its outcome was committed: the user has not seen that ending, so it is not theirs to pass.
         untold = folder.live() is not None and options == Options(home=options.home)
         if ended and not edited and (ended.status == Status.DONE or untold):
-            return _conclude(folder, home, job, ended)
+            return _conclude(trail, home, job, ended)
         current = _settings(folder, job, options, ended)
         cwd = Path(info.cwd) if info.cwd else Path.cwd()
         cast = make_cast(current.agents, job.loop.roles, options, load_config(home), cwd, own_judge=job.own_judge)
@@ -87,14 +86,13 @@ def reopened(folder: RunFolder) -> Iterator[Trail]:
             trail.refresh_index()
 
 
-def _conclude(folder: RunFolder, home: Home, job: Job, ended: Outcome) -> Outcome:
+def _conclude(trail: Trail, home: Home, job: Job, ended: Outcome) -> Outcome:
     """Do what a crash may have cut off after the end of the run was committed."""
-    with learning.learning_lock(folder.path.parent):
+    with learning.learning_lock(trail.folder.path.parent):
         learning.promote(home, ended.loop)
-    if folder.live():
-        if mirror := job.loop.mirror(ended.run):
-            shutil.rmtree(mirror, ignore_errors=True)
-        (folder.private / "live.json").unlink()
+    if trail.folder.live():
+        trail.mirror_to(job.loop.mirror(ended.run))
+        trail.close(complete=True)
     return ended
 
 

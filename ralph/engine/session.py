@@ -1,6 +1,5 @@
 """One live stretch of a run, from its start or resume to its outcome."""
 
-import contextlib
 import os
 from collections.abc import Mapping
 from typing import Any
@@ -125,9 +124,6 @@ class Session:
     def close(self) -> None:
         self._heartbeat.end()
         end_strays(self._watch.family)
-        if self._recorded:
-            with contextlib.suppress(OSError):
-                (self._folder.private / "live.json").unlink()
         self._trail.close(complete=self._recorded)
 
     def _learn(self) -> None:

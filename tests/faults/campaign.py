@@ -45,6 +45,7 @@ def ending_of(project, scenario):
         found["project"] = [
             git(project, *args.split()) for args in ("log --format=%s%T", "status --short", "fsck --no-dangling")
         ]
+        found["mirrors"] = [path.name for path in project.glob(".git/ralph/mirrors/*")]
     return {key: repr(value).replace(run.name, "RUN") for key, value in found.items()}
 
 

@@ -58,19 +58,22 @@ def test_after_kill_9_the_agents_edit_is_set_aside_and_the_users_later_edit_stay
     [
         ("*update-ref*", 'head -n 4 | $git "$@" >/dev/null; kill -9 $PPID'),
         ("*update-index?--add*", "touch .git/index.lock; kill -9 $PPID"),
+        ("*checkout-index?--all*", "rm rounds/0001/round.json; kill -9 $PPID"),
     ],
-    ids=["committed but not journalled", "git died holding its lock"],
+    ids=["committed but not journalled", "git died holding its lock", "ended but not cleared up"],
 )
 def test_a_kill_inside_the_commit_loses_and_repeats_nothing(box, project, moment, act):
     project.write("plan.md", "- [ ] Alpha\n- [ ] Beta\n")
     project.commit()
-    wrapper = f'#!/bin/sh\ngit={shutil.which("git")}\n[ -f ../calls ] && case "$*" in {moment}) {act}; exit;; esac\nexec $git "$@"\n'
+    wrapper = f'#!/bin/sh\ngit={shutil.which("git")}\n[ -f {box.root}/calls ] && case "$*" in {moment}) {act}; exit;; esac\nexec $git "$@"\n'
     project.write("../bin/git", wrapper).chmod(0o755)
     env = {"PATH": f"{box.root / 'bin'}:{os.environ['PATH']}"}
     box.ralph("run", "--agent", WORK, "--tasks", "plan.md", "--verify", "true", env=env, code=-9)
     assert ralph.resume().status == "done"
     assert project.subjects()[2:] == ["round 1: PASS 1/2 Alpha", "round 2: PASS 2/2 Beta"]
     assert (project.read("app.txt"), project.read("../calls"), project.status()) == ("one\n1\n2\n", "1\n2\n", [])
+    assert not list((box.cwd / ".git/ralph/mirrors").iterdir())
+    assert box.git("status", "--porcelain", cwd=box.latest) == ""
 
 
 def test_a_run_that_is_stopped_in_its_first_check_can_be_resumed(box, project):
