@@ -42,7 +42,8 @@ class Ended:
 def run_ralph(args, cwd, scratch, kill=None, broken=False):
     kill, started = kill or Kill(), time.monotonic()
     output, marks = scratch / "output", scratch / "marks"
-    marks.write_bytes(b"")
+    for file in (output, marks):  # here, since the kill may come before the child has opened them
+        file.write_bytes(b"")
     if (pid := os.fork()) == 0:
         _child(args, cwd, output, marks, kill, broken)
     if kill.delay is not None:
@@ -57,7 +58,7 @@ def _child(args, cwd, output, marks, kill, broken):
     code = 70
     try:
         os.chdir(cwd)
-        log = os.open(output, os.O_WRONLY | os.O_CREAT | os.O_TRUNC)
+        log = os.open(output, os.O_WRONLY)
         os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
         os.dup2(log, 1)
         os.dup2(log, 2)
