@@ -7,6 +7,7 @@ import yaml
 from ralph.errors import UsageError
 
 _DEEPEST = 20
+_TOO_DEEP = f"nested more than {_DEEPEST} levels deep. Flatten it."
 _MOST_NODES = 20_000
 _Loader: Any = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 
@@ -19,6 +20,8 @@ def compose(text: str, source: str) -> yaml.Node | None:
     except yaml.MarkedYAMLError as error:
         mark = error.problem_mark or error.context_mark
         where = f"{source}, line {mark.line + 1}" if mark else source
+        if "nesting depth" in (error.problem or ""):  # libyaml reads ahead, and can meet its own limit first
+            raise UsageError(f"{where}: {_TOO_DEEP}") from None
         raise UsageError(
             f"{where}: not valid YAML ({error.problem}). Indent with spaces, and quote text that holds : # [ or {{."
         ) from None
@@ -87,6 +90,6 @@ def _check_size(text: str, source: str) -> None:
         if stack:
             stack[-1][2] = max(stack[-1][2], depth)
         if max(depth, len(stack)) > _DEEPEST:
-            raise UsageError(f"{where}: nested more than {_DEEPEST} levels deep. Flatten it.")
+            raise UsageError(f"{where}: {_TOO_DEEP}")
         if total > _MOST_NODES:
             raise UsageError(f"{where}: more than {_MOST_NODES:,} values once aliases are expanded. Use fewer.")

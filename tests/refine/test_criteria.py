@@ -116,6 +116,7 @@ REFUSED = [
     ("", "is empty"),
     ("".join(f"- Is {number} there?\n" for number in range(501)), "limit is 500"),
     ("criteria: " + "[" * 30 + "]" * 30, "nested"),
+    ("criteria: " + "[" * 5000 + "]" * 5000, "nested"),
     (BOMB, "aliases"),
 ]
 
