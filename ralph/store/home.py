@@ -58,6 +58,12 @@ class Home:
         found = (path.parent for path in self.runs.glob(f"*/{records.RUN}"))
         return [RunFolder(path) for path in sorted(found) if path.name != "latest" and not path.name.startswith(".")]
 
+    def none_yet(self, advice: str) -> str:
+        """Says that there are no runs. `make drill` keeps its own in the current folder, where people then look."""
+        if Home(Path.cwd()).all_runs():
+            advice = "For those in ./runs, add: --home ."
+        return f"There are no runs in {self.runs}. {advice}"
+
     def find(self, run: str | Path = "latest") -> RunFolder:
         """By id, unique prefix, folder or `latest`."""
         name = str(run)
@@ -78,7 +84,7 @@ class Home:
         if rescued := self._rescue("" if name == "latest" else name):
             return rescued
         if not runs:
-            raise UsageError(f"There are no runs in {self.runs}. Start one, or name another home with --home.")
+            raise UsageError(self.none_yet("Start one, or name another home with --home."))
         raise UsageError(f"No run {name!r} in {self.runs}. See `ralph status` for the list.")
 
     def create(self, info: RunInfo, fill: Callable[[RunFolder, Lock], None] | None = None) -> tuple[RunFolder, Lock]:

@@ -33,7 +33,7 @@ def status_fields(folder: RunFolder) -> dict[str, Any]:
 def runs_table(home: Home) -> str:
     runs = sorted((status_fields(folder) for folder in home.all_runs()), key=lambda run: run.get("created", ""))
     if not runs:
-        return f'There are no runs in {home.runs} yet. Try: ralph drill "why do our releases slip?"'
+        return home.none_yet('Try: ralph drill "why do our releases slip?"')
     rows = [
         (
             r["run"],

@@ -69,3 +69,10 @@ def test_dry_run_calls_and_writes_nothing_and_flags_beat_variables_beat_the_file
     assert (plan["limits"]["max_rounds"], plan["limits"]["time_box"]) == (5, 120)
     assert claim in plan["prompt"]
     assert [path.name for path in box.home.iterdir()] == ["config.yaml"]
+
+
+def test_runs_kept_in_the_current_folder_are_pointed_out(box):
+    assert "Try: ralph drill" in box.ralph("status").out
+    box.ralph("drill", "why?", "--agent", box.agent(), "--max-rounds", 1, "--home", ".", code=3)
+    assert "add: --home ." in box.ralph("status").out
+    assert "add: --home ." in box.ralph("log", code=2).err
