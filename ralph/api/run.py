@@ -12,17 +12,18 @@ import msgspec
 
 from ralph.api.launch import Job, Plan, configure, plan, start
 from ralph.api.options import Options, texts
+from ralph.engine.recording import round_message
 from ralph.errors import UsageError
 from ralph.loops.run import backlog
 from ralph.loops.run.loop import CodingLoop
 from ralph.loops.run.settings import RunSettings
 from ralph.loops.run.task import Task
 from ralph.loops.run.task_file import read_task_file
+from ralph.protocol import Usage
 from ralph.store.folder import RunFolder, round_folder
 from ralph.store.home import Home
 from ralph.store.journal import JournalReader
 from ralph.store.records import Limits, Outcome
-from ralph.store.trail import commit_message
 from ralph.system.text import encodable, one_line, read_text
 from ralph.workspace.project.layout import Layout
 from ralph.workspace.project.paths import matches
@@ -119,15 +120,9 @@ class _Unrecorded:
         return self._journal(run, number).call("work-1") is not None
 
     def message(self, run: str, number: int, verdict: str, score: str | None, summary: str) -> str:
-        trailers: dict[str, object] = {"Run": run, "Round": number, "Verdict": verdict, "Score": score or None}
-        if saved := self._journal(run, number).call("work-1"):
-            usage = saved[0].usage
-            trailers |= {
-                "Agent": saved[0].agent,
-                "Tokens": f"{usage.input_tokens or 0} in, {usage.output_tokens or 0} out" if usage.tokens else None,
-                "Cost-USD": None if usage.cost_usd is None else f"{usage.cost_usd:.6f}",
-            }
-        return commit_message(" ".join(filter(None, (f"round {number}:", verdict, score, summary))), trailers)
+        saved = self._journal(run, number).call("work-1")
+        agents, usage = ([saved[0].agent], saved[0].usage) if saved else ([], Usage())
+        return round_message(run, number, verdict, score or None, summary, agents, usage)
 
     def _journal(self, run: str, number: int) -> JournalReader:
         return JournalReader(self.runs / (self.folder_name or run) / round_folder(number))

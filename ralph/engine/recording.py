@@ -1,12 +1,12 @@
 """A played round becomes one commit."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 import msgspec
 
 from ralph.engine.context import LiveContext
 from ralph.errors import RalphError
-from ralph.protocol import Round, Violation
+from ralph.protocol import Round, Usage, Violation
 from ralph.store import records
 from ralph.store.lessons import lesson_key
 from ralph.store.records import Event, RoundRecord, add_usage, dump, now
@@ -35,11 +35,35 @@ def state_files(trail: Trail, files: Mapping[str, str | bytes]) -> dict[str, byt
     for name, content in files.items():
         if name.lower() in _RESERVED or "/" in name or "\0" in name:
             raise RalphError(f"A loop cannot write the state file {name!r}. Use a plain name of its own.")
-        stored[name] = redact_bytes(content.encode(errors="replace") if isinstance(content, str) else content)
+        stored[name] = redact_bytes(content)
     if records.RUN not in trail.files:
         # Without the attributes, a clone made with autocrlf would alter the recorded replies.
         stored |= {records.RUN: dump(trail.folder.info), records.ATTRIBUTES: b"* -text\n"}
     return stored
+
+
+def round_message(
+    run: str,
+    number: int,
+    verdict: str,
+    score: str | None,
+    summary: str,
+    agents: Iterable[str],
+    usage: Usage,
+    note: str = "",
+) -> str:
+    """A round's commit message, in the run's repository and in the user's project alike."""
+    trailers = {
+        "Run": run,
+        "Round": number,
+        "Verdict": verdict,
+        "Score": score,
+        "Agent": ", ".join(sorted(agents)) or None,
+        "Tokens": f"{usage.input_tokens or 0} in, {usage.output_tokens or 0} out" if usage.tokens else None,
+        "Cost-USD": None if usage.cost_usd is None else f"{usage.cost_usd:.6f}",
+        "Note": note or None,
+    }
+    return commit_message(" ".join(filter(None, (f"round {number}:", verdict, score, summary))), trailers)
 
 
 def record_round(trail: Trail, ctx: LiveContext, played: Round, elapsed: float) -> Event:
@@ -59,18 +83,10 @@ def record_round(trail: Trail, ctx: LiveContext, played: Round, elapsed: float) 
         ending=played.ending
         and msgspec.structs.replace(played.ending, reason=one_line(redact(played.ending.reason), 2000)),
     )
-    trailers = {
-        "Run": ctx.run,
-        "Round": ctx.round,
-        "Verdict": event.verdict,
-        "Score": event.score,
-        "Agent": ", ".join(sorted(ctx.agents)) or None,
-        "Tokens": f"{usage.input_tokens or 0} in, {usage.output_tokens or 0} out" if usage.tokens else None,
-        "Cost-USD": None if usage.cost_usd is None else f"{usage.cost_usd:.6f}",
-        "Note": ctx.prompter.note or None,
-    }
-    subject = " ".join(filter(None, (f"round {ctx.round}:", event.verdict, event.score, event.summary)))
+    message = round_message(
+        ctx.run, ctx.round, event.verdict, event.score, event.summary, ctx.agents, usage, ctx.prompter.note
+    )
     files = state_files(trail, played.files)
     files[records.EVENTS] = trail.files.get(records.EVENTS, b"") + msgspec.json.encode(event) + b"\n"
-    trail.commit(commit_message(subject, trailers), files, {journal.folder: journal.blobs})
+    trail.commit(message, files, {journal.folder: journal.blobs})
     return event

@@ -60,7 +60,7 @@ def _difference(folder: RunFolder, loop: Loop, commit: Commit, event: Event) -> 
     if f"\nRalph-Verdict: {event.verdict}\n" not in commit.message:
         return f"its commit does not carry the verdict {event.verdict}"
     for file, content in played.files.items():
-        if redact_bytes(content.encode(errors="replace") if isinstance(content, str) else content) != after.get(file):
+        if redact_bytes(content) != after.get(file):
             return f"its replies do not give the {file} that was committed"
     for file, data in repo.files(commit.id, name).items():
         if (folder.read(f"{name}/{file}")) != data:

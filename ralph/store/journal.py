@@ -97,7 +97,7 @@ class Journal(JournalReader):
         return any(name.endswith(_CALL) and not name.startswith("unused-") for name in self.blobs)
 
     def save(self, name: str, content: str | bytes) -> None:
-        data = redact_bytes(content.encode(errors="replace") if isinstance(content, str) else content)
+        data = redact_bytes(content)
         with self._trail.mutex:
             self.heal()
             if not os.access(self.path, os.F_OK):

@@ -36,7 +36,9 @@ def redact(text: str) -> str:
     return text
 
 
-def redact_bytes(data: bytes) -> bytes:
+def redact_bytes(content: str | bytes) -> bytes:
+    """Content as ralph stores it."""
+    data = content.encode(errors="replace") if isinstance(content, str) else content
     return redact(data.decode(errors="surrogateescape")).encode(errors="surrogateescape")
 
 
