@@ -8,16 +8,19 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import click
 
 from ralph.cli.completion import complete_run
+from ralph.protocol import Usage
 from ralph.store.folder import RunFolder
 from ralph.store.home import Home
-from ralph.store.records import Outcome, dump
+from ralph.store.records import Limits, Outcome, dump
 from ralph.system.redaction import redact
 from ralph.system.text import printable
 
 if TYPE_CHECKING:
     from ralph.api.launch import Plan
+    from ralph.engine.meter import Meter
     from ralph.engine.progress import Progress
 
+T = TypeVar("T")
 F = TypeVar("F", bound=Callable[..., Any])
 
 home_option = click.option(
@@ -63,6 +66,13 @@ def find_run(run: str, home: str | None) -> RunFolder:
     return Home.locate(home).find(run)
 
 
+def call_limit(max_calls: int | None) -> "Meter | None":
+    """A pool with no budget of its own."""
+    from ralph.engine.meter import Meter
+
+    return Meter(Limits(max_rounds=0, time_box=0), 0, Usage(), in_flight=max_calls) if max_calls else None
+
+
 def echo(text: str) -> None:
     """Text for a person: no key and no control code gets through."""
     click.echo(printable(redact(text)))
@@ -84,11 +94,11 @@ class Output:
 
         return choose_progress(quiet=self.quiet)
 
-    def launch(self, planned: "Plan", *, dry_run: bool) -> int:
+    def launch(self, planned: "Plan", *, dry_run: bool, max_calls: int | None = None) -> int:
         from ralph.api.launch import start
 
         if not dry_run:
-            return self.conclude(start(planned, self.progress()))
+            return self.conclude(start(planned, self.progress(), call_limit(max_calls)))
         from ralph.views.plan import plan_fields, plan_text
 
         if self.as_json:
@@ -100,10 +110,13 @@ class Output:
     def conclude(self, outcome: Outcome) -> int:
         from ralph.views.summary import ending_text, summary_text
 
+        self.tell(outcome, ending_text, summary_text)
+        return outcome.status.exit_code
+
+    def tell(self, outcome: T, ending: Callable[[T], str], summary: Callable[[T], str]) -> None:
         with contextlib.suppress(OSError):  # the terminal may be gone, and the exit code still counts
             if self.as_json:
-                click.echo(printable(ending_text(outcome)), err=True)
+                click.echo(printable(ending(outcome)), err=True)
                 echo_json(outcome)
             else:
-                echo(summary_text(outcome))
-        return outcome.status.exit_code
+                echo(summary(outcome))

@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from ralph.api.drill import LONGEST_CLAIM, DrillOptions, plan_drill
-from ralph.cli.batch import batch_options, run_batch, run_one
+from ralph.cli.batch import batch_options, run_batch
 from ralph.cli.common import Output, dry_run_option, loop_options
 from ralph.errors import UsageError
 from ralph.system.redaction import redact
@@ -55,7 +55,7 @@ def drill(
     if claim is None:
         raise UsageError('Give a claim, such as: ralph drill "why do our releases slip?", or a file with --claims.')
     planned = plan_drill(_read_claim() if claim == "-" else claim, chosen)
-    return run_one(planned, max_calls=max_calls, output=output, dry_run=dry_run)
+    return output.launch(planned, dry_run=dry_run, max_calls=max_calls)
 
 
 def _read_claim() -> str:

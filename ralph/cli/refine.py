@@ -9,7 +9,7 @@ import msgspec
 
 from ralph.api.refine import RefineOptions, plan_refine, scored
 from ralph.cli.batch import batch_options, run_batch
-from ralph.cli.common import Output, dry_run_option, echo, echo_json, loop_options
+from ralph.cli.common import Output, call_limit, dry_run_option, echo, echo_json, loop_options
 from ralph.errors import UsageError
 from ralph.protocol import Status
 from ralph.store.folder import RunFolder
@@ -55,12 +55,13 @@ def refine(
     options, output = RefineOptions(**given), Output(as_json, quiet)
     if options.score_only and not dry_run:
         return _score(files, options, output, max_calls)
+    if len(files) == 1:
+        return output.launch(plan_refine(files[0], options), dry_run=dry_run, max_calls=max_calls)
     return run_batch("refine", files, options, jobs=jobs, max_calls=max_calls, output=output, dry_run=dry_run)
 
 
 def _score(files: Sequence[str], options: RefineOptions, output: Output, max_calls: int | None) -> int:
     """The worst exit code of any file."""
-    from ralph.cli.batch import call_limit
     from ralph.views.progress import choose_progress
     from ralph.views.refine import score_text
 

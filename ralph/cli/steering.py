@@ -5,8 +5,18 @@ from typing import Any
 
 import click
 
-from ralph.cli.batch import batch_options, call_limit, conclude_batch
-from ralph.cli.common import Output, echo, echo_json, find_run, home_option, json_option, loop_options, run_argument
+from ralph.cli.batch import batch_options, conclude_batch
+from ralph.cli.common import (
+    Output,
+    call_limit,
+    echo,
+    echo_json,
+    find_run,
+    home_option,
+    json_option,
+    loop_options,
+    run_argument,
+)
 from ralph.errors import UsageError
 from ralph.store.batch import BatchFolder, find_batch
 from ralph.store.home import Home

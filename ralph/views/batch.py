@@ -14,7 +14,7 @@ from ralph.system.durations import format_duration
 from ralph.system.text import count, one_line
 from ralph.views.plan import plan_fields, plan_text
 from ralph.views.progress import PlainProgress
-from ralph.views.text import command_for, event_line, table, usage_text
+from ralph.views.text import command_for, doubled_limit, event_line, table, usage_text
 
 _NOUNS = {"drill": "CLAIM", "refine": "FILE"}
 
@@ -118,11 +118,5 @@ def _remarks(item: ItemOutcome) -> list[str]:
 
 def _higher_limit(outcome: BatchOutcome) -> str:
     limited = [item for item in outcome.items if item.status == Status.LIMIT]
-    doubled = {
-        "--max-cost": f"{2 * (outcome.usage.cost_usd or 0):.3g}",
-        "--max-tokens": str(2 * outcome.usage.tokens),
-        "--time-box": format_duration(2 * outcome.seconds),
-        "--max-rounds": str(2 * max((item.rounds for item in limited), default=0)),
-    }
     reasons = " ".join([outcome.reason, *(item.reason for item in limited)])
-    return next((f" {flag} {value}" for flag, value in doubled.items() if flag in reasons), "")
+    return doubled_limit(reasons, max((item.rounds for item in limited), default=0), outcome.seconds, outcome.usage)

@@ -11,9 +11,7 @@ from ralph.store.folder import RunFolder
 from ralph.store.records import Outcome
 from ralph.system.durations import format_duration
 from ralph.system.text import count
-from ralph.views.text import command_for, shell_path, usage_text, wrapped
-
-_RAISE = ("--max-rounds", "--time-box", "--max-cost", "--max-tokens")
+from ralph.views.text import command_for, doubled_limit, shell_path, usage_text, wrapped
 
 
 def result_text(folder: RunFolder) -> str:
@@ -51,13 +49,6 @@ def resume_command(outcome: Outcome, program: str = "") -> str:
 
 
 def _higher_limit(outcome: Outcome) -> str:
-    flag = next((flag for flag in _RAISE if flag in outcome.reason), None)
-    if outcome.status != Status.LIMIT or flag is None:
+    if outcome.status != Status.LIMIT:
         return ""
-    doubled = {
-        "--max-rounds": str(2 * outcome.rounds),
-        "--time-box": format_duration(2 * outcome.seconds),
-        "--max-cost": f"{2 * (outcome.usage.cost_usd or 0):.3g}",
-        "--max-tokens": str(2 * outcome.usage.tokens),
-    }
-    return f" {flag} {doubled[flag]}"
+    return doubled_limit(outcome.reason, outcome.rounds, outcome.seconds, outcome.usage)

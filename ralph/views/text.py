@@ -57,6 +57,17 @@ def _program() -> str:
     return typed if "/" in typed else f"./{typed}"
 
 
+def doubled_limit(reasons: str, rounds: int, seconds: float, usage: Usage) -> str:
+    """For a resume command: the first limit that `reasons` names, at twice what was used."""
+    doubled = {
+        "--max-cost": f"{2 * (usage.cost_usd or 0):.3g}",
+        "--max-tokens": str(2 * usage.tokens),
+        "--time-box": format_duration(2 * seconds),
+        "--max-rounds": str(2 * rounds),
+    }
+    return next((f" {flag} {value}" for flag, value in doubled.items() if flag in reasons), "")
+
+
 def usage_text(usage: Usage) -> str:
     parts = [f"{usage.tokens:,} tokens"] if usage.tokens else []
     if usage.cost_usd is not None:
