@@ -11,11 +11,10 @@ from ralph.agents.backend import Backend, Setup
 from ralph.errors import FatalAgentError, UsageError
 from ralph.protocol import Reply, Request
 from ralph.system.durations import format_duration
-from ralph.system.process import run_command
+from ralph.system.process import CANNOT_RUN, run_command
 from ralph.system.text import one_line
 
 _WORD = re.compile(r"""(?:'[^']*'|"(?:\\.|[^"\\])*"|\\.|[^\s;&|<>()'"\\])+""", re.S)
-_CANNOT_RUN = (126, 127)
 
 
 class CommandAgent(Backend):
@@ -67,7 +66,7 @@ class CommandAgent(Backend):
         if done.ok:
             return Reply(done.stdout, flaw="cut-off" if done.clipped and schema else None, transcript=done.stderr)
         last_words = one_line((done.stderr or done.stdout)[-300:])
-        if done.code in _CANNOT_RUN and not done.stdout:
+        if done.code in CANNOT_RUN and not done.stdout:
             raise FatalAgentError(f"{self.name} cannot be run ({last_words}). Check the command and its permissions.")
         problem = f"timed out after {format_duration(request.timeout)}" if done.timed_out else f"exited {done.code}"
         message = f"the command {problem}{f': {last_words}' if last_words else ''}"

@@ -15,7 +15,7 @@ import msgspec
 from ralph.api.batch_crew import Audience, Crew
 from ralph.api.batch_outcome import BatchOutcome
 from ralph.api.casting import check_cast, make_cast
-from ralph.api.config import FromFile
+from ralph.api.config import SIDES, FromFile
 from ralph.api.launch import Plan, configure
 from ralph.api.options import Options, limits_of, whole
 from ralph.api.trust import came_with_a_repository
@@ -30,7 +30,6 @@ JOBS, MOST_JOBS = 4, 64
 MAX_CALLS = 16
 MOST_ITEMS = 2_000
 
-_SIDES = ("agent", "judge", "fallback")
 _LOG = "refinement_log.md"
 _CRITERIA = "criteria"
 _UNBOUNDED = Limits(max_rounds=1, time_box=0)
@@ -128,7 +127,7 @@ def _resume(
         time_box=limits_of(changes, _UNBOUNDED).time_box or info.time_box,
     )
     # An agent object is stored by its name alone.
-    options = replace(_options(folder, info), **{side: a for side in _SIDES if (a := getattr(changes, side))})
+    options = replace(_options(folder, info), **{side: a for side in SIDES if (a := getattr(changes, side))})
     budget = limits_of(options, _UNBOUNDED)
     _check_agents(changes, budget)
     waiting = [(item, item.subject) for item in info.items if not folder.run(item)]
@@ -191,9 +190,9 @@ def _stored(options: Options) -> dict[str, Any]:
         return os.fspath(value) if isinstance(value, os.PathLike) else str(value.name)  # a path, or an agent
 
     given = {field.name: getattr(options, field.name) for field in fields(options) if field.name != "home"}
-    given |= {side: plain(a) for side in _SIDES if not isinstance(a := given[side], str | None)}
+    given |= {side: plain(a) for side in SIDES if not isinstance(a := given[side], str | None)}
     # Stored, an agent that the config chose would pass for a flag on resume, and beat the config's roles.
-    given |= {side: None for side in _SIDES if isinstance(given[side], FromFile)}
+    given |= {side: None for side in SIDES if isinstance(given[side], FromFile)}
     stored: dict[str, Any] = msgspec.to_builtins(given, enc_hook=plain)
     return stored
 

@@ -4,10 +4,11 @@ from contextlib import nullcontext
 
 import msgspec
 
-from ralph.api.loops import BUILT_IN, Files, Rewindable, stored_job
+from ralph.api.loops import Files, Rewindable, stored_job
 from ralph.api.resume import reopened
 from ralph.api.trust import require_trusted_run
 from ralph.engine.recording import state_files
+from ralph.loops import BUILT_IN
 from ralph.store import records
 from ralph.store.folder import RunFolder, round_folder
 from ralph.store.home import Home, new_run_id

@@ -17,6 +17,7 @@ from ralph.engine.prompting import Prompter
 from ralph.engine.session import Session
 from ralph.engine.signals import stop_on_signals
 from ralph.errors import UsageError
+from ralph.loops import BUILT_IN
 from ralph.protocol import Loop
 from ralph.runner import drive
 from ralph.store import learning
@@ -131,7 +132,7 @@ def play(loop: Loop, home: Home, trail: Trail, cast: Cast, progress: Progress, p
 
 def run_loop(loop: Loop, options: Options | None = None) -> Outcome:
     """Run a loop of your own, by default for at most 20 rounds and 30 minutes."""
-    if not re.fullmatch(r"[a-z][a-z0-9_-]*", loop.name) or loop.name in ("drill", "refine", "run"):
+    if not re.fullmatch(r"[a-z][a-z0-9_-]*", loop.name) or loop.name in BUILT_IN:
         raise UsageError(f"A loop cannot be named {loop.name!r}. Use a name of its own, in a-z, 0-9, - and _.")
     config = configure(options or Options())
     job = Job(loop=loop, title=loop.name, defaults=Limits(max_rounds=20, time_box=30 * 60))

@@ -7,9 +7,8 @@ from typing import Protocol, runtime_checkable
 
 from ralph.api.launch import Job
 from ralph.errors import UsageError
+from ralph.loops import BUILT_IN
 from ralph.store.folder import RunFolder
-
-BUILT_IN = ("drill", "refine", "run")
 
 Files = Mapping[str, bytes]
 

@@ -7,7 +7,7 @@ from pathlib import Path
 import msgspec
 
 from ralph.api.casting import check_cast, make_cast, spec_of
-from ralph.api.config import load_config
+from ralph.api.config import SIDES, load_config
 from ralph.api.launch import Job, check_prompts, play
 from ralph.api.loops import stored_job
 from ralph.api.options import Options, limits_of, texts
@@ -99,7 +99,7 @@ def _conclude(trail: Trail, home: Home, job: Job, ended: Outcome) -> Outcome:
 def _settings(folder: RunFolder, job: Job, options: Options, ended: Outcome | None) -> Resumed:
     """Only what is named now changes: a variable or the config must not swap the agent of a run under way."""
     current = folder.current()
-    named = {side: spec_of(a) for side in ("agent", "judge", "fallback") if (a := getattr(options, side)) is not None}
+    named = {side: spec_of(a) for side in SIDES if (a := getattr(options, side)) is not None}
     if "agent" in named and current.agents.judge == current.agents.agent and not job.own_judge:
         named.setdefault("judge", named["agent"])
     roles = {role: spec for role, spec in current.agents.roles.items() if job.loop.roles.get(role) not in named}

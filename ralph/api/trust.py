@@ -10,7 +10,7 @@ from ralph.errors import UsageError
 from ralph.store import records
 from ralph.store.folder import RunFolder
 from ralph.system.files import read_if_there, write_atomic
-from ralph.system.git import Git
+from ralph.system.git import Git, is_work_tree_top
 from ralph.system.text import one_line
 
 _MOST_LINKS = 40
@@ -67,7 +67,7 @@ def _steps(path: Path) -> Iterator[Path]:
 
 def _is_tracked(path: Path) -> bool:
     # No clone can hold a `.git` of its own making, but it can hold a folder that git would take for a bare repository.
-    for top in (folder for folder in path.parents if (folder / ".git").is_file() or (folder / ".git/HEAD").exists()):
+    for top in filter(is_work_tree_top, path.parents):
         git = Git(top, {"GIT_DIR": str(top / ".git"), "GIT_WORK_TREE": str(top)})
         pattern = f":(literal,icase){path.relative_to(top)}"  # on macOS, .Ralph is .ralph
         listed = git.attempt("-c", "core.fsmonitor=false", "ls-files", "--", pattern)

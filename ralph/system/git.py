@@ -22,10 +22,13 @@ def require_git() -> None:
         raise UsageError("git is not on PATH, and ralph records every round with it. Install git and try again.")
 
 
+def is_work_tree_top(folder: Path) -> bool:
+    return (folder / ".git").is_file() or (folder / ".git/HEAD").exists()
+
+
 def work_tree_top(start: Path) -> Path | None:
     """The top of the git work tree that holds `start`, found without starting a process."""
-    marks = (folder / ".git" for folder in (start, *start.parents))
-    return next((mark.parent for mark in marks if mark.is_file() or (mark / "HEAD").exists()), None)
+    return next(filter(is_work_tree_top, (start, *start.parents)), None)
 
 
 class Git:

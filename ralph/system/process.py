@@ -14,6 +14,8 @@ from typing import IO, Any
 
 from ralph.system.capture import Capture
 
+CANNOT_RUN = (126, 127)
+"""The shell's exit codes for a program that is missing or not executable."""
 _MARK = "RALPH_CHILD"
 _GRACE = 0.5
 

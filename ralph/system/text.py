@@ -4,6 +4,7 @@ import codecs
 import re
 import stat
 from dataclasses import dataclass
+from itertools import takewhile
 from pathlib import Path
 
 from ralph.errors import UsageError
@@ -106,6 +107,12 @@ def clip(text: str, limit: int = MB) -> str:
     half = max(limit // 2 - 40, 1)
     head, tail = data[:half].decode(errors="ignore"), data[-half:].decode(errors="ignore")
     return f"{head}\n[... {len(data) - 2 * half} bytes left out ...]\n{tail}"
+
+
+def shared_ends(old: list[str], new: list[str]) -> tuple[int, int]:
+    """How many lines two texts share at their start, and how many of the rest at their end."""
+    head = sum(takewhile(bool, map(str.__eq__, old, new)))
+    return head, sum(takewhile(bool, map(str.__eq__, old[head:][::-1], new[head:][::-1])))
 
 
 def count(number: int, noun: str) -> str:

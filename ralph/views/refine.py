@@ -69,7 +69,7 @@ def cautions(standing: Standing) -> list[str]:
         found.append(f"Possible gaming: the original passed the hidden {', '.join(dropped)}, and this text does not.")
     if state.wavering:
         found.append(f"The judge wavered on {', '.join(state.wavering)}. A sharper question would help.")
-    if standing.settings.allow_self_judge and any(criterion.judged for criterion in checklist.criteria):
+    if standing.settings.may_self_judge:
         found.append("With --allow-self-judge, the writer's model may have judged its own work.")
     if closing := state.closing:
         if checklist.hidden and not closing.hidden:

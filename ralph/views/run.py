@@ -47,6 +47,11 @@ def standing(entry: Entry) -> str:
     return "parked" if entry.parked else "optional" if entry.task.optional else "open"
 
 
+def remark(entry: Entry) -> str:
+    """Why a task cannot be worked on, if so."""
+    return entry.parked or ("deleted from the file" if entry.missing and entry.is_open else "")
+
+
 def result_text(folder: RunFolder) -> str:
     state = state_of(folder)
     parts = [_tasks(state), [verification_text(folder), *concerns(folder)], next_steps(folder)]
@@ -110,6 +115,6 @@ def _tasks(state: State) -> list[str]:
     lines = [f"Tasks: {', '.join(f'{number} {name}' for name, number in tally.items() if number) or 'none required'}"]
     shown = state.tasks if len(state.tasks) <= _MOST_TASKS else [e for e in state.tasks if e.is_open][:_MOST_TASKS]
     for entry in shown:
-        why = entry.parked or ("deleted from the file" if entry.missing and entry.is_open else "")
+        why = remark(entry)
         lines.append(f"  {standing(entry):9} {one_line(entry.task.name, 100)}{f' ({one_line(why)})' if why else ''}")
     return lines + ([f"  and {count(len(state.tasks) - len(shown), 'other')}"] if len(shown) < len(state.tasks) else [])

@@ -6,6 +6,7 @@ import sys
 from pathlib import Path
 
 from ralph.errors import RalphError
+from ralph.loops import BUILT_IN
 from ralph.protocol import Status
 from ralph.store.folder import RunFolder
 from ralph.store.records import Outcome
@@ -17,7 +18,7 @@ from ralph.views.text import command_for, doubled_limit, shell_path, usage_text,
 def result_text(folder: RunFolder) -> str:
     """The loop's own view: `views/<loop>.py` has a `result_text(folder)`."""
     try:
-        if folder.info.loop not in ("drill", "refine", "run") or not folder.events():
+        if folder.info.loop not in BUILT_IN or not folder.events():
             return ""
         text: str = importlib.import_module(f"ralph.views.{folder.info.loop}").result_text(folder)
     except (RalphError, OSError):  # the reason that the run failed says what is broken

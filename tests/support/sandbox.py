@@ -10,8 +10,9 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
-from ralph.api.loops import BUILT_IN, stored_job
+from ralph.api.loops import stored_job
 from ralph.engine.replay import replay
+from ralph.loops import BUILT_IN
 from ralph.store.folder import RunFolder
 
 CHECKOUT = Path(__file__).resolve().parents[2]

@@ -15,7 +15,7 @@ from ralph.agents.clis.reading import Kind, Reading, Trouble
 from ralph.errors import AgentError, FatalAgentError, OutageError, UsageError
 from ralph.protocol import Reply, Request
 from ralph.system.durations import format_duration
-from ralph.system.process import Finished, run_command
+from ralph.system.process import CANNOT_RUN, Finished, run_command
 from ralph.system.redaction import guard
 from ralph.system.text import clip, one_line
 
@@ -26,7 +26,6 @@ _BAD_START = re.compile(
     r"|error loading config|invalid config).*",
     re.I | re.M,
 )
-_CANNOT_RUN = (126, 127)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -183,7 +182,7 @@ class CliAgent(Backend):
         elif "\nOptions:\n" in output:  # it only printed its help
             why = "it did not accept its arguments"
         else:
-            why = last_words if done.code in _CANNOT_RUN else ""
+            why = last_words if done.code in CANNOT_RUN else ""
         if why and not reading.began:
             raise FatalAgentError(
                 f"{name} did not start ({why}). Check its "

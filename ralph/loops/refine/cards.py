@@ -66,6 +66,10 @@ class Card(msgspec.Struct, frozen=True, omit_defaults=True):
     def points(self, checklist: Checklist) -> int:
         return sum(self.passes(criterion) for criterion in checklist.scored)
 
+    def most_points(self, checklist: Checklist) -> int:
+        """If every criterion that was skipped were to pass."""
+        return sum(not self.fails(criterion) for criterion in checklist.scored)
+
     def score(self, checklist: Checklist) -> float | None:
         return self.value if checklist.metric else self.points(checklist)
 
@@ -89,7 +93,7 @@ def score_text(checklist: Checklist, card: Card) -> str:
     """Such as `4/6` or `0.95`, or `≤4/6` when the judge was skipped. Empty when there is no score."""
     if checklist.metric:
         return "" if card.value is None else figure(card.value)
-    best = sum(not card.fails(criterion) for criterion in checklist.scored)
+    best = card.most_points(checklist)
     return f"{'≤' if best > card.points(checklist) else ''}{best}/{len(checklist.scored)}"
 
 

@@ -27,7 +27,7 @@ def addition(log: bytes | None, settings: RefineSettings, run: str, beside: str)
 
 
 def _preface(settings: RefineSettings) -> str:
-    if settings.allow_self_judge and any(criterion.judged for criterion in settings.checklist.criteria):
+    if settings.may_self_judge:
         return "Run with --allow-self-judge: the writer's model may have judged its own work.\n\n"
     return ""
 

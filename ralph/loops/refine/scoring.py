@@ -15,6 +15,7 @@ from ralph.loops.refine.measures import REGEX_SECONDS, failure_of, read_metric
 from ralph.loops.refine.replies import Grade
 from ralph.loops.refine.settings import RefineSettings
 from ralph.protocol import Ask, Context, Failure
+from ralph.system.process import CANNOT_RUN
 from ralph.system.text import clip, one_line, printable
 from ralph.workspace.onefile.bench import Bench, Errand, Ran
 from ralph.workspace.onefile.draft import Draft
@@ -75,7 +76,7 @@ class RoundScorer:
                 return measured(False, reason)
         if criterion.command and not (ran := self._run(name, tag, Errand(criterion.command))).ok:
             # A missing program is no fault of the text, unless the text is the script that calls it.
-            if tag == KEPT and ran.code in (126, 127) and self._settings.name not in ran.output:
+            if tag == KEPT and ran.code in CANNOT_RUN and self._settings.name not in ran.output:
                 raise Rejection(
                     Verdict.ERROR, f"`{criterion.command}` cannot be run: {one_line(ran.output, 200)}", "setup"
                 )

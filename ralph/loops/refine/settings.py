@@ -35,6 +35,10 @@ class RefineSettings(msgspec.Struct, frozen=True, kw_only=True):
         return Path(self.file).name
 
     @property
+    def may_self_judge(self) -> bool:
+        return self.allow_self_judge and any(criterion.judged for criterion in self.checklist.criteria)
+
+    @property
     def copy(self) -> str:
         """The name of the kept version in the run folder: the file's own, unless ralph or git has a use for that."""
         name = self.name.encode()[-200:].decode(errors="ignore")

@@ -3,6 +3,7 @@
 import importlib
 
 from ralph.errors import RalphError
+from ralph.loops import BUILT_IN
 from ralph.store.folder import RunFolder
 from ralph.system.redaction import redact
 from ralph.views.report.run_facts import RunFacts
@@ -18,7 +19,7 @@ def render(folder: RunFolder, kind: str) -> str:
 def story_of(folder: RunFolder) -> Story:
     """Each built-in loop is a module with a `story(run)`. The rounds are told even if its state cannot be read."""
     run = RunFacts.read(folder)
-    if run.info.loop not in ("drill", "refine", "run") or not run.events:
+    if run.info.loop not in BUILT_IN or not run.events:
         return Story(run)
     try:
         story: Story = importlib.import_module(f"ralph.views.report.{run.info.loop}").story(run)

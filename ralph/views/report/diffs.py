@@ -4,10 +4,10 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from difflib import SequenceMatcher
-from itertools import islice, takewhile
+from itertools import islice
 from typing import Literal
 
-from ralph.system.text import newlines
+from ralph.system.text import newlines, shared_ends
 
 Kind = Literal["same", "added", "removed", "gap", "file"]
 
@@ -61,8 +61,7 @@ def _at_most(most: int, found: Iterator[Line]) -> list[Line]:
 
 
 def _compare(old: list[str], new: list[str]) -> Iterator[Line]:
-    head = _alike(old, new)
-    tail = _alike(old[head:][::-1], new[head:][::-1])
+    head, tail = shared_ends(old, new)
     head, tail = max(head - _CONTEXT, 0), max(tail - _CONTEXT, 0)
     old, new = old[head : len(old) - tail], new[head : len(new) - tail]
     if len(old) * len(new) > _MOST_PAIRS:
@@ -72,10 +71,6 @@ def _compare(old: list[str], new: list[str]) -> Iterator[Line]:
         yield _line("gap", f"@@ line {head + group[0][1] + 1:,}")
         for action, a, b, c, d in group:
             yield from (_line("same", text) for text in old[a:b]) if action == "equal" else _changed(old[a:b], new[c:d])
-
-
-def _alike(old: list[str], new: list[str]) -> int:
-    return sum(takewhile(bool, map(str.__eq__, old, new)))
 
 
 def _changed(old: list[str], new: list[str]) -> Iterator[Line]:

@@ -86,7 +86,7 @@ class RefineStory(Story):
             yield Flag(
                 "warn", "The judge wavered", "It gave both answers about one text. Make these sharper:", wavering
             )
-        if self.settings.allow_self_judge and any(c.judged for c in criteria):
+        if self.settings.may_self_judge:
             yield Flag("warn", "The writer's model may have judged its own work", "It ran with --allow-self-judge.")
         if self.run.outcome and state.card and any(c.id not in self.final.marks for c in self.checklist.hidden):
             yield Flag("plain", "The hidden criteria were not scored at the end")
@@ -186,7 +186,7 @@ class RefineStory(Story):
         card = attempt.card
         if not (attempt.score and card):
             return None
-        return card.value if self.metric else sum(not card.fails(criterion) for criterion in self.checklist.scored)
+        return card.value if self.metric else card.most_points(self.checklist)
 
     def _base(self, number: int) -> str | None:
         """The text that a round started from: the user's edit, or else the version that was kept before it."""

@@ -81,7 +81,7 @@ class RunStory(Story):
             TaskRow(
                 entry.task.name,
                 stored.standing(entry),
-                entry.parked or ("deleted from the file" if entry.missing and entry.is_open else ""),
+                stored.remark(entry),
                 rounds_text(worked[entry.task.name], 3) if entry.task.name in worked else "",
             )
             for entry in self.state.tasks

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import groupby
 
+from ralph.loops import BUILT_IN
 from ralph.protocol import ERROR
 from ralph.store.records import Event, dump
 from ralph.system.durations import format_duration
@@ -168,9 +169,7 @@ class Story:
         elif title:
             command = resume_command(run.outcome, "ralph") if run.outcome else self.command("resume")
             # Only the code that defines a custom loop can resume it.
-            yield Flag(
-                tone_of(run.state), title, command=command if run.info.loop in ("drill", "refine", "run") else ""
-            )
+            yield Flag(tone_of(run.state), title, command=command if run.info.loop in BUILT_IN else "")
 
     def _round_flags(self) -> Iterator[Flag]:
         if errors := [event for event in self.run.events if event.verdict == ERROR]:

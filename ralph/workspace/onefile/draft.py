@@ -10,7 +10,7 @@ from hashlib import sha256
 
 from ralph.errors import UsageError
 from ralph.system.redaction import redact
-from ralph.system.text import MB, decode, newlines
+from ralph.system.text import MB, decode, newlines, shared_ends
 
 LARGEST = 2 * MB
 MASK = re.compile(r"\[redacted:[^\]\s]{1,200}\]")
@@ -92,8 +92,7 @@ def _with_ends(raw: str, text: str) -> str:
 
     del old[ends.index("") + 1 :]
     new = text.split("\n")
-    head = _shared(old, new)
-    tail = _shared(old[head:][::-1], new[head:][::-1])
+    head, tail = shared_ends(old, new)
     chosen = ends[:head]
     middle = SequenceMatcher(None, old[head : len(old) - tail], new[head : len(new) - tail])
     for _, old_start, old_end, start, end in middle.get_opcodes():
@@ -105,7 +104,3 @@ def _with_ends(raw: str, text: str) -> str:
         if chosen[index] == "\r" and not new[index + 1] and chosen[index + 1] == "\n":
             chosen[index + 1] = "\r\n"
     return "".join(line + end for line, end in zip(new, chosen, strict=True))
-
-
-def _shared(old: list[str], new: list[str]) -> int:
-    return next((i for i, (a, b) in enumerate(zip(old, new, strict=False)) if a != b), min(len(old), len(new)))
