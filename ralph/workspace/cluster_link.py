@@ -27,7 +27,7 @@ def check_address(address: str) -> None:
     if address != "auto" and not (match and 0 < int(match[3]) < 65536):
         raise UsageError(f"--ray must be HOST:PORT, ray://HOST:PORT or auto, not {address!r}.")
     if importlib.util.find_spec("ray") is None:
-        raise UsageError("--ray needs Ray, which is not installed. Install it with: pip install 'ralph-loops[ray]'")
+        raise UsageError("--ray needs Ray, which is not installed. In a clone of ralph, run: pip install '.[ray]'")
 
 
 def connect(address: str) -> Any:

@@ -1,6 +1,10 @@
 """Bad input: one clear message, exit 2, and no run."""
 
+import sys
+
 import pytest
+
+import ralph
 
 
 def refused(box, *args, **how):
@@ -76,3 +80,11 @@ def test_runs_kept_in_the_current_folder_are_pointed_out(box):
     box.ralph("drill", "why?", "--agent", box.agent(), "--max-rounds", 1, "--home", ".", code=3)
     assert "add: --home ." in box.ralph("status").out
     assert "add: --home ." in box.ralph("log", code=2).err
+
+
+def test_without_ray_the_advice_installs_from_the_clone(box, monkeypatch):
+    """The distribution is not published, so its name would find nothing, or a stranger's package."""
+    monkeypatch.setitem(sys.modules, "ray", None)
+    draft, criteria = box.write("a.md", "Text."), box.write("c.yaml", "criteria: [{command: 'true'}]")
+    with pytest.raises(ralph.UsageError, match=r"In a clone of ralph, run: pip install '\.\[ray\]'"):
+        ralph.refine(draft, criteria, ralph.RefineOptions(agent=box.agent(), ray="auto"))
