@@ -3,7 +3,7 @@
 import subprocess
 from dataclasses import dataclass
 
-LOG = 'cat >/dev/null; echo "$RALPH_ROLE $RALPH_SLOT" >> "$CALL_LOG"\n'
+LOG = 'PROMPT=$(cat); echo "$RALPH_ROLE $RALPH_SLOT" >> "$CALL_LOG"\n'
 
 
 @dataclass(frozen=True)
@@ -21,6 +21,7 @@ class Scenario:
         for name in ("agent", "judge"):
             (folder / f"{name}.sh").write_text(LOG + self.script)
         for name, content in self.files.items():
+            (project / name).parent.mkdir(exist_ok=True)
             (project / name).write_bytes(content)
         if self.repository:
             subprocess.run(["sh", "-ec", _USERS_REPOSITORY], cwd=project, check=True)

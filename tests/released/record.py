@@ -1,41 +1,55 @@
-"""Stores a half-finished run of each loop, with its project, lessons and config, as `format-N.tar.xz`.
+"""Stores the runs of `scenarios.py`, each with its project, lessons and config, as one archive.
 
-Run `python -m tests.released.record` once for each new format, and never replace an archive that has been released.
-The replies come from the scripted agents of the fault campaign.
+Run `python -m tests.released.record` after raising the format or a loop's `rules_version`.
+Never replace an archive that has been released.
 """
 
 import os
 import shutil
 import subprocess
 import tarfile
+import time
 from pathlib import Path
 
 from ralph.store.records import FORMAT
-from tests.faults.scenarios import SCENARIOS
-from tests.support.sandbox import RALPH
+from tests.released.scenarios import STORED
+from tests.support.sandbox import RALPH, wait_for
 
 RECORDED_IN = Path("/tmp/stored-runs")
+CURRENT = Path(__file__).with_name(f"format-{FORMAT}-drill1-refine1-run1.tar.xz")
 
 
 def anonymous(entry):
     entry.uid = entry.gid = 0
     entry.uname = entry.gname = ""
-    return None if entry.name.endswith(".sample") else entry
+    is_reflog = "/.git/" in entry.name and entry.name.endswith("/logs")  # it names the machine
+    return None if is_reflog or entry.name.endswith(".sample") else entry
+
+
+def record(folder, stored):
+    env = {"PATH": os.environ["PATH"], "HOME": str(RECORDED_IN), "CALL_LOG": os.devnull, "KILL_AT": stored.kill_at}
+    project, loop = stored.scenario.lay_out(folder), stored.scenario.args[0]
+    (project / ".ralph").mkdir()
+    (project / ".ralph/config.yaml").write_text(f"time_box: 1h\n{loop}:\n  max_rounds: 2\n")
+    subprocess.run([*RALPH, "lessons", "add", loop, "Keep it plain."], cwd=project, env=env, check=True)
+    command = [*RALPH, *stored.scenario.command(folder)]
+    with subprocess.Popen(command, cwd=project, env=env, stdin=subprocess.PIPE, text=True) as ralph:
+        if stored.kill_at:
+            wait_for((RECORDED_IN / "waiting").exists)
+            ralph.kill()
+            time.sleep(2)  # until its children have gone too
+            (RECORDED_IN / "waiting").unlink()
+        ralph.communicate(stored.typed[0])
+    assert ralph.returncode == (-9 if stored.kill_at else 3)
 
 
 def main():
     RECORDED_IN.mkdir()
-    env = {"PATH": os.environ["PATH"], "HOME": str(RECORDED_IN), "CALL_LOG": os.devnull, "EMAIL": "u@example.com"}
     try:
-        with tarfile.open(Path(__file__).with_name(f"format-{FORMAT}.tar.xz"), "x:xz") as archive:
-            for name, scenario in SCENARIOS.items():
-                project = scenario.lay_out(RECORDED_IN / name)
-                (project / ".ralph").mkdir()
-                (project / ".ralph/config.yaml").write_text(f"time_box: 1h\n{name}:\n  max_rounds: 2\n")
-                subprocess.run([*RALPH, "lessons", "add", name, "Keep it plain."], cwd=project, env=env, check=True)
-                assert subprocess.run([*RALPH, *scenario.command(project.parent)], cwd=project, env=env).returncode == 3
-                shutil.rmtree(project / ".git/logs", ignore_errors=True)  # they name the machine
-                archive.add(project.parent, name, filter=anonymous)
+        with tarfile.open(CURRENT, "x:xz") as archive:
+            for name, stored in STORED.items():
+                record(RECORDED_IN / name, stored)
+                archive.add(RECORDED_IN / name, name, filter=anonymous)
     finally:
         shutil.rmtree(RECORDED_IN)
 

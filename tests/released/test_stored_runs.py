@@ -1,42 +1,47 @@
-"""Runs, lessons, criteria and config that a release stored still open, whole."""
+"""Runs, batches, lessons, criteria and config that a release stored still open, whole."""
 
+import json
 import os
-import tarfile
-from pathlib import Path
 
 import pytest
 
-import ralph
-from ralph.store.records import FORMAT
-from tests.released.record import RECORDED_IN
+from tests.released.archives import ARCHIVES, adopt, names_in, unpack
+from tests.released.record import CURRENT
+from tests.released.scenarios import STORED
 
-ARCHIVES = sorted(Path(__file__).parent.glob("format-*.tar.xz"))
-VERDICTS = {
-    "drill": ["DESCEND", "SPIN", "REFUTED", "BEDROCK"],
-    "refine": ["KEEP", "REVERT", "CRASH", "KEEP"],
-    "run": ["PASS", "FAIL", "PASS"],
-}
+EVERY_RUN = [pytest.param(one, name, id=f"{one.name}-{name}") for one in ARCHIVES for name in names_in(one)]
 
 
-def test_the_current_format_is_stored():
-    assert f"format-{FORMAT}.tar.xz" in [archive.name for archive in ARCHIVES]
+def test_the_current_format_and_rules_are_stored():
+    assert CURRENT in ARCHIVES, "Run `python -m tests.released.record`."
 
 
-@pytest.mark.parametrize("archive", ARCHIVES, ids=lambda archive: archive.name)
-@pytest.mark.parametrize("loop", VERDICTS)
-def test_a_stored_run_shows_replays_and_resumes(box, monkeypatch, archive, loop):
-    with tarfile.open(archive) as stored:
-        stored.extractall(box.root, [entry for entry in stored if entry.name.split("/")[0] == loop], filter="data")
-    project = box.root / loop / "project"
-    run = (project / ".ralph/runs/latest").resolve()
-    assert VERDICTS[loop][1] in box.ralph("report", run, "--format", "html").out
-    assert "rounds 0 to 2" in box.ralph("replay", run).out
+@pytest.mark.parametrize(("archive", "name"), EVERY_RUN)
+def test_a_stored_run_shows_replays_and_resumes(box, archive, name):
+    stored, (project, runs) = STORED[name], unpack(box, archive, name)
+    before, after = stored.before.split(), stored.after.split()
+    assert len(runs) == (2 if name == "batch" else 1)
+    for run in runs:
+        assert box.verdicts(run) == before
+        assert ["START", *before][-1] in box.ralph("report", run, "--format", "html").out
+        assert f"rounds 0 to {len(before)}" in box.ralph("replay", run).out
 
-    # A resume works on the paths that the run was made with, so those must follow it here.
-    (run / "run.json").write_text((run / "run.json").read_text().replace(str(RECORDED_IN), str(box.root)))
-    box.git("commit", "-qam", "move", cwd=run)
-    monkeypatch.chdir(project)
-    monkeypatch.setenv("CALL_LOG", os.devnull)
-    assert ralph.resume(run, ralph.Options(max_rounds=9)).status == "done"
-    assert box.verdicts(run) == VERDICTS[loop]
-    assert "Keep it plain." in "".join(path.read_text() for path in run.glob("rounds/0003/*.prompt.md"))
+    adopt(box, project, runs)
+    env = {"CALL_LOG": os.devnull}
+    resumed = box.ralph("resume", "--max-rounds", 9, "--json", cwd=project, env=env, stdin=stored.typed[1])
+    assert resumed.json["status"] == "done"
+    for run in runs:
+        assert box.verdicts(run) == before + after
+        assert "Keep it plain." in "".join(path.read_text() for path in run.glob("rounds/0003/*.prompt.md"))
+
+
+@pytest.mark.parametrize(("archive", "name"), [run for run in EVERY_RUN if STORED[run.values[1]].kill_at])
+def test_a_killed_round_is_not_paid_for_twice(box, archive, name):
+    stored, (project, [run]) = STORED[name], unpack(box, archive, name)
+    adopt(box, project, [run])
+    log, killed = box.root / "calls", len(stored.before.split()) + 1
+    log.touch()
+    box.ralph("resume", "--max-rounds", killed, cwd=project, env={"CALL_LOG": str(log)}, code=3)
+    assert {line.split()[0] for line in log.read_text().splitlines()} == set(stored.asked_again)
+    if json.loads((run / "run.json").read_text())["loop"] == "run":  # round 2 fails, and leaves nothing behind
+        assert (project / "work.txt").read_text() == "round 1\n"
