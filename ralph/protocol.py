@@ -241,6 +241,8 @@ class Loop(Protocol):
     """Who plays each role. Its prompt is `<home>/prompts/<name>/<role>.md`."""
     scope: str = ""
     """Keeps this run's scoped lessons apart from those of other runs."""
+    rules_version: int = 1
+    """Raise it when the same replies would give other state files or scores. It is stored with each run and round."""
 
     def step(self, ctx: Context) -> Round:
         """Play one round."""
@@ -267,3 +269,8 @@ class Loop(Protocol):
     def finish(self, ctx: Context, ending: Ending) -> Mapping[str, str | bytes]:
         """Last steps when a run ends, whatever its status. Returns state files to write."""
         return {}
+
+
+def rules_version_of(loop: Loop) -> int:
+    """A loop need not subclass `Loop`, and so may lack the attribute."""
+    return getattr(loop, "rules_version", Loop.rules_version)

@@ -6,7 +6,7 @@ from typing import Any
 
 from ralph.engine.session import Session
 from ralph.errors import RalphError, explain
-from ralph.protocol import Ending, Halt, Loop, Status
+from ralph.protocol import Ending, Halt, Loop, Status, rules_version_of
 from ralph.store.records import Outcome
 
 
@@ -31,7 +31,7 @@ def _play(loop: Loop, session: Session) -> Ending:
             return Ending(Status.DONE, reason)
         if ending := session.limit():
             return ending
-        session.record(ctx, loop.step(session.begin(ctx)))
+        session.record(ctx, loop.step(session.begin(ctx)), rules_version_of(loop))
 
 
 def _finish(loop: Loop, session: Session, ending: Ending) -> Outcome:

@@ -18,7 +18,7 @@ from ralph.engine.session import Session
 from ralph.engine.signals import stop_on_signals
 from ralph.errors import UsageError
 from ralph.loops import BUILT_IN
-from ralph.protocol import Loop
+from ralph.protocol import Loop, rules_version_of
 from ralph.runner import drive
 from ralph.store import learning
 from ralph.store.home import Home, new_run_id
@@ -73,6 +73,7 @@ def plan(job: Job, options: Options, config: Config) -> Plan:
     info = RunInfo(
         id=new_run_id(job.loop.name),
         loop=job.loop.name,
+        rules_version=rules_version_of(job.loop),
         title=one_line(redaction.redact(job.title), 200),
         created=now(),
         cwd=encodable(str(Path.cwd())),

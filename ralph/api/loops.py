@@ -8,6 +8,7 @@ from typing import Protocol, runtime_checkable
 from ralph.api.launch import Job
 from ralph.errors import UsageError
 from ralph.loops import BUILT_IN
+from ralph.protocol import Loop, rules_version_of
 from ralph.store.folder import RunFolder
 
 Files = Mapping[str, bytes]
@@ -30,10 +31,20 @@ class Rewindable(Protocol):
         """The state files that the new run starts from."""
 
 
-def stored_job(folder: RunFolder) -> Job:
-    """Each loop's module has a `job_of(folder)`, which reads nothing but the run folder."""
-    name = folder.info.loop
-    if name not in BUILT_IN:
-        raise UsageError(f"Run {folder.info.id} is of the custom loop {name!r}. Pass that loop to ralph.resume().")
-    job: Job = importlib.import_module(f"ralph.api.{name}").job_of(folder)
+def stored_job(folder: RunFolder, custom: Loop | None = None) -> Job:
+    """The job of a run that today's rules can go on with. Nothing but the run folder is read."""
+    info = folder.info
+    if custom and custom.name != info.loop:
+        raise UsageError(f"Run {info.id} is of the loop {info.loop!r}, not {custom.name!r}. Name another run.")
+    if custom:
+        job = Job(loop=custom, title=info.title, defaults=info.limits)
+    elif info.loop in BUILT_IN:
+        job = importlib.import_module(f"ralph.api.{info.loop}").job_of(folder)
+    else:
+        raise UsageError(f"Run {info.id} is of the custom loop {info.loop!r}. Pass that loop to ralph.resume().")
+    if (stored := folder.rules_version()) > (known := rules_version_of(job.loop)):
+        raise UsageError(
+            f"Run {info.id} was played by version {stored} of its loop's rules, and this is version {known}. "
+            f"Upgrade {'that loop' if custom else 'ralph'}."
+        )
     return job

@@ -40,9 +40,7 @@ def resume_folder(
 ) -> Outcome:
     require_trusted_run(folder)
     home, info = Home.of(folder, options.home), folder.info
-    if loop and loop.name != info.loop:
-        raise UsageError(f"Run {info.id} is of the loop {info.loop!r}, not {loop.name!r}. Name another run.")
-    job = Job(loop=loop, title=info.title, defaults=info.limits) if loop else stored_job(folder)
+    job = stored_job(folder, loop)
     with reopened(folder) as trail:
         edited, ended = trail.reconcile(), folder.outcome()
         # Killed after its outcome was committed: the user has not seen that ending, so it is not theirs to pass.

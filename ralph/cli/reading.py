@@ -100,12 +100,9 @@ def replay(run: str, home: str | None) -> int:
     """
     from ralph.api.loops import stored_job
     from ralph.engine.replay import replay as replay_run
+    from ralph.views.replay import replay_text
 
     folder = find_run(run, home)
     found = replay_run(folder, stored_job(folder).loop)
-    if found.differs is not None:
-        echo(f"round {found.differs} differs: {found.reason}")
-        return 1
-    span = f"rounds 0 to {found.rounds - 1}" if found.rounds else "no rounds yet"
-    echo(f"Every verdict of {folder.info.id} follows from its recorded replies ({span}).")
-    return 0
+    echo(replay_text(folder.info.id, found))
+    return 0 if found.differs is None else 1

@@ -17,7 +17,7 @@ from ralph.system.text import one_line
 _RESERVED = records.OWN_FILES | {"", ".", "..", ".git", "rounds", "endings"}
 
 
-def describe(played: Round) -> RoundRecord:
+def describe(played: Round, rules_version: int) -> RoundRecord:
     """A round as it is stored. A rule counts once per round, however often it was broken."""
     violations = {lesson_key(redact(v.key)): v for v in reversed(played.violations)}
     return RoundRecord(
@@ -26,6 +26,7 @@ def describe(played: Round) -> RoundRecord:
         summary=one_line(redact(played.summary), 300),
         violations=[Violation(key, one_line(redact(v.lesson), 600), v.scope) for key, v in sorted(violations.items())],
         details=played.details,
+        rules_version=rules_version,
     )
 
 
@@ -66,8 +67,8 @@ def round_message(
     return commit_message(" ".join(filter(None, (f"round {number}:", verdict, score, summary))), trailers)
 
 
-def record_round(trail: Trail, ctx: LiveContext, played: Round, elapsed: float) -> Event:
-    record, journal = describe(played), ctx.journal
+def record_round(trail: Trail, ctx: LiveContext, played: Round, rules_version: int, elapsed: float) -> Event:
+    record, journal = describe(played, rules_version), ctx.journal
     journal.save(records.ROUND, dump(record))
     usage = add_usage(journal.usages)
     event = Event(

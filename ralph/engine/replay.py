@@ -2,17 +2,18 @@
 
 from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager, nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, TypeVar
 
 from ralph.engine.asking import BaseContext
 from ralph.engine.recording import describe
 from ralph.errors import RalphError
-from ralph.protocol import Ask, Loop, Reply
+from ralph.protocol import Ask, Loop, Reply, Round, rules_version_of
+from ralph.store import records
 from ralph.store.folder import RunFolder, round_folder
 from ralph.store.journal import JournalReader
-from ralph.store.records import Event, RunInfo, load
+from ralph.store.records import Event, RoundRecord, RunInfo, load
 from ralph.store.repo import Commit
 from ralph.system.process import Finished
 from ralph.system.redaction import redact_bytes
@@ -20,50 +21,73 @@ from ralph.system.redaction import redact_bytes
 T = TypeVar("T")
 
 
-@dataclass(frozen=True)
+@dataclass
 class Replay:
-    rounds: int
+    rounds: int = 0
     """How many rounds agreed, round 0 included."""
     differs: int | None = None
     """The first round that does not."""
     reason: str = ""
+    older: list[int] = field(default_factory=list)
+    """Rounds that older rules played. Their scores and state files are not compared."""
+    not_played: dict[int, str] = field(default_factory=dict)
+    """Those of them whose verdict cannot be recomputed, each with the step of today's that its journal lacks."""
+
+
+class _MissingStep(RalphError):
+    def __init__(self, name: str) -> None:
+        super().__init__(f"its replies lead to the step {name}, which the journal does not hold")
+        self.name = name
 
 
 def replay(folder: RunFolder, loop: Loop) -> Replay:
     commits = {commit.round: commit for commit in folder.repo.log() if commit.round is not None}
     events = {event.round: event for event in folder.events()}
-    total = max([*commits, *events], default=-1) + 1
+    total, found = max([*commits, *events], default=-1) + 1, Replay()
     for number in range(total):
-        if number not in commits or number not in events:
-            if number == total - 1 and number in commits and folder.outcome() is None:
-                return Replay(number)  # live or killed between the commit and the log line
-            return Replay(number, number, f"it is missing from {'the log' if number in commits else 'the git trail'}")
-        try:
-            reason = _difference(folder, loop, commits[number], events[number])
-        except RalphError as error:
-            reason = str(error)
+        if number in commits and number in events:
+            try:
+                reason = _difference(folder, loop, commits[number], events[number], found)
+            except RalphError as error:
+                reason = str(error)
+        elif number == total - 1 and number in commits and folder.outcome() is None:
+            break  # live or killed between the commit and the log line
+        else:
+            reason = f"it is missing from {'the log' if number in commits else 'the git trail'}"
         if reason:
-            return Replay(number, number, reason)
-    return Replay(total)
+            return replace(found, differs=number, reason=reason)
+        found.rounds += 1
+    return found
 
 
-def _difference(folder: RunFolder, loop: Loop, commit: Commit, event: Event) -> str | None:
+def _difference(folder: RunFolder, loop: Loop, commit: Commit, event: Event, found: Replay) -> str | None:
+    """What is wrong with a round, if anything. What cannot be compared is noted in `found`."""
     repo, name = folder.repo, round_folder(event.round)
-    journal, after = JournalReader(folder.path / name), repo.files(commit.id)
+    journal, after = repo.files(commit.id, name), repo.files(commit.id)
+    record = load(journal.get(records.ROUND, b""), RoundRecord, f"{name}/{records.ROUND}")
+    if older := record.rules_version < rules_version_of(loop):
+        found.older.append(event.round)
     # A fork's early rounds were played under the settings of the run that it came from.
-    info = load(after.get("run.json", b""), RunInfo, "run.json")
-    played = loop.step(_Recorded(info, event.round, repo.files(commit.parent), journal))
-    again = describe(played)
+    info = load(after.get(records.RUN, b""), RunInfo, records.RUN)
+    try:
+        played = loop.step(_Recorded(info, event.round, repo.files(commit.parent), JournalReader(folder.path / name)))
+    except _MissingStep as missing:
+        if not older:
+            raise
+        found.not_played[event.round], played = missing.name, Round(record.verdict, record.summary)
+    if older:
+        played = replace(played, score=record.score, files={})
+    again = describe(played, record.rules_version)
     if (again.verdict, again.score) != (event.verdict, event.score):
-        recorded, found = (" ".join(filter(None, (r.verdict, r.score))) for r in (event, again))
-        return f"it is recorded as {recorded}, but its replies give {found}"
+        recorded, given = (" ".join(filter(None, (r.verdict, r.score))) for r in (event, again))
+        return f"it is recorded as {recorded}, but its replies give {given}"
     if f"\nRalph-Verdict: {event.verdict}\n" not in commit.message:
         return f"its commit does not carry the verdict {event.verdict}"
     for file, content in played.files.items():
         if redact_bytes(content) != after.get(file):
             return f"its replies do not give the {file} that was committed"
-    for file, data in repo.files(commit.id, name).items():
-        if (folder.read(f"{name}/{file}")) != data:
+    for file, data in journal.items():
+        if folder.read(f"{name}/{file}") != data:
             return f"{name}/{file} was altered after the round was committed"
     return None
 
@@ -82,7 +106,7 @@ class _Recorded(BaseContext):
     def effect(self, name: str, kind: type[T], act: Callable[[], T], key: str = "") -> T:
         if saved := self._journal.effect(name, kind):
             return saved.result
-        raise _missing(name)
+        raise _MissingStep(name)
 
     def shell(
         self,
@@ -118,8 +142,4 @@ class _Recorded(BaseContext):
     def _reply(self, name: str) -> Reply:
         if saved := self._journal.call(name):
             return saved[1]
-        raise _missing(name)
-
-
-def _missing(name: str) -> RalphError:
-    return RalphError(f"its replies lead to the step {name}, which the journal does not hold")
+        raise _MissingStep(name)

@@ -71,8 +71,8 @@ class Session:
         ctx.prompter = brief(self._home, self._folder, self._current.lessons, ctx)
         return ctx
 
-    def record(self, ctx: LiveContext, played: Round) -> None:
-        event = record_round(self._trail, ctx, played, self._watch.elapsed)
+    def record(self, ctx: LiveContext, played: Round, rules_version: int) -> None:
+        event = record_round(self._trail, ctx, played, rules_version, self._watch.elapsed)
         self._ledger.add(event)
         self._progress.round(event)
 

@@ -79,6 +79,14 @@ class RunFolder:
         data = self.read(name)
         return load(data, RoundRecord, self.path / name) if data else None
 
+    def rules_version(self) -> int:
+        """The latest version of the loop's rules that has played the run."""
+        try:
+            last = self.round(len(self.events()) - 1)
+        except RalphError:  # a resume mends a damaged log, and a replay reports it
+            last = None
+        return max(self.info.rules_version, last.rules_version if last else 0)
+
     def calls(self, folder: str) -> dict[str, CallRecord]:
         """The calls saved in a folder such as `rounds/0003`, by name."""
         paths = sorted((self.path / folder).glob("*.call.json"))

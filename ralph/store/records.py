@@ -48,6 +48,8 @@ class RunInfo(msgspec.Struct, frozen=True, kw_only=True):
     format: int = FORMAT
     id: str
     loop: str
+    rules_version: int = 1
+    """Of the loop, when the run began."""
     title: str
     created: str
     cwd: str = ""
@@ -102,6 +104,8 @@ class RoundRecord(msgspec.Struct, frozen=True, kw_only=True):
     summary: str
     violations: list[Violation] = []
     details: Any = None
+    rules_version: int = 1
+    """Of the loop, when it played this round. After an upgrade, that is not the one that the run began with."""
 
 
 class CallRecord(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):

@@ -25,6 +25,7 @@ _SUPERSEDED = Move(Verdict.SUPERSEDED, f"{TREE} was edited during the round, and
 
 class Drill(Loop):
     name = "drill"
+    rules_version = 1
     roles: Mapping[str, Side] = {"question": "agent", "answer": "agent", "select": "judge", "skeptic": "judge"}
 
     def __init__(self, settings: DrillSettings, cwd: Path) -> None:

@@ -28,6 +28,7 @@ Preview = tuple[Draft, Mapping[str, str]]
 
 class Refine(Loop):
     name = "refine"
+    rules_version = 1
 
     def __init__(self, settings: RefineSettings, home: Path, timeout: float | None, preview: Preview | None) -> None:
         """A cluster is not sent `home`, and ends commands after `timeout`."""

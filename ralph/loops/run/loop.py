@@ -23,6 +23,7 @@ Files = Mapping[str, bytes]
 
 class CodingLoop(Loop):
     name = "run"
+    rules_version = 1
     roles: Mapping[str, Side] = {"work": "agent"}
 
     def __init__(
