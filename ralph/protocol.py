@@ -169,7 +169,8 @@ class Round:
 class Context(Protocol):
     """A step's only way to the world. Whatever passes through it is journalled, for resume and replay.
 
-    Names and labels must be unique within a round, and the same each time that round is run.
+    A call is named by its role, label and slot. Names must be the same each time that a round is run, and a name
+    that is used twice in a round is an error.
     """
 
     @property
@@ -192,8 +193,8 @@ class Context(Protocol):
     def ask(self, ask: Ask[T]) -> T | Failure:
         """Make a typed call."""
 
-    def work(self, values: Mapping[str, Any], cwd: Path) -> Reply | Failure:
-        """Have the agent edit files in `cwd`, prompted by the template of the role `work`."""
+    def work(self, values: Mapping[str, Any], cwd: Path, *, role: str = "work", slot: int = 1) -> Reply | Failure:
+        """Have the role's agent edit files in `cwd`, prompted by the role's template."""
 
     def parallel(self, jobs: Sequence[Callable[[], T]]) -> list[T]:
         """Run the jobs at the same time, and return their results in order."""

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 from ralph.agents.backend import Backend
 from ralph.agents.prices import PriceList
+from ralph.errors import UsageError
 
 
 @dataclass(frozen=True)
@@ -17,6 +18,17 @@ class Cast:
     def backends(self) -> list[Backend]:
         """Each once."""
         return list(dict.fromkeys([*self.roles.values(), *filter(None, [self.fallback])]))
+
+    def playing(self, role: str) -> list[Backend]:
+        """The role's own back end, then the fallback."""
+        if role not in self.roles:
+            raise UsageError(f"The loop has no role `{role}`. Add it to the loop's `roles`.")
+        return list(dict.fromkeys(filter(None, (self.roles[role], self.fallback))))
+
+    def require_editor(self, role: str) -> None:
+        for backend in self.playing(role):
+            if not backend.can_edit:
+                raise UsageError(f"{backend.name} cannot edit files. Use an agent CLI such as claude, or cmd:COMMAND.")
 
     @contextmanager
     def prepared(self, say: Callable[[str], None]) -> Iterator[None]:

@@ -80,6 +80,4 @@ def check_cast(cast: Cast, limits: Limits) -> None:
                 f"--max-tokens cannot hold, since {backend.name} reports no tokens. {_OTHER_BOUNDS.capitalize()}"
             )
     if "work" in cast.roles:
-        for backend in filter(None, (cast.roles["work"], cast.fallback)):
-            if not backend.can_edit:
-                raise UsageError(f"{backend.name} cannot edit files. Use an agent CLI such as claude, or cmd:COMMAND.")
+        cast.require_editor("work")

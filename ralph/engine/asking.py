@@ -54,8 +54,8 @@ class BaseContext(Context, ABC):
             value = read_reply(self._typed_reply(f"{name}-again", ask, value.message), ask)
         return value
 
-    def work(self, values: Mapping[str, Any], cwd: Path) -> Reply | Failure:
-        reply = self._work_reply("work-1", values, cwd)
+    def work(self, values: Mapping[str, Any], cwd: Path, *, role: str = "work", slot: int = 1) -> Reply | Failure:
+        reply = self._work_reply(f"{role}-{slot}", role, slot, values, cwd)
         return flaw_of(reply) or reply
 
     def command(self, name: str, command: str, cwd: Path, timeout: float | None = None) -> Finished:
@@ -97,7 +97,7 @@ class BaseContext(Context, ABC):
     def _typed_reply(self, name: str, ask: Ask[Any], complaint: str | None) -> Reply: ...
 
     @abstractmethod
-    def _work_reply(self, name: str, values: Mapping[str, Any], cwd: Path) -> Reply: ...
+    def _work_reply(self, name: str, role: str, slot: int, values: Mapping[str, Any], cwd: Path) -> Reply: ...
 
     @abstractmethod
     def _saved(self, name: str) -> bytes | None: ...

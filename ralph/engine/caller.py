@@ -37,9 +37,7 @@ class Caller:
 
     def call(self, name: str, request: Request, wasted: Wasted | None = None) -> tuple[str, Reply]:
         """Who answered, and the reply. A failed call is a flawed reply; what ends the run is raised."""
-        first = self.cast.roles[request.role]
-        spare = self.cast.fallback
-        choices = [first, spare] if spare and spare is not first else [first]
+        choices = self.cast.playing(request.role)
         request = replace(request, family=self.watch.family, activity=lambda text: self._activity(name, text))
         wasted = wasted or (lambda _, reply: self.meter.add(reply.usage))
         with self.watch.flight(name):

@@ -2,8 +2,8 @@
 
 import os
 import time
-from collections.abc import Callable, Mapping
-from contextlib import AbstractContextManager
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
@@ -12,6 +12,7 @@ from ralph.agents.schema import schema_of
 from ralph.engine.asking import BaseContext
 from ralph.engine.caller import Caller
 from ralph.engine.prompting import Prompter
+from ralph.errors import RalphError
 from ralph.protocol import Ask, Reply, Request
 from ralph.store.journal import Journal, fingerprint
 from ralph.store.records import CallRecord, Limits
@@ -45,6 +46,8 @@ class LiveContext(BaseContext):
         """Who answered in this round, as an ordered set."""
         self._tools = tools
         self._watch = tools.caller.watch
+        self._used: dict[str, set[str]] = {}
+        """The keys that each name has been used with."""
 
     def seeing(self, files: Mapping[str, str | bytes]) -> "LiveContext":
         """This context, reading `files` as if they had been written already."""
@@ -60,12 +63,13 @@ class LiveContext(BaseContext):
         return found
 
     def effect(self, name: str, kind: type[T], act: Callable[[], T], key: str = "") -> T:
-        saved = self.journal.effect(name, kind)
-        if saved is None or saved.key != fingerprint(key):
-            self.journal.save_effect(name, fingerprint(key), act())
-            saved = self.journal.effect(name, kind)  # read back, so that a resume sees exactly the same value
-            assert saved is not None
-        return saved.result
+        with self._once(f"the step `{name}`", "name", key):
+            saved = self.journal.effect(name, kind)
+            if saved is None or saved.key != fingerprint(key):
+                self.journal.save_effect(name, fingerprint(key), act())
+                saved = self.journal.effect(name, kind)  # read back, so that a resume sees exactly the same value
+                assert saved is not None
+            return saved.result
 
     def shell(
         self,
@@ -108,10 +112,6 @@ class LiveContext(BaseContext):
     def _typed_reply(self, name: str, ask: Ask[Any], complaint: str | None) -> Reply:
         schema = schema_of(ask.reply)
         prompt = self.prompter.compose(ask.role, ask.values, schema, complaint)
-        saved = self.journal.call(name)
-        if saved and saved[0].request == fingerprint(prompt.text):
-            return self._reuse(*saved)
-        timeout = self._tools.limits.call_timeout or TYPED_TIMEOUT
         request = Request(
             role=ask.role,
             round=self.round,
@@ -119,16 +119,45 @@ class LiveContext(BaseContext):
             prompt=prompt.text,
             shared=prompt.shared,
             schema=schema,
-            timeout=timeout,
+            timeout=self._tools.limits.call_timeout or TYPED_TIMEOUT,
         )
-        return self._call(name, request)
+        with self._once(f"the call `{name}`", "slot or label", prompt.text):
+            saved = self.journal.call(name)
+            if saved and saved[0].request == fingerprint(prompt.text):
+                return self._reuse(*saved)
+            return self._call(name, request)
 
-    def _work_reply(self, name: str, values: Mapping[str, Any], cwd: Path) -> Reply:
-        if saved := self.journal.call(name):  # its edits are made, even if the prompt has changed since
-            return self._reuse(*saved)
-        prompt = self.prompter.compose("work", values)
-        timeout = self._tools.limits.call_timeout or WORK_TIMEOUT
-        return self._call(name, Request(role="work", round=self.round, prompt=prompt.text, cwd=cwd, timeout=timeout))
+    def _work_reply(self, name: str, role: str, slot: int, values: Mapping[str, Any], cwd: Path) -> Reply:
+        with self._once(f"the call `{name}`", "role or slot"):
+            if saved := self.journal.call(name):  # its edits are made, even if the prompt has changed since
+                return self._reuse(*saved)
+            self._tools.caller.cast.require_editor(role)
+            prompt = self.prompter.compose(role, values).text
+            timeout = self._tools.limits.call_timeout or WORK_TIMEOUT
+            return self._call(
+                name, Request(role=role, round=self.round, slot=slot, prompt=prompt, cwd=cwd, timeout=timeout)
+            )
+
+    @contextmanager
+    def _once(self, what: str, remedy: str, key: str | None = None) -> Iterator[None]:
+        """Refuse a name whose second use would get the result of its first. One that raised may be used again.
+
+        With another prompt or `key`, the second use does get its own result. Released loops may rely on that.
+        """
+        problem = f"The loop uses {what} twice in a round"
+        advice, mark = f"Give each use a {remedy} of its own.", fingerprint(key or "")
+        with self._tools.trail.mutex:
+            keys = self._used.setdefault(what, set())
+            if mark in keys or (keys and key is None):
+                raise RalphError(f"{problem}. {advice}")
+            if keys:
+                self.say(f"{problem}, so a resume would do it again. {advice}", warning=True)
+            keys.add(mark)
+        try:
+            yield
+        except BaseException:
+            keys.discard(mark)
+            raise
 
     def _saved(self, name: str) -> bytes | None:
         return self.journal.read(name)

@@ -133,7 +133,7 @@ class _Recorded(BaseContext):
     def _typed_reply(self, name: str, ask: Ask[Any], complaint: str | None) -> Reply:
         return self._reply(name)
 
-    def _work_reply(self, name: str, values: Mapping[str, Any], cwd: Path) -> Reply:
+    def _work_reply(self, name: str, role: str, slot: int, values: Mapping[str, Any], cwd: Path) -> Reply:
         return self._reply(name)
 
     def _saved(self, name: str) -> bytes | None:
