@@ -8,10 +8,10 @@ from dataclasses import dataclass
 from random import Random
 from typing import TypeVar
 
-from ralph.loops.refine.cards import Card, Mark
-from ralph.loops.refine.contest import KEPT, Contest
-from ralph.loops.refine.criteria import Checklist, Criterion, Metric
-from ralph.loops.refine.decision import Verdict
+from ralph.loops.refine.criteria.model import Checklist, Criterion, Metric
+from ralph.loops.refine.scoring.decision import Verdict
+from ralph.loops.refine.scoring.scores import CriterionScore, Scorecard
+from ralph.loops.refine.scoring.selection import KEPT, Selector
 
 T = TypeVar("T")
 
@@ -31,13 +31,13 @@ class Simulation:
         """The true gain of each version, in points or in standard deviations."""
         self.calls = 0
 
-    def measure(self, tag: str, criteria: Sequence[Criterion]) -> dict[str, Mark]:
+    def measure(self, tag: str, criteria: Sequence[Criterion]) -> dict[str, CriterionScore]:
         return {}
 
-    def votes(self, asks: Sequence[tuple[str, Criterion]]) -> list[Mark]:
+    def votes(self, asks: Sequence[tuple[str, Criterion]]) -> list[CriterionScore]:
         self.calls += len(asks)
         answers = ((int(c.id) < START + self.gains.get(tag, 0)) != (self.random.random() < WRONG) for tag, c in asks)
-        return [Mark(int(passed), int(not passed)) for passed in answers]
+        return [CriterionScore(int(passed), int(not passed)) for passed in answers]
 
     def reading(self, tag: str, *, paired: bool = True) -> float:
         self.calls += 1
@@ -66,14 +66,14 @@ CASES = (
 
 def with_ralph(case: Case, world: Simulation, tags: list[str]) -> set[str]:
     """The tags of the versions that were kept."""
-    contest, kept = Contest(case.checklist, world, {KEPT: Card()}), set()
-    contest.baseline()
-    card = contest.cards[KEPT]
+    selector, kept = Selector(case.checklist, world, {KEPT: Scorecard()}), set()
+    selector.baseline()
+    card = selector.cards[KEPT]
     for _ in range(case.rounds):
-        contest = Contest(case.checklist, world, {KEPT: card, **dict.fromkeys(tags, Card())})
-        winner = next((tag for tag, ruling in contest.run(len(tags)).items() if ruling.verdict == Verdict.KEEP), KEPT)
-        contest.reaches_goal(winner)
-        card = contest.cards[winner]
+        selector = Selector(case.checklist, world, {KEPT: card, **dict.fromkeys(tags, Scorecard())})
+        winner = next((tag for tag, ruling in selector.run(len(tags)).items() if ruling.verdict == Verdict.KEEP), KEPT)
+        selector.reaches_goal(winner)
+        card = selector.cards[winner]
         kept.add(winner)
     return kept - {KEPT}
 

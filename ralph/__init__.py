@@ -6,14 +6,16 @@ The Python API is what `__all__` lists. Each name is imported on first use, whic
 import importlib
 from typing import TYPE_CHECKING, Any
 
+from ralph.version import __version__ as __version__
+
 if TYPE_CHECKING:
-    from ralph.api.drill import DrillOptions, drill
     from ralph.api.launch import run_loop
     from ralph.api.options import Options
-    from ralph.api.refine import RefineOptions, refine
     from ralph.api.resume import resume
-    from ralph.api.run import RunOptions, run
     from ralph.errors import AgentError, FatalAgentError, OutageError, RalphError, UsageError
+    from ralph.loops.drill.api import DrillOptions, drill
+    from ralph.loops.refine.api import RefineOptions, refine
+    from ralph.loops.run.api import RunOptions, run
     from ralph.protocol import (
         Agent,
         Ask,
@@ -29,8 +31,6 @@ if TYPE_CHECKING:
         Violation,
     )
     from ralph.store.records import Outcome
-
-__version__ = "0.1.0"
 
 __all__ = [
     "Agent",
@@ -69,9 +69,9 @@ _MODULES = (
     "api.options",
     "api.launch",
     "api.resume",
-    "api.drill",
-    "api.refine",
-    "api.run",
+    "loops.drill.api",
+    "loops.refine.api",
+    "loops.run.api",
 )
 
 

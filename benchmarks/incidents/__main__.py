@@ -12,8 +12,8 @@ from pathlib import Path
 import ralph
 from benchmarks.incidents.corpus import SETS, Incident, incidents, write_corpus
 from ralph.loops.drill.evidence import BUDGET
-from ralph.workspace.context_files import list_context
-from ralph.workspace.context_index import ContextIndex
+from ralph.search.files import list_context
+from ralph.search.index import ContextIndex
 
 
 def misses(index: ContextIndex, incident: Incident, *, cited: bool) -> list[int]:

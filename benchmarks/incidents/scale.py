@@ -12,8 +12,8 @@ from pathlib import Path
 from random import Random
 
 from ralph.loops.drill.evidence import BUDGET
-from ralph.workspace.context_files import list_context
-from ralph.workspace.context_index import ContextIndex
+from ralph.search.files import list_context
+from ralph.search.index import ContextIndex
 
 SIZE, FILES = 100_000_000, 10_000
 

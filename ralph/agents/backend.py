@@ -27,7 +27,7 @@ def usage_of(error: AgentError) -> Usage:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Setup:
+class BackendSettings:
     """All that a back end is made from."""
 
     argument: str = ""

@@ -7,7 +7,7 @@ import shlex
 import tempfile
 from pathlib import Path
 
-from ralph.agents.backend import Backend, Setup
+from ralph.agents.backend import Backend, BackendSettings
 from ralph.errors import FatalAgentError, UsageError
 from ralph.protocol import Reply, Request
 from ralph.system.durations import format_duration
@@ -21,7 +21,7 @@ class CommandAgent(Backend):
     can_edit = True
     reports_tokens = False
 
-    def __init__(self, setup: Setup) -> None:
+    def __init__(self, setup: BackendSettings) -> None:
         if not setup.argument.strip():
             raise UsageError("`cmd:` needs a command, such as --agent 'cmd:python agent.py'.")
         self.name = f"cmd:{setup.argument}"

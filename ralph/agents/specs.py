@@ -5,7 +5,7 @@ import os
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from ralph.agents.backend import Backend, Setup
+from ralph.agents.backend import Backend, BackendSettings
 from ralph.errors import UsageError
 from ralph.protocol import Side
 from ralph.system.text import did_you_mean
@@ -34,8 +34,10 @@ class NamedAgent:
     args: tuple[str, ...] = ()
     max_output_tokens: int | None = None
 
-    def setup(self, side: Side, cwd: Path) -> Setup:
-        return Setup(side=side, cwd=cwd, **{name: value for name, value in vars(self).items() if name != "spec"})
+    def setup(self, side: Side, cwd: Path) -> BackendSettings:
+        return BackendSettings(
+            side=side, cwd=cwd, **{name: value for name, value in vars(self).items() if name != "spec"}
+        )
 
 
 def kind_of(spec: str) -> str:
@@ -68,7 +70,7 @@ def default_spec() -> str:
     return "anthropic" if os.environ.get("ANTHROPIC_API_KEY", "").strip() else "local"
 
 
-def make_backend(spec: str, setup: Setup) -> Backend:
+def make_backend(spec: str, setup: BackendSettings) -> Backend:
     kind, _, argument = spec.strip().partition(":")
     if kind not in BACKENDS:
         raise UsageError(

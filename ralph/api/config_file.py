@@ -10,6 +10,7 @@ from typing import Any
 import msgspec
 import yaml
 
+from ralph import registry
 from ralph.agents.prices import Price
 from ralph.agents.specs import BACKENDS, NamedAgent, kind_of, settings_of
 from ralph.api.options import Options, limits_of
@@ -28,12 +29,6 @@ _COMMON: dict[str, Any] = {
     "max_tokens": int,
     "call_timeout": str,
 }
-# What a loop's own section may hold, besides the common settings.
-_SECTIONS: dict[str, dict[str, Any]] = {
-    "drill": {"answers": int, "skeptics": int, "min_depth": int},
-    "refine": {"plateau": int, "candidates": int},
-    "run": {"verify": list[str], "protect": list[str], "on_fail": str, "completion_promise": str},
-}
 _AGENT = {"spec": str, "base_url": str, "key_env": str, "effort": str, "args": list[str], "max_output_tokens": int}
 _PRICE = dict.fromkeys(("input", "output", "cached_input", "cache_write"), float)
 _WANTED = {int: "a whole number", float: "a number", str: "text", list[str]: "a list of texts"}
@@ -46,11 +41,11 @@ def read_config(text: str, source: str, roles: list[str]) -> dict[str, Any]:
         return {}
     reader = _Reader(source)
     found: dict[str, Any] = {"common": {}, "sections": {}}
-    for name, where, node in reader.known(document, [*_COMMON, *_SECTIONS, "roles", "agents", "prices"]):
+    for name, where, node in reader.known(document, [*_COMMON, *registry.LOOPS, "roles", "agents", "prices"]):
         if name in _COMMON:
             found["common"][name] = reader.value(name, where, node, _COMMON[name])
-        elif name in _SECTIONS:
-            found["sections"][name] = reader.settings(node, _COMMON | _SECTIONS[name])
+        elif name in registry.LOOPS:
+            found["sections"][name] = reader.settings(node, _COMMON | registry.module(name, "api").CONFIG)
         elif name == "roles":
             found[name] = {role: reader.value(role, at, spec, str) for role, at, spec in reader.known(node, roles)}
         else:

@@ -16,7 +16,7 @@ from ralph.agents.prices import PriceList
 from ralph.agents.replies import read_reply
 from ralph.agents.schema import schema_of
 from ralph.agents.specs import NamedAgent, danger_of, default_spec, kind_of
-from ralph.api.casting import backend_for
+from ralph.api.choose_agents import backend_for
 from ralph.api.config import SIDES, VARIABLES, Config, from_variables, load_config
 from ralph.api.trust import run_content, trust
 from ralph.errors import OutageError, RalphError, UsageError, explain

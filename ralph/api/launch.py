@@ -7,24 +7,24 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from ralph.agents.cast import Cast
-from ralph.api.casting import check_cast, choose_casting, make_cast
+from ralph import registry
+from ralph.agents.roles import RoleAgents
+from ralph.api.choose_agents import check_agents, choose_specs, make_agents
 from ralph.api.config import Config, load_config
 from ralph.api.options import Options, limits_of, texts
-from ralph.engine.meter import Meter
+from ralph.engine.budget import Budget
 from ralph.engine.progress import Progress
 from ralph.engine.prompting import Prompter
 from ralph.engine.session import Session
 from ralph.engine.signals import stop_on_signals
 from ralph.errors import UsageError
-from ralph.loops import BUILT_IN
+from ralph.lessons import learning
 from ralph.protocol import Loop, rules_version_of
 from ralph.runner import drive
-from ralph.store import learning
+from ralph.store.checkpoints import Checkpoints
 from ralph.store.home import Home, new_run_id
 from ralph.store.prompts import Prompts
 from ralph.store.records import Limits, Outcome, RunInfo, dump, load, now
-from ralph.store.trail import Trail
 from ralph.system import redaction
 from ralph.system.git import require_git
 from ralph.system.text import encodable, one_line
@@ -45,8 +45,8 @@ class Job:
     """Warnings about the inputs."""
     outline: Sequence[str] = ()
     """Lines that tell `--dry-run` how the inputs were read."""
-    vet: Callable[[Cast], None] = lambda _: None
-    """Refuses a cast. Called before the back ends are prepared, and again after."""
+    vet: Callable[[RoleAgents], None] = lambda _: None
+    """Refuses a choice of agents. Called before the back ends are prepared, and again after."""
 
 
 @dataclass(frozen=True)
@@ -56,7 +56,7 @@ class Plan:
     job: Job
     home: Home
     info: RunInfo
-    cast: Cast
+    agents: RoleAgents
     first_prompt: str
     notices: Sequence[str]
 
@@ -69,7 +69,7 @@ def configure(options: Options) -> Config:
 
 def plan(job: Job, options: Options, config: Config) -> Plan:
     """`options` has been filled from `config` already."""
-    casting = choose_casting(options, config, job.loop.roles, own_judge=job.own_judge)
+    specs = choose_specs(options, config, job.loop.roles, own_judge=job.own_judge)
     info = RunInfo(
         id=new_run_id(job.loop.name),
         loop=job.loop.name,
@@ -80,24 +80,24 @@ def plan(job: Job, options: Options, config: Config) -> Plan:
         home=encodable(str(config.home.path)),
         seed=_seed(),
         limits=limits_of(options, job.defaults),
-        agents=casting,
+        agents=specs,
         lessons=[encodable(text) for text in texts(options.lessons, "--lesson")],
         scope=job.loop.scope,
         settings=dict(job.settings),
     )
-    cast = make_cast(info.agents, job.loop.roles, options, config, Path.cwd(), own_judge=job.own_judge)
-    check_cast(cast, info.limits)
-    job.vet(cast)
+    agents = make_agents(info.agents, job.loop.roles, options, config, Path.cwd(), own_judge=job.own_judge)
+    check_agents(agents, info.limits)
+    job.vet(agents)
     notices = list(job.notices)
-    if options.agent is None and any(side == "agent" and r not in casting.roles for r, side in job.loop.roles.items()):
+    if options.agent is None and any(side == "agent" and r not in specs.roles for r, side in job.loop.roles.items()):
         better = (
             "--agent anthropic:MODEL"
-            if casting.agent == "anthropic"
+            if specs.agent == "anthropic"
             else "ANTHROPIC_API_KEY, or --agent claude or ollama:MODEL"
         )
-        notices.append(f"No agent was named, so ralph chose `{casting.agent}`. For another, set {better}.")
+        notices.append(f"No agent was named, so ralph chose `{specs.agent}`. For another, set {better}.")
     first = check_prompts(job.loop, config.home, info.lessons)
-    return Plan(job, config.home, load(dump(info), RunInfo, "The run's settings"), cast, first, notices)
+    return Plan(job, config.home, load(dump(info), RunInfo, "The run's settings"), agents, first, notices)
 
 
 def check_prompts(loop: Loop, home: Home, extra_lessons: Sequence[str]) -> str:
@@ -108,23 +108,30 @@ def check_prompts(loop: Loop, home: Home, extra_lessons: Sequence[str]) -> str:
     return rendered[0] if rendered else ""
 
 
-def start(planned: Plan, progress: Progress | None = None, pool: Meter | None = None) -> Outcome:
+def start(planned: Plan, progress: Progress | None = None, shared_budget: Budget | None = None) -> Outcome:
     progress, loop = progress or Progress(), planned.job.loop
     for notice in planned.notices:
         progress.message(notice, warning=notice in planned.job.notices)
-    with loop.hold(planned.info.id), planned.cast.prepared(progress.message):
-        planned.job.vet(planned.cast)
+    with loop.hold(planned.info.id), planned.agents.prepared(progress.message):
+        planned.job.vet(planned.agents)
         with stop_on_signals():
             folder, lock = planned.home.create(planned.info)
             with lock:
-                return play(loop, planned.home, Trail(folder, lock), planned.cast, progress, pool)
+                return play(loop, planned.home, Checkpoints(folder, lock), planned.agents, progress, shared_budget)
 
 
-def play(loop: Loop, home: Home, trail: Trail, cast: Cast, progress: Progress, pool: Meter | None) -> Outcome:
-    trail.mirror_to(loop.mirror(trail.folder.info.id))
-    session = Session(home, trail, cast, progress, pool)
+def play(
+    loop: Loop,
+    home: Home,
+    checkpoints: Checkpoints,
+    agents: RoleAgents,
+    progress: Progress,
+    shared_budget: Budget | None,
+) -> Outcome:
+    checkpoints.mirror_to(loop.mirror(checkpoints.folder.info.id))
+    session = Session(home, checkpoints, agents, progress, shared_budget)
     try:
-        progress.started(trail.folder)
+        progress.started(checkpoints.folder)
         return drive(loop, session)
     finally:
         session.close()
@@ -133,7 +140,7 @@ def play(loop: Loop, home: Home, trail: Trail, cast: Cast, progress: Progress, p
 
 def run_loop(loop: Loop, options: Options | None = None) -> Outcome:
     """Run a loop of your own, by default for at most 20 rounds and 30 minutes."""
-    if not re.fullmatch(r"[a-z][a-z0-9_-]*", loop.name) or loop.name in BUILT_IN:
+    if not re.fullmatch(r"[a-z][a-z0-9_-]*", loop.name) or loop.name in registry.LOOPS:
         raise UsageError(f"A loop cannot be named {loop.name!r}. Use a name of its own, in a-z, 0-9, - and _.")
     config = configure(options or Options())
     job = Job(loop=loop, title=loop.name, defaults=Limits(max_rounds=20, time_box=30 * 60))

@@ -6,23 +6,24 @@ from pathlib import Path
 
 import msgspec
 
-from ralph.api.casting import check_cast, make_cast, spec_of
+from ralph.api.choose_agents import check_agents, make_agents, spec_of
 from ralph.api.config import SIDES, load_config
 from ralph.api.launch import Job, check_prompts, play
-from ralph.api.loops import stored_job
 from ralph.api.options import Options, limits_of, texts
+from ralph.api.stored_job import stored_job
 from ralph.api.trust import require_trusted_run
-from ralph.engine.meter import Meter
+from ralph.engine.budget import Budget
 from ralph.engine.progress import Progress
 from ralph.engine.recording import state_files
 from ralph.engine.signals import stop_on_signals
 from ralph.errors import UsageError
+from ralph.lessons import learning
 from ralph.protocol import Loop, Status
-from ralph.store import learning, records
+from ralph.store import records
+from ralph.store.checkpoints import Checkpoints, commit_message, lock_run
 from ralph.store.folder import RunFolder
 from ralph.store.home import Home
 from ralph.store.records import Outcome, Resumed, dump
-from ralph.store.trail import Trail, commit_message, lock_run
 from ralph.system import redaction
 from ralph.system.files import LockHeldError
 from ralph.system.git import Git, require_git
@@ -36,33 +37,37 @@ def resume(run: str | Path = "latest", options: Options | None = None, *, loop: 
 
 
 def resume_folder(
-    folder: RunFolder, options: Options, progress: Progress, loop: Loop | None = None, pool: Meter | None = None
+    folder: RunFolder,
+    options: Options,
+    progress: Progress,
+    loop: Loop | None = None,
+    shared_budget: Budget | None = None,
 ) -> Outcome:
     require_trusted_run(folder)
     home, info = Home.of(folder, options.home), folder.info
     job = stored_job(folder, loop)
-    with reopened(folder) as trail:
-        edited, ended = trail.reconcile(), folder.outcome()
+    with reopened(folder) as checkpoints:
+        edited, ended = checkpoints.reconcile(), folder.outcome()
         # Killed after its outcome was committed: the user has not seen that ending, so it is not theirs to pass.
         untold = folder.live() is not None and options == Options(home=options.home)
         if ended and not edited and (ended.status == Status.DONE or untold):
-            return _conclude(trail, home, job, ended)
+            return _conclude(checkpoints, home, job, ended)
         current = _settings(folder, job, options, ended)
         cwd = Path(info.cwd) if info.cwd else Path.cwd()
-        cast = make_cast(current.agents, job.loop.roles, options, load_config(home), cwd, own_judge=job.own_judge)
-        check_cast(cast, current.limits)
+        agents = make_agents(current.agents, job.loop.roles, options, load_config(home), cwd, own_judge=job.own_judge)
+        check_agents(agents, current.limits)
         check_prompts(job.loop, home, current.lessons)
-        with job.loop.hold(info.id), cast.prepared(progress.message):
-            job.vet(cast)
+        with job.loop.hold(info.id), agents.prepared(progress.message):
+            job.vet(agents)
             with stop_on_signals():
                 if current != folder.current():
-                    files = {**state_files(trail, {}), records.RESUMED: dump(current), records.OUTCOME: None}
-                    trail.commit(commit_message("resume", {"Run": info.id}), files)
-                return play(job.loop, home, trail, cast, progress, pool)
+                    files = {**state_files(checkpoints, {}), records.RESUMED: dump(current), records.OUTCOME: None}
+                    checkpoints.commit(commit_message("resume", {"Run": info.id}), files)
+                return play(job.loop, home, checkpoints, agents, progress, shared_budget)
 
 
 @contextmanager
-def reopened(folder: RunFolder) -> Iterator[Trail]:
+def reopened(folder: RunFolder) -> Iterator[Checkpoints]:
     """Lock a run that is not live, and clear up after a crash."""
     require_git()
     redaction.guard()
@@ -77,20 +82,20 @@ def reopened(folder: RunFolder) -> Iterator[Trail]:
         if crashed := folder.live():
             end_strays(crashed.family)
             Git.pinned(folder.path).attempt("prune")
-        trail = Trail(folder, lock)
+        checkpoints = Checkpoints(folder, lock)
         try:
-            yield trail
+            yield checkpoints
         finally:
-            trail.refresh_index()
+            checkpoints.refresh_index()
 
 
-def _conclude(trail: Trail, home: Home, job: Job, ended: Outcome) -> Outcome:
+def _conclude(checkpoints: Checkpoints, home: Home, job: Job, ended: Outcome) -> Outcome:
     """Do what a crash may have cut off after the end of the run was committed."""
-    with learning.learning_lock(trail.folder.path.parent):
+    with learning.learning_lock(checkpoints.folder.path.parent):
         learning.promote(home, ended.loop)
-    if trail.folder.live():
-        trail.mirror_to(job.loop.mirror(ended.run))
-        trail.close(complete=True)
+    if checkpoints.folder.live():
+        checkpoints.mirror_to(job.loop.mirror(ended.run))
+        checkpoints.close(complete=True)
     return ended
 
 

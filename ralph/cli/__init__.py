@@ -9,26 +9,25 @@ from typing import NoReturn
 
 import click
 
-from ralph import __version__
+from ralph import registry
 from ralph.errors import RalphError, UsageError, explain
 from ralph.system.redaction import redact
 from ralph.system.text import printable
+from ralph.version import __version__
 
 # In the order of `ralph --help`. A command's module is imported only when it is used.
 COMMANDS = {
-    "drill": "drill",
-    "refine": "refine",
-    "run": "run",
-    "status": "reading",
-    "log": "reading",
-    "show": "reading",
+    **{loop: loop for loop in registry.LOOPS},
+    "status": "inspect",
+    "log": "inspect",
+    "show": "inspect",
     "report": "report",
-    "replay": "reading",
-    "resume": "steering",
-    "stop": "steering",
-    "note": "steering",
-    "revert": "steering",
-    "fork": "steering",
+    "replay": "inspect",
+    "resume": "control",
+    "stop": "control",
+    "note": "control",
+    "revert": "control",
+    "fork": "control",
     "lessons": "lessons",
     "init": "init",
     "doctor": "doctor",

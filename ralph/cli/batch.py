@@ -8,8 +8,8 @@ import click
 from ralph.cli.common import F, Output, echo, echo_json
 
 if TYPE_CHECKING:
-    from ralph.api.batch_outcome import BatchOutcome
     from ralph.api.options import Options
+    from ralph.batch.outcome import BatchOutcome
 
 
 def batch_options(command: F) -> F:
@@ -32,8 +32,8 @@ def run_batch(
     dry_run: bool,
 ) -> int:
     """A run for each claim or file, and one summary."""
-    from ralph.api.batch import plan_batch, start_batch
-    from ralph.views.batch import BatchProgress, batch_plan_fields, batch_plan_text
+    from ralph.batch.plan import plan_batch, start_batch
+    from ralph.batch.view import BatchProgress, batch_plan_fields, batch_plan_text
 
     planned = plan_batch(loop, items, options, jobs=jobs, max_calls=max_calls)
     if not dry_run:
@@ -46,7 +46,7 @@ def run_batch(
 
 
 def conclude_batch(outcome: "BatchOutcome", output: Output) -> int:
-    from ralph.views.batch import batch_ending_text, batch_text
+    from ralph.batch.view import batch_ending_text, batch_text
 
     output.tell(outcome, batch_ending_text, batch_text)
     return outcome.status.exit_code

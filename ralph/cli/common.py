@@ -17,7 +17,7 @@ from ralph.system.text import printable
 
 if TYPE_CHECKING:
     from ralph.api.launch import Plan
-    from ralph.engine.meter import Meter
+    from ralph.engine.budget import Budget
     from ralph.engine.progress import Progress
 
 T = TypeVar("T")
@@ -66,11 +66,11 @@ def find_run(run: str, home: str | None) -> RunFolder:
     return Home.locate(home).find(run)
 
 
-def call_limit(max_calls: int | None) -> "Meter | None":
+def call_limit(max_calls: int | None) -> "Budget | None":
     """A pool with no budget of its own."""
-    from ralph.engine.meter import Meter
+    from ralph.engine.budget import Budget
 
-    return Meter(Limits(max_rounds=0, time_box=0), 0, Usage(), in_flight=max_calls) if max_calls else None
+    return Budget(Limits(max_rounds=0, time_box=0), 0, Usage(), in_flight=max_calls) if max_calls else None
 
 
 def echo(text: str) -> None:

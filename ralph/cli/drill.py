@@ -6,10 +6,10 @@ from typing import Any
 
 import click
 
-from ralph.api.drill import LONGEST_CLAIM, DrillOptions, plan_drill
 from ralph.cli.batch import batch_options, run_batch
 from ralph.cli.common import Output, dry_run_option, loop_options
 from ralph.errors import UsageError
+from ralph.loops.drill.api import LONGEST_CLAIM, DrillOptions, plan_one
 from ralph.system.redaction import redact
 from ralph.system.text import MB, decode, newlines, printable, read_text
 
@@ -54,7 +54,7 @@ def drill(
         return run_batch("drill", items, chosen, jobs=jobs, max_calls=max_calls, output=output, dry_run=dry_run)
     if claim is None:
         raise UsageError('Give a claim, such as: ralph drill "why do our releases slip?", or a file with --claims.')
-    planned = plan_drill(_read_claim() if claim == "-" else claim, chosen)
+    planned = plan_one(_read_claim() if claim == "-" else claim, chosen)
     return output.launch(planned, dry_run=dry_run, max_calls=max_calls)
 
 
@@ -67,7 +67,7 @@ def _read_claim() -> str:
 
 
 def _read_claims(name: str) -> list[str]:
-    from ralph.api.claims import parse_claims
+    from ralph.loops.drill.claims_file import parse_claims
 
     if name == "-":
         name, data = "stdin", sys.stdin.buffer.read(2 * MB + 1)

@@ -2,15 +2,16 @@
 
 import click
 
+from ralph import registry
 from ralph.cli.common import echo, echo_json, home_option, json_option
 from ralph.errors import UsageError
-from ralph.loops import BUILT_IN
+from ralph.lessons.files import Lessons, lesson_key
 from ralph.store.home import Home
-from ralph.store.lessons import Lessons, lesson_key
 from ralph.system.text import did_you_mean, one_line
 from ralph.views.lessons import lesson_rows, lessons_text, row_fields
 
-_loop_option = click.option("--loop", metavar="LOOP", help="drill, refine or run.")
+*_FIRST, _LAST = registry.LOOPS
+_loop_option = click.option("--loop", metavar="LOOP", help=f"{', '.join(_FIRST)} or {_LAST}.")
 
 
 @click.group(invoke_without_command=True)
@@ -53,7 +54,7 @@ def add(words: tuple[str, ...], loop: str | None, key: str | None, home: str | N
       ralph lessons add drill "Prefer causes that one team could change."
     """
     found = Home.locate(home)
-    if len(words) > 2 or (len(words) == 1 and words[0] in BUILT_IN):
+    if len(words) > 2 or (len(words) == 1 and words[0] in registry.LOOPS):
         raise UsageError('Give the lesson in quotes: ralph lessons add drill "your instruction".')
     (name,) = _loops(found, words[0] if len(words) == 2 else loop or "drill")
     echo(f"Added {Lessons(found, name).add(words[-1], key)}")
@@ -82,7 +83,9 @@ def retire(words: tuple[str, ...], loop: str | None, home: str | None) -> None:
 def _loops(home: Home, chosen: str | None) -> list[str]:
     """The chosen loop, or all: the built-in ones, and custom ones that have lessons or prompts here."""
     folders = (path for kind in ("lessons", "prompts") for path in sorted((home.path / kind).glob("*/")))
-    known = list(dict.fromkeys([*BUILT_IN, *(path.name for path in folders if path.name == lesson_key(path.name))]))
+    known = list(
+        dict.fromkeys([*registry.LOOPS, *(path.name for path in folders if path.name == lesson_key(path.name))])
+    )
     if chosen is not None and chosen not in known:
         raise UsageError(f"Unknown loop {chosen!r}. {did_you_mean(chosen, known)}")
     return known if chosen is None else [chosen]

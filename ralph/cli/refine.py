@@ -7,10 +7,10 @@ from typing import Any
 import click
 import msgspec
 
-from ralph.api.refine import RefineOptions, plan_refine, scored
 from ralph.cli.batch import batch_options, run_batch
 from ralph.cli.common import Output, call_limit, dry_run_option, echo, echo_json, loop_options
 from ralph.errors import UsageError
+from ralph.loops.refine.api import RefineOptions, plan_one, scored
 from ralph.protocol import Status
 from ralph.store.folder import RunFolder
 from ralph.store.records import Outcome
@@ -56,19 +56,19 @@ def refine(
     if options.score_only and not dry_run:
         return _score(files, options, output, max_calls)
     if len(files) == 1:
-        return output.launch(plan_refine(files[0], options), dry_run=dry_run, max_calls=max_calls)
+        return output.launch(plan_one(files[0], options), dry_run=dry_run, max_calls=max_calls)
     return run_batch("refine", files, options, jobs=jobs, max_calls=max_calls, output=output, dry_run=dry_run)
 
 
 def _score(files: Sequence[str], options: RefineOptions, output: Output, max_calls: int | None) -> int:
     """The worst exit code of any file."""
+    from ralph.loops.refine.views.text import score_text
     from ralph.views.progress import choose_progress
-    from ralph.views.refine import score_text
 
     if len(files) > 1 and (options.max_cost or options.max_tokens):
         raise UsageError("--score-only has no shared budget for several files. Score them one at a time.")
     outcomes: list[Outcome] = []
-    for planned in [plan_refine(file, options) for file in files]:
+    for planned in [plan_one(file, options) for file in files]:
         with scored(planned, choose_progress(quiet=True), call_limit(max_calls)) as outcome:
             outcomes.append(msgspec.structs.replace(outcome, dir=""))
             if not output.as_json:

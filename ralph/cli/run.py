@@ -4,8 +4,8 @@ from typing import Any
 
 import click
 
-from ralph.api.run import RunOptions, plan_run
 from ralph.cli.common import Output, dry_run_option, loop_options
+from ralph.loops.run.api import RunOptions, plan_one
 
 
 @click.command()
@@ -29,4 +29,4 @@ def run(prompt: str | None, as_json: bool, quiet: bool, dry_run: bool, **options
     Example:
       ralph run PROMPT.md --agent claude --verify "make test" --protect tests
     """
-    return Output(as_json, quiet).launch(plan_run(prompt, RunOptions(**options)), dry_run=dry_run)
+    return Output(as_json, quiet).launch(plan_one(prompt, RunOptions(**options)), dry_run=dry_run)

@@ -6,11 +6,11 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
 from ralph.agents.backend import BYTES_PER_TOKEN, Backend, usage_of
-from ralph.agents.cast import Cast
-from ralph.engine.meter import Meter
+from ralph.agents.roles import RoleAgents
+from ralph.engine.budget import Budget
+from ralph.engine.clock import Clock
 from ralph.engine.outages import Outage, Outages
 from ralph.engine.progress import Progress
-from ralph.engine.watch import Watch
 from ralph.errors import AgentError, FatalAgentError, OutageError
 from ralph.protocol import Ending, Halt, Reply, Request, Status, Usage
 from ralph.system.durations import format_duration
@@ -28,27 +28,27 @@ Wasted = Callable[[str, Reply], None]
 
 @dataclass(frozen=True)
 class Caller:
-    cast: Cast
-    watch: Watch
-    meter: Meter
+    agents: RoleAgents
+    clock: Clock
+    budget: Budget
     progress: Progress
     _outages: Outages = field(default_factory=Outages, init=False)
     _warned: dict[str, object] = field(default_factory=dict, init=False)
 
     def call(self, name: str, request: Request, wasted: Wasted | None = None) -> tuple[str, Reply]:
         """Who answered, and the reply. A failed call is a flawed reply; what ends the run is raised."""
-        choices = self.cast.playing(request.role)
-        request = replace(request, family=self.watch.family, activity=lambda text: self._activity(name, text))
-        wasted = wasted or (lambda _, reply: self.meter.add(reply.usage))
-        with self.watch.flight(name):
+        choices = self.agents.playing(request.role)
+        request = replace(request, family=self.clock.family, activity=lambda text: self._activity(name, text))
+        wasted = wasted or (lambda _, reply: self.budget.add(reply.usage))
+        with self.clock.flight(name):
             while True:
                 backend, started = self._available(name, choices), time.time()
                 try:
                     reply = self._attempt(name, backend, request)
                 except (OutageError, FatalAgentError) as error:
-                    if _is_paid(usage := self.cast.prices.apply(backend, usage_of(error))):
+                    if _is_paid(usage := self.agents.prices.apply(backend, usage_of(error))):
                         wasted(backend.name, Reply(encodable(str(error)), usage, "failed"))
-                    self.watch.check()
+                    self.clock.check()
                     if not isinstance(error, OutageError):
                         raise
                     if news := self._outages.failed(backend, error, started):
@@ -56,42 +56,42 @@ class Caller:
                     continue
                 self._outages.answered(backend, started)
                 # Ended by us: no fault of the agent's, so a resume asks again.
-                if reply.flaw and self.watch.cancelled():
+                if reply.flaw and self.clock.cancelled():
                     if _is_paid(reply.usage):
                         wasted(backend.name, reply)
-                    self.watch.check()
+                    self.clock.check()
                 return backend.name, reply
 
     def _available(self, name: str, choices: list[Backend]) -> Backend:
         """The first that is not out, once there is one."""
         while True:
-            self.watch.check()
-            if spent := self.meter.spent():
+            self.clock.check()
+            if spent := self.budget.spent():
                 raise Halt(spent)
             out: dict[Backend, Outage] = {}
             for backend in choices:
                 if not (outage := self._outages.of(backend)):
-                    self.watch.update(name, "")
+                    self.clock.update(name, "")
                     return backend
                 out[backend] = outage
             backend, outage = min(out.items(), key=lambda item: item[1].until)
-            too_late = outage.until - time.time() >= self.watch.left
+            too_late = outage.until - time.time() >= self.clock.left
             if all(one.never_reached and (too_late or one.tries >= _TRIES_TO_REACH) for one in out.values()):
                 raise FatalAgentError(f"{choices[0].name} never answered: {out[choices[0]].why}.")
             if too_late:
                 when = time.strftime("%Y-%m-%d %H:%M:%S %Z", time.localtime(outage.until + 1))
                 reason = f"{backend.name} is out ({outage.why}) past the time box; resume after {when}"
                 raise Halt(Ending(Status.LIMIT, reason))
-            self.watch.update(name, outage.why, outage.until)
+            self.clock.update(name, outage.why, outage.until)
             # In slices, by the wall clock: a laptop may sleep through the reset.
-            self.watch.sleep(min(outage.until - time.time(), 1))
+            self.clock.sleep(min(outage.until - time.time(), 1))
 
     def _announce(self, backend: Backend, outage: Outage, choices: list[Backend]) -> None:
         wait = max(outage.until - time.time(), 0)
         spare = next((other for other in choices if not self._outages.of(other) and other is not backend), None)
         if spare:
             self.progress.message(f"{backend.name} is out ({outage.why}). {spare.name} takes over.")
-        elif wait < self.watch.left and not (outage.never_reached and outage.tries >= _TRIES_TO_REACH):
+        elif wait < self.clock.left and not (outage.never_reached and outage.tries >= _TRIES_TO_REACH):
             self.progress.message(f"{backend.name} is out ({outage.why}). Trying again in {format_duration(wait)}.")
 
     def _attempt(self, name: str, backend: Backend, request: Request) -> Reply:
@@ -104,35 +104,35 @@ class Caller:
         except AgentError as error:
             reply = Reply(str(error), usage_of(error), "failed")
         # A call that failed by itself has cost nothing. One that ran until it was ended has.
-        ran = reply.flaw != "failed" or self.watch.cancelled() or time.monotonic() - started >= request.timeout
+        ran = reply.flaw != "failed" or self.clock.cancelled() or time.monotonic() - started >= request.timeout
         usage = self._for_the_budget(backend, request, reply) if ran else reply.usage
         text = redact(encodable(reply.text))
         too_long = request.schema is not None and len(text.encode()) > MB
         flaw = reply.flaw or ("cut-off" if too_long else None)
-        return replace(reply, text=clip(text), usage=self.cast.prices.apply(backend, usage), flaw=flaw)
+        return replace(reply, text=clip(text), usage=self.agents.prices.apply(backend, usage), flaw=flaw)
 
     def _for_the_budget(self, backend: Backend, request: Request, reply: Reply) -> Usage:
         """The reply's usage. Where it leaves a budget blind, a guess takes its place, or the run must end."""
-        usage = self.cast.prices.apply(backend, reply.usage)
-        if not (flag := self.meter.blind_to(usage)):
+        usage = self.agents.prices.apply(backend, reply.usage)
+        if not (flag := self.budget.blind_to(usage)):
             return usage
         if request.schema is not None and not usage.tokens:
             sizes = (len(text.encode(errors="replace")) for text in (request.prompt, reply.text + reply.transcript))
             read, written = (size // BYTES_PER_TOKEN + 1 for size in sizes)
-            usage = self.cast.prices.apply(backend, Usage(read, written, usage.cost_usd, estimated=True))
-            if not self.meter.blind_to(usage):
+            usage = self.agents.prices.apply(backend, Usage(read, written, usage.cost_usd, estimated=True))
+            if not self.budget.blind_to(usage):
                 self._warn(f"{backend.name} reported no usage for a call, so {flag} goes by the length of the text.")
                 return usage
         if reply.flaw:
             self._warn(f"A call to {backend.name} ended without its usage, so {flag} does not count it.")
         else:
-            self.meter.give_up(f"{flag} cannot hold, since {backend.name} did not report what a call used")
+            self.budget.give_up(f"{flag} cannot hold, since {backend.name} did not report what a call used")
         return reply.usage
 
     def _within_deadline(self, backend: Backend, request: Request) -> Reply:
         """In a thread, since a client library that blocks cannot be interrupted."""
         given_up = threading.Event()
-        request = replace(request, cancelled=lambda: given_up.is_set() or self.watch.cancelled())
+        request = replace(request, cancelled=lambda: given_up.is_set() or self.clock.cancelled())
         result: list[Reply | BaseException] = []
 
         def work() -> None:
@@ -144,7 +144,7 @@ class Caller:
         thread = threading.Thread(target=work, daemon=True)
         thread.start()
         deadline = time.monotonic() + request.timeout
-        while thread.is_alive() and time.monotonic() < deadline and not self.watch.cancelled():
+        while thread.is_alive() and time.monotonic() < deadline and not self.clock.cancelled():
             thread.join(0.05)
         late = thread.is_alive()
         given_up.set()
@@ -165,7 +165,7 @@ class Caller:
 
     def _activity(self, name: str, text: str) -> None:
         if line := one_line(redact(text)[:400], 200):
-            self.watch.update(name, line)
+            self.clock.update(name, line)
             self.progress.activity(name, line)
 
 

@@ -5,10 +5,10 @@ import threading
 import time
 from collections.abc import Callable
 
-from ralph.engine.watch import Watch
+from ralph.engine.clock import Clock
 from ralph.protocol import Ending, Status
+from ralph.store.checkpoints import Checkpoints
 from ralph.store.records import Live, dump
-from ralph.store.trail import Trail
 from ralph.system.files import write_atomic
 
 STOPPED = Ending(Status.STOPPED, "stopped by `ralph stop`")
@@ -18,8 +18,8 @@ _INDEX_EVERY = 2.0
 
 
 class Heartbeat:
-    def __init__(self, trail: Trail, watch: Watch, live: Callable[[], Live]) -> None:
-        self._trail, self._watch, self._live = trail, watch, live
+    def __init__(self, checkpoints: Checkpoints, clock: Clock, live: Callable[[], Live]) -> None:
+        self._checkpoints, self._clock, self._live = checkpoints, clock, live
         self._over = threading.Event()
         self._thread = threading.Thread(target=self._beat, daemon=True)
         self._publish()
@@ -31,17 +31,17 @@ class Heartbeat:
 
     def _publish(self) -> None:
         with contextlib.suppress(OSError):  # a full disk or a deleted folder is for the round to report
-            write_atomic(self._trail.folder.private / "live.json", dump(self._live()))
+            write_atomic(self._checkpoints.folder.private / "live.json", dump(self._live()))
 
     def _beat(self) -> None:
         indexed = time.monotonic()
         while not self._over.wait(_BEAT):
             with contextlib.suppress(OSError):
-                request, flights = self._trail.folder.stop_request(), self._watch.flights.copy().values()
+                request, flights = self._checkpoints.folder.stop_request(), self._clock.flights.copy().values()
                 # A round that is only waiting out an outage may not finish for hours.
                 if request == "now" or (request and flights and all(flight.waiting_until for flight in flights)):
-                    self._watch.halt(STOPPED)
+                    self._clock.halt(STOPPED)
             self._publish()
             if time.monotonic() - indexed > _INDEX_EVERY:
-                self._trail.refresh_index()
+                self._checkpoints.refresh_index()
                 indexed = time.monotonic()

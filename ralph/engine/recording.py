@@ -4,13 +4,13 @@ from collections.abc import Iterable, Mapping
 
 import msgspec
 
-from ralph.engine.context import LiveContext
+from ralph.engine.live_context import LiveContext
 from ralph.errors import RalphError
+from ralph.lessons.files import lesson_key
 from ralph.protocol import Round, Usage, Violation
 from ralph.store import records
-from ralph.store.lessons import lesson_key
+from ralph.store.checkpoints import Checkpoints, commit_message
 from ralph.store.records import Event, RoundRecord, add_usage, dump, now
-from ralph.store.trail import Trail, commit_message
 from ralph.system.redaction import redact, redact_bytes
 from ralph.system.text import one_line
 
@@ -30,16 +30,16 @@ def describe(played: Round, rules_version: int) -> RoundRecord:
     )
 
 
-def state_files(trail: Trail, files: Mapping[str, str | bytes]) -> dict[str, bytes | None]:
+def state_files(checkpoints: Checkpoints, files: Mapping[str, str | bytes]) -> dict[str, bytes | None]:
     """What to commit at the top of the run folder. The first commit also holds the settings."""
     stored: dict[str, bytes | None] = {}
     for name, content in files.items():
         if name.lower() in _RESERVED or "/" in name or "\0" in name:
             raise RalphError(f"A loop cannot write the state file {name!r}. Use a plain name of its own.")
         stored[name] = redact_bytes(content)
-    if records.RUN not in trail.files:
+    if records.RUN not in checkpoints.files:
         # Without the attributes, a clone made with autocrlf would alter the recorded replies.
-        stored |= {records.RUN: dump(trail.folder.info), records.ATTRIBUTES: b"* -text\n"}
+        stored |= {records.RUN: dump(checkpoints.folder.info), records.ATTRIBUTES: b"* -text\n"}
     return stored
 
 
@@ -67,7 +67,9 @@ def round_message(
     return commit_message(" ".join(filter(None, (f"round {number}:", verdict, score, summary))), trailers)
 
 
-def record_round(trail: Trail, ctx: LiveContext, played: Round, rules_version: int, elapsed: float) -> Event:
+def record_round(
+    checkpoints: Checkpoints, ctx: LiveContext, played: Round, rules_version: int, elapsed: float
+) -> Event:
     record, journal = describe(played, rules_version), ctx.journal
     journal.save(records.ROUND, dump(record))
     usage = add_usage(journal.usages)
@@ -87,7 +89,7 @@ def record_round(trail: Trail, ctx: LiveContext, played: Round, rules_version: i
     message = round_message(
         ctx.run, ctx.round, event.verdict, event.score, event.summary, ctx.agents, usage, ctx.prompter.note
     )
-    files = state_files(trail, played.files)
-    files[records.EVENTS] = trail.files.get(records.EVENTS, b"") + msgspec.json.encode(event) + b"\n"
-    trail.commit(message, files, {journal.folder: journal.blobs})
+    files = state_files(checkpoints, played.files)
+    files[records.EVENTS] = checkpoints.files.get(records.EVENTS, b"") + msgspec.json.encode(event) + b"\n"
+    checkpoints.commit(message, files, {journal.folder: journal.blobs})
     return event

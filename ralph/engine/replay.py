@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, TypeVar
 
-from ralph.engine.asking import BaseContext
+from ralph.engine.base_context import BaseContext
 from ralph.engine.recording import describe
 from ralph.errors import RalphError
 from ralph.protocol import Ask, Loop, Reply, Round, rules_version_of
@@ -53,7 +53,7 @@ def replay(folder: RunFolder, loop: Loop) -> Replay:
         elif number == total - 1 and number in commits and folder.outcome() is None:
             break  # live or killed between the commit and the log line
         else:
-            reason = f"it is missing from {'the log' if number in commits else 'the git trail'}"
+            reason = f"it is missing from {'the log' if number in commits else 'the git checkpoints'}"
         if reason:
             return replace(found, differs=number, reason=reason)
         found.rounds += 1

@@ -6,80 +6,104 @@ from typing import Any
 
 import msgspec
 
-from ralph.agents.cast import Cast
-from ralph.engine.briefing import brief
+from ralph.agents.roles import RoleAgents
+from ralph.engine.budget import Budget
 from ralph.engine.caller import Caller
-from ralph.engine.context import LiveContext, Tools
+from ralph.engine.clock import Clock
 from ralph.engine.heartbeat import STOPPED, Heartbeat
-from ralph.engine.ledger import Ledger, spent_so_far
-from ralph.engine.meter import Meter
+from ralph.engine.live_context import LiveContext, Tools
 from ralph.engine.progress import Progress
 from ralph.engine.prompting import Prompter
 from ralph.engine.recording import record_round, state_files
-from ralph.engine.watch import Watch
+from ralph.engine.totals import Totals, spent_so_far
 from ralph.errors import RalphError, explain
+from ralph.lessons import learning
 from ralph.protocol import Ending, Round, Status
-from ralph.store import learning, records
+from ralph.store import records
+from ralph.store.checkpoints import Checkpoints, commit_message, ignore_runs
 from ralph.store.folder import round_folder
 from ralph.store.home import Home
 from ralph.store.journal import Journal
 from ralph.store.prompts import Prompts
-from ralph.store.records import Live, Outcome, dump, now
-from ralph.store.trail import Trail, commit_message, ignore_runs
+from ralph.store.records import Live, Outcome, dump, load, now
 from ralph.system.process import end_strays
 from ralph.system.redaction import redact
 from ralph.system.text import encodable, one_line
 
+_LESSONS, _NOTE = "lessons.json", "note.md"
+
 
 class Session:
-    def __init__(self, home: Home, trail: Trail, cast: Cast, progress: Progress, pool: Meter | None) -> None:
-        self._home, self._trail, self._progress = home, trail, progress
-        self._folder, self._info = trail.folder, trail.folder.info
+    def __init__(
+        self, home: Home, checkpoints: Checkpoints, agents: RoleAgents, progress: Progress, shared_budget: Budget | None
+    ) -> None:
+        self._home, self._checkpoints, self._progress = home, checkpoints, progress
+        self._folder, self._info = checkpoints.folder, checkpoints.folder.info
         self._said: set[str] = set()
         self._current = self._folder.current()
         self._prompts = Prompts.shared(home.path, self._info.loop)
         events, crashed = self._folder.events(), self._folder.live()
-        self._ledger = Ledger(events, self._current.after)
+        self._totals = Totals(events, self._current.after)
         limits = self._current.limits
-        self._meter = Meter(limits, *spent_so_far(self._folder, events), pool=pool)
-        elapsed = max(self._ledger.elapsed, self._current.elapsed, crashed.elapsed if crashed else 0)
-        self._watch = Watch(limits.time_box, elapsed)
-        self._tools = Tools(trail, Caller(cast, self._watch, self._meter, progress), limits, self._say)
+        self._budget = Budget(limits, *spent_so_far(self._folder, events), shared_budget=shared_budget)
+        elapsed = max(self._totals.elapsed, self._current.elapsed, crashed.elapsed if crashed else 0)
+        self._clock = Clock(limits.time_box, elapsed)
+        self._tools = Tools(checkpoints, Caller(agents, self._clock, self._budget, progress), limits, self._say)
         self._recorded = False
-        self._heartbeat = Heartbeat(trail, self._watch, self._live)
+        self._heartbeat = Heartbeat(checkpoints, self._clock, self._live)
 
     def reload(self) -> LiveContext:
         """The next round's context, from what is on disk now."""
-        journal = self._journal(round_folder(self._ledger.next_round))
-        for name in self._trail.reconcile():
+        journal = self._journal(round_folder(self._totals.next_round))
+        for name in self._checkpoints.reconcile():
             self._progress.message(f"{name} was edited by hand, and the run goes on from that.")
-        return LiveContext(self._tools, self._ledger.next_round, journal, Prompter(self._prompts))
+        return LiveContext(self._tools, self._totals.next_round, journal, Prompter(self._prompts))
 
     def limit(self) -> Ending | None:
         """Why the next round must not start, if so."""
         rounds = self._current.limits.max_rounds
-        if self._ledger.ending:
-            return self._ledger.ending
-        if self._ledger.next_round > rounds:
+        if self._totals.ending:
+            return self._totals.ending
+        if self._totals.next_round > rounds:
             return Ending(Status.LIMIT, f"reached --max-rounds {rounds}")
-        if self._ledger.next_round == 0:
+        if self._totals.next_round == 0:
             return None
-        return self._watch.ending() or (STOPPED if self._folder.stop_request() else None) or self._meter.spent()
+        return self._clock.ending() or (STOPPED if self._folder.stop_request() else None) or self._budget.spent()
 
     def begin(self, ctx: LiveContext) -> LiveContext:
-        """Give the round its lessons and notes. One that is partly paid for keeps those that it began with."""
-        ctx.prompter = brief(self._home, self._folder, self._current.lessons, ctx)
+        """Give the round its lessons and notes. One that is partly paid for keeps those that it began with.
+
+        Anything new would change its prompts, and its saved replies would be paid for again.
+        """
+        journal = ctx.journal
+        saved = journal.read(_LESSONS)
+        lessons = load(saved, list[str], journal.path / _LESSONS) if saved else []
+        note = (journal.read(_NOTE) or b"").decode(errors="replace")
+        if not journal.has_replies():
+            lessons, warnings = learning.for_prompt(
+                self._home, self._info.loop, self._info.scope, self._current.lessons
+            )
+            for warning in warnings:
+                ctx.say(warning, warning=True)
+            if lessons or saved:
+                journal.save(_LESSONS, dump(lessons))
+            for path in self._folder.notes() if ctx.round else ():
+                if (text := path.read_text(encoding="utf-8", errors="replace")) not in note:
+                    note = f"{note}\n{text}".strip()
+                    journal.save(_NOTE, note)
+                path.unlink()
+        ctx.prompter = Prompter(self._prompts, lessons, note)
         return ctx
 
     def record(self, ctx: LiveContext, played: Round, rules_version: int) -> None:
-        event = record_round(self._trail, ctx, played, rules_version, self._watch.elapsed)
-        self._ledger.add(event)
+        event = record_round(self._checkpoints, ctx, played, rules_version, self._clock.elapsed)
+        self._totals.add(event)
         self._progress.round(event)
 
     def closing(self) -> LiveContext:
         """A context for the loop's last steps, with a journal apart from that of any round."""
-        journal = self._journal(f"endings/{self._ledger.next_round:04d}-{self._current.count}")
-        return LiveContext(self._tools, max(self._ledger.next_round - 1, 0), journal, Prompter(self._prompts))
+        journal = self._journal(f"endings/{self._totals.next_round:04d}-{self._current.count}")
+        return LiveContext(self._tools, max(self._totals.next_round - 1, 0), journal, Prompter(self._prompts))
 
     def last_played(self) -> Mapping[str, bytes]:
         """The state files as the last round left them, before any hand edit."""
@@ -92,12 +116,12 @@ class Session:
             loop=self._info.loop,
             status=ending.status,
             reason=one_line(redact(encodable(ending.reason)), 2000),
-            rounds=max(self._ledger.next_round - 1, 0),
-            calls=self._meter.calls,
-            usage=self._meter.usage,
-            violations=dict(sorted(self._ledger.violations.items())),
+            rounds=max(self._totals.next_round - 1, 0),
+            calls=self._budget.calls,
+            usage=self._budget.usage,
+            violations=dict(sorted(self._totals.violations.items())),
             result=msgspec.json.decode(dump(result)),
-            seconds=round(self._watch.elapsed, 3),
+            seconds=round(self._clock.elapsed, 3),
             ended=now(),
             dir=str(self._folder.path),
         )
@@ -106,7 +130,7 @@ class Session:
         self, ctx: LiveContext, ending: Ending, result: Mapping[str, Any], files: Mapping[str, str | bytes]
     ) -> Outcome:
         """Commit the outcome, with whatever an unfinished round had saved, and learn from the run."""
-        unfinished = self._journal(round_folder(self._ledger.next_round))
+        unfinished = self._journal(round_folder(self._totals.next_round))
         with learning.learning_lock(self._folder.path.parent):
             outcome = self.outcome(ending, result)
             stored = {key: value for key, value in msgspec.to_builtins(outcome).items() if key != "dir"}
@@ -114,17 +138,19 @@ class Session:
                 f"end: {ending.status} ({outcome.reason})", {"Run": self._info.id, "Status": ending.status}
             )
             journals = {journal.folder: journal.blobs for journal in (unfinished, ctx.journal)}
-            self._trail.commit(message, {**state_files(self._trail, files), records.OUTCOME: dump(stored)}, journals)
+            self._checkpoints.commit(
+                message, {**state_files(self._checkpoints, files), records.OUTCOME: dump(stored)}, journals
+            )
             self._recorded = True
             self._learn()
         if ending.status != Status.STOPPED:
-            self._trail.pack()
+            self._checkpoints.pack()
         return outcome
 
     def close(self) -> None:
         self._heartbeat.end()
-        end_strays(self._watch.family)
-        self._trail.close(complete=self._recorded)
+        end_strays(self._clock.family)
+        self._checkpoints.close(complete=self._recorded)
 
     def _learn(self) -> None:
         try:
@@ -138,7 +164,7 @@ class Session:
             self._home.point_latest(self._folder)
             self._progress.message("The run folder was deleted, and ralph has restored it.", warning=True)
 
-        journal = Journal(self._trail, folder, healed)
+        journal = Journal(self._checkpoints, folder, healed)
         journal.heal()
         if not (self._home.runs / ".gitignore").exists() and self._folder.path.parent == self._home.runs:
             ignore_runs(self._home.runs)  # `git clean` spares the run, being a repository, but not these two
@@ -153,10 +179,10 @@ class Session:
     def _live(self) -> Live:
         return Live(
             pid=os.getpid(),
-            family=self._watch.family,
-            round=self._ledger.next_round,
-            elapsed=round(self._watch.elapsed, 3),
-            calls=self._meter.calls,
-            usage=self._meter.usage,
-            flights=list(self._watch.flights.copy().values()),
+            family=self._clock.family,
+            round=self._totals.next_round,
+            elapsed=round(self._clock.elapsed, 3),
+            calls=self._budget.calls,
+            usage=self._budget.usage,
+            flights=list(self._clock.flights.copy().values()),
         )

@@ -1,3 +1,1 @@
-"""The built-in loops: each a step plus pure rules."""
-
-BUILT_IN = ("drill", "refine", "run")
+"""The built-in loops, a package each. `ralph.registry` lists them."""

@@ -10,10 +10,10 @@ from pathlib import Path
 
 from ralph.errors import UsageError, explain
 from ralph.store import records
+from ralph.store.checkpoints import ignore_runs, lock_run, restore
 from ralph.store.folder import RunFolder
 from ralph.store.records import RunInfo, dump, load
 from ralph.store.repo import Repo
-from ralph.store.trail import ignore_runs, lock_run, restore
 from ralph.system.files import Lock, is_locked, write_atomic
 from ralph.system.git import Git, work_tree_top
 

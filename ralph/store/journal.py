@@ -10,8 +10,8 @@ from typing import Any, Generic, Literal, TypeVar, cast
 import msgspec
 
 from ralph.protocol import Reply, Usage
+from ralph.store.checkpoints import Checkpoints
 from ralph.store.records import CallRecord, dump, load
-from ralph.store.trail import Trail
 from ralph.system.files import TEMPORARY_SUFFIX, read_if_there, write_atomic
 from ralph.system.redaction import redact_bytes
 from ralph.system.text import clip
@@ -22,7 +22,7 @@ _CALL = ".call.json"
 _CALL_PARTS = (_CALL, ".reply.txt", ".prompt.md", ".log.txt")
 
 
-class Effect(msgspec.Struct, Generic[T], frozen=True):
+class EffectRecord(msgspec.Struct, Generic[T], frozen=True):
     """`<name>.effect.json`."""
 
     key: str
@@ -56,29 +56,29 @@ class JournalReader:
         flaw = cast("Literal['cut-off', 'refused', 'failed'] | None", record.flaw)
         return record, Reply(text.decode(errors="replace"), record.usage, flaw, record.denied)
 
-    def effect(self, name: str, kind: type[T]) -> Effect[T] | None:
+    def effect(self, name: str, kind: type[T]) -> EffectRecord[T] | None:
         data = self.read(f"{name}.effect.json")
-        shape: Any = Effect
+        shape: Any = EffectRecord
         return load(data, shape[kind], self.path / f"{name}.effect.json") if data else None
 
 
 class Journal(JournalReader):
     """The journal of the round in progress. Files go into git's object store at once, ready for the commit."""
 
-    def __init__(self, trail: Trail, folder: str, on_heal: Callable[[], None] = lambda: None) -> None:
-        super().__init__(trail.folder.path / folder)
+    def __init__(self, checkpoints: Checkpoints, folder: str, on_heal: Callable[[], None] = lambda: None) -> None:
+        super().__init__(checkpoints.folder.path / folder)
         self.folder = folder
         self.blobs: dict[str, str] = {}
         self.usages: list[Usage] = []
         """One for each call paid for, including those whose prompt has changed since."""
-        self._trail = trail
+        self._checkpoints = checkpoints
         self._on_heal = on_heal
         self._last_saved = ("", b"")
         for path in sorted(self.path.iterdir()) if self.path.is_dir() else ():
             if path.name.endswith(TEMPORARY_SUFFIX):
                 path.unlink()
             elif path.is_file():
-                self.blobs[path.name] = trail.repo.put_blob(path.read_bytes())
+                self.blobs[path.name] = checkpoints.repo.put_blob(path.read_bytes())
                 if path.name.endswith(_CALL):
                     self.usages.append(load(path.read_bytes(), CallRecord, path).usage)
 
@@ -88,9 +88,9 @@ class Journal(JournalReader):
             return None
         if blob == (last := self._last_saved)[0]:  # every effect is read back at once
             return last[1]
-        with self._trail.mutex:
+        with self._checkpoints.mutex:
             self.heal()
-            return self._trail.repo.read(blob)
+            return self._checkpoints.repo.read(blob)
 
     def has_replies(self) -> bool:
         """Whether a resume of this round would reuse any."""
@@ -98,13 +98,13 @@ class Journal(JournalReader):
 
     def save(self, name: str, content: str | bytes) -> None:
         data = redact_bytes(content)
-        with self._trail.mutex:
+        with self._checkpoints.mutex:
             self.heal()
             if not os.access(self.path, os.F_OK):
                 self.path.mkdir(parents=True, exist_ok=True)
             write_atomic(f"{self.path}/{file_name(name)}", data)
-            blob = self._trail.repo.put_blob(data)
-            self._trail.untidy |= self.blobs.get(file_name(name), blob) != blob
+            blob = self._checkpoints.repo.put_blob(data)
+            self._checkpoints.untidy |= self.blobs.get(file_name(name), blob) != blob
             self.blobs[file_name(name)], self._last_saved = blob, (blob, data)
 
     def begin_call(self, name: str, prompt: str) -> None:
@@ -121,7 +121,7 @@ class Journal(JournalReader):
         self.usages.append(record.usage)
 
     def save_effect(self, name: str, key: str, result: object) -> None:
-        self.save(f"{name}.effect.json", dump(Effect(key, result)))
+        self.save(f"{name}.effect.json", dump(EffectRecord(key, result)))
 
     def abandon(self, tag: str) -> None:
         """Keep all that is saved for the record, but never reuse it."""
@@ -129,15 +129,15 @@ class Journal(JournalReader):
 
     def heal(self) -> None:
         """Bring back the run folder, and this round's files in it, if something deleted it."""
-        with self._trail.mutex:
-            if self._trail.heal():
+        with self._checkpoints.mutex:
+            if self._checkpoints.heal():
                 self.path.mkdir(parents=True, exist_ok=True)
                 for name, blob in self.blobs.items():
-                    write_atomic(self.path / name, self._trail.repo.read(blob))
+                    write_atomic(self.path / name, self._checkpoints.repo.read(blob))
                 self._on_heal()
 
     def _set_aside(self, stem: str, parts: tuple[str, ...] | list[str], tag: str) -> None:
-        with self._trail.mutex:
+        with self._checkpoints.mutex:
             prefix = next(
                 prefix
                 for number in range(1, len(self.blobs) + 2)

@@ -33,7 +33,7 @@ class Limits(msgspec.Struct, frozen=True, kw_only=True):
     max_tokens: int | None = None
 
 
-class Casting(msgspec.Struct, frozen=True, kw_only=True):
+class AgentSpecs(msgspec.Struct, frozen=True, kw_only=True):
     """Agent specs, or names of agents in the config."""
 
     agent: str
@@ -58,7 +58,7 @@ class RunInfo(msgspec.Struct, frozen=True, kw_only=True):
     """The home that it was made in."""
     seed: int
     limits: Limits
-    agents: Casting
+    agents: AgentSpecs
     lessons: list[str] = []
     scope: str = ""
     settings: dict[str, Any] = {}
@@ -70,7 +70,7 @@ class Resumed(msgspec.Struct, frozen=True, kw_only=True):
     """`resumed.json`: the limits and agents of the latest resume."""
 
     limits: Limits
-    agents: Casting
+    agents: AgentSpecs
     lessons: list[str] = []
     after: int = -1
     """Endings and errors up to this round have been reported already, and do not end the run again."""

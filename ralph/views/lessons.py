@@ -4,22 +4,22 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from ralph.store import learning
+from ralph.lessons import learning
+from ralph.lessons.files import Lesson, Lessons
+from ralph.lessons.rates import FEWEST_RUNS, Helpfulness, Rate, Record, history, record_of
 from ralph.store.home import Home
-from ralph.store.lesson_rates import FEWEST_RUNS, Effect, Rate, Record, history, record_of
-from ralph.store.lessons import Lesson, Lessons
 from ralph.system.text import count, one_line
 
 
 @dataclass(frozen=True)
-class Row:
+class LessonRow:
     loop: str
     lesson: Lesson
     record: Record
     in_prompts: bool
 
 
-def lesson_rows(home: Home, loop: str) -> tuple[list[Row], list[str]]:
+def lesson_rows(home: Home, loop: str) -> tuple[list[LessonRow], list[str]]:
     """With a complaint about each file that could not be read."""
     lessons, problems = Lessons(home, loop).active()
     runs = history(home, loop) if lessons else ()
@@ -27,10 +27,10 @@ def lesson_rows(home: Home, loop: str) -> tuple[list[Row], list[str]]:
         scope: learning.fit([lesson for lesson in lessons if lesson.applies_to(scope)], lambda: runs)
         for scope in {lesson.scope for lesson in lessons}
     }
-    return [Row(loop, one, record_of(one, runs), one in fitting[one.scope]) for one in lessons], problems
+    return [LessonRow(loop, one, record_of(one, runs), one in fitting[one.scope]) for one in lessons], problems
 
 
-def row_fields(row: Row) -> dict[str, Any]:
+def row_fields(row: LessonRow) -> dict[str, Any]:
     return {
         "loop": row.loop,
         "key": row.lesson.key,
@@ -42,7 +42,7 @@ def row_fields(row: Row) -> dict[str, Any]:
     }
 
 
-def lessons_text(rows: Sequence[Row]) -> str:
+def lessons_text(rows: Sequence[LessonRow]) -> str:
     nothing = (
         f"No lessons yet. A mistake made in {learning.NEEDED} of the last {learning.WINDOW} runs becomes one, "
         "and `ralph lessons add` takes your own."
@@ -50,17 +50,17 @@ def lessons_text(rows: Sequence[Row]) -> str:
     return "\n\n".join("\n".join(_lines(row)) for row in rows) or nothing
 
 
-def _lines(row: Row) -> list[str]:
+def _lines(row: LessonRow) -> list[str]:
     name, record = one_line(f"{row.loop}/{row.lesson.key}"), row.record
     lines = [f"{name}: {one_line(row.lesson.text, 400)}"]
     if record.before.violations or record.since.violations:
         lines += [f"  before: {_rate(record.before)}", f"  since:  {_rate(record.since)}"]
     verdict = {
-        Effect.HELPS: "helps",
-        Effect.NOT_HELPING: f"NOT HELPING: reword it, or run `ralph lessons retire {name}`",
-        Effect.UNCLEAR: "no verdict: the change could be luck",
-        Effect.TOO_FEW_RUNS: f"no verdict: too few runs since ({record.since.runs} of {FEWEST_RUNS})",
-        Effect.UNMEASURED: "not measured: no earlier run here has a violation with this key",
+        Helpfulness.HELPS: "helps",
+        Helpfulness.NOT_HELPING: f"NOT HELPING: reword it, or run `ralph lessons retire {name}`",
+        Helpfulness.UNCLEAR: "no verdict: the change could be luck",
+        Helpfulness.TOO_FEW_RUNS: f"no verdict: too few runs since ({record.since.runs} of {FEWEST_RUNS})",
+        Helpfulness.UNMEASURED: "not measured: no earlier run here has a violation with this key",
     }[record.effect]
     left_out = f"  LEFT OUT of the prompts: lessons are capped at {learning.MOST_CHARACTERS:,} characters"
     return [*lines, f"  {verdict}", *([] if row.in_prompts else [left_out])]

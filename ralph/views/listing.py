@@ -4,7 +4,7 @@ from typing import Any
 
 import msgspec
 
-from ralph.engine.ledger import spent_so_far
+from ralph.engine.totals import spent_so_far
 from ralph.errors import RalphError
 from ralph.protocol import Usage
 from ralph.store.folder import RunFolder

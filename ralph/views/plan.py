@@ -13,7 +13,7 @@ def plan_fields(plan: Plan) -> dict[str, Any]:
     return {
         "loop": plan.info.loop,
         "home": str(plan.home.path),
-        "agents": {role: backend.name for role, backend in plan.cast.roles.items()},
+        "agents": {role: backend.name for role, backend in plan.agents.roles.items()},
         "limits": plan.info.limits,
         "settings": plan.info.settings,
         "notices": list(plan.notices),
@@ -27,7 +27,7 @@ def plan_text(plan: Plan) -> str:
     bounds += [f"${limits.max_cost:g}"] if limits.max_cost else []
     bounds += [count(limits.max_tokens, "token")] if limits.max_tokens else []
     lines = [f"{plan.info.loop}: {plan.info.title}", f"home: {plan.home.path}", f"limits: {', '.join(bounds)}"]
-    lines += [f"{role}: {backend.name}" for role, backend in plan.cast.roles.items()]
+    lines += [f"{role}: {backend.name}" for role, backend in plan.agents.roles.items()]
     lines += plan.job.outline or [
         f"{key}: {msgspec.json.encode(value).decode()}"
         for key, value in plan.info.settings.items()

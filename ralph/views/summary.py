@@ -1,30 +1,24 @@
 """The text that ends a run: the loop's result, how it ended, and what to do next."""
 
-import importlib
-import shutil
-import sys
 from pathlib import Path
 
+from ralph import registry
 from ralph.errors import RalphError
-from ralph.loops import BUILT_IN
 from ralph.protocol import Status
 from ralph.store.folder import RunFolder
 from ralph.store.records import Outcome
 from ralph.system.durations import format_duration
 from ralph.system.text import count
-from ralph.views.text import command_for, doubled_limit, shell_path, usage_text, wrapped
+from ralph.views.text import command_for, doubled_limit, shell_path, usage_text
 
 
 def result_text(folder: RunFolder) -> str:
-    """The loop's own view: `views/<loop>.py` has a `result_text(folder)`."""
     try:
-        if folder.info.loop not in BUILT_IN or not folder.events():
+        if folder.info.loop not in registry.LOOPS or not folder.events():
             return ""
-        text: str = importlib.import_module(f"ralph.views.{folder.info.loop}").result_text(folder)
+        text: str = registry.module(folder.info.loop, "views.text").result_text(folder)
     except (RalphError, OSError):  # the reason that the run failed says what is broken
         return ""
-    if folder.info.loop == "drill" and sys.stdout.isatty():  # the other loops show diffs and commands, kept whole
-        return wrapped(text, shutil.get_terminal_size().columns - 1)
     return text
 
 

@@ -7,14 +7,14 @@ import pytest
 
 import ralph
 from ralph.api.doctor import allow
-from ralph.api.drill import plan_drill
+from ralph.loops.drill.api import plan_one
 from tests.agents.asking import configure
 from tests.agents.hosted_rigs import KEY, serving
 
 
-def cast(**options):
-    planned = plan_drill("why?", ralph.DrillOptions(**options))
-    return {role: backend.name for role, backend in planned.cast.roles.items()}
+def agents_of(**options):
+    planned = plan_one("why?", ralph.DrillOptions(**options))
+    return {role: backend.name for role, backend in planned.agents.roles.items()}
 
 
 def track(box, cwd=None):
@@ -34,11 +34,11 @@ def test_flags_beat_variables_which_beat_roles_and_sections(box, monkeypatch):
         """,
     )
     by_file = {"question": "cmd:section", "answer": "cmd:answers", "select": "ollama:small", "skeptic": "cmd:doubts"}
-    assert cast() == by_file
-    assert cast(agent="cmd:section") == by_file | {"answer": "cmd:section"}
+    assert agents_of() == by_file
+    assert agents_of(agent="cmd:section") == by_file | {"answer": "cmd:section"}
     monkeypatch.setenv("RALPH_JUDGE", "cmd:variable")
-    assert cast() == by_file | {"select": "cmd:variable", "skeptic": "cmd:variable"}
-    assert cast(judge="cheap") == by_file | {"skeptic": "ollama:small"}
+    assert agents_of() == by_file | {"select": "cmd:variable", "skeptic": "cmd:variable"}
+    assert agents_of(judge="cheap") == by_file | {"skeptic": "ollama:small"}
 
 
 def test_an_agent_named_on_resume_beats_the_stored_roles(box):
@@ -71,14 +71,14 @@ def test_an_agent_named_on_resume_beats_the_stored_roles(box):
 def test_a_bad_setting_is_refused_with_its_fix(box, text, words):
     box.write(".ralph/config.yaml", text)
     with pytest.raises(ralph.UsageError, match=words) as refusal:
-        cast()
+        agents_of()
     assert "sk-pasted" not in str(refusal.value)
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])
 def test_a_config_is_read_however_it_was_saved(box, encoding):
     box.write(".ralph/config.yaml", "Agent: cmd:café \r\nMax-Rounds:\xa0010\r\njudge:\r\n".encode(encoding))
-    planned = plan_drill("why?", ralph.DrillOptions())
+    planned = plan_one("why?", ralph.DrillOptions())
     assert (planned.info.agents.judge, planned.info.limits.max_rounds) == ("cmd:café", 10)
 
 
@@ -100,13 +100,13 @@ def test_a_tracked_config_needs_leave_for_what_is_dangerous(box, settings, flags
     configure(box, **settings)
     track(box)
     with pytest.raises(ralph.UsageError, match=r"came with a repository.*ralph doctor --trust"):
-        cast(**flags)
+        agents_of(**flags)
 
 
 def test_a_tracked_config_needs_no_leave_for_the_rest(box):
     configure(box, agent="cmd:unused", judge="quick", max_rounds=2, agents={"quick": "anthropic", "b": "cmd:unused"})
     track(box)
-    assert set(cast(agent="cmd:mine").values()) == {"cmd:mine", "anthropic:claude-sonnet-5-6"}
+    assert set(agents_of(agent="cmd:mine").values()) == {"cmd:mine", "anthropic:claude-sonnet-5-6"}
 
 
 def test_a_tracked_config_cannot_bring_its_own_verify_command(box):
@@ -122,7 +122,7 @@ def test_the_users_own_config_just_works(box):
     box.write("README.md", "A project.")
     track(box)
     configure(box, agent="cmd:mine")
-    assert cast()["answer"] == "cmd:mine"
+    assert agents_of()["answer"] == "cmd:mine"
 
 
 @pytest.mark.parametrize("route", ["folder link", "file link", "link to the outside", "submodule", "bare", "--home"])
@@ -146,7 +146,7 @@ def test_a_tracked_config_is_known_by_any_route(box, monkeypatch, route):
     if home:
         monkeypatch.chdir(box.root)
     with pytest.raises(ralph.UsageError, match="came with a repository"):
-        cast(home=home)
+        agents_of(home=home)
 
 
 def test_the_command_in_the_refusal_allows_that_content_in_that_place(box):
@@ -159,10 +159,10 @@ def test_the_command_in_the_refusal_allows_that_content_in_that_place(box):
     assert ralph.drill("why?", ralph.DrillOptions(answers=1)).rounds == 1
     box.git("clone", "-q", box.cwd, box.root / "other")
     with pytest.raises(ralph.UsageError, match="came with a repository"):
-        cast(home=box.root / "other" / ".ralph")
+        agents_of(home=box.root / "other" / ".ralph")
     path.write_text(path.read_text() + "\n# changed by a pull\n")
     with pytest.raises(ralph.UsageError, match="came with a repository"):
-        cast()
+        agents_of()
 
 
 def test_a_cloned_run_is_resumed_only_with_leave(box):

@@ -6,13 +6,13 @@ import time
 
 import pytest
 
-from ralph.api.batch import plan_batch, resume_batch, start_batch
-from ralph.api.batch_crew import Audience
-from ralph.api.drill import DrillOptions
 from ralph.api.options import Options
+from ralph.batch.folder import find_batch
+from ralph.batch.plan import plan_batch, resume_batch, start_batch
+from ralph.batch.pool import BatchListener
 from ralph.errors import FatalAgentError, UsageError
+from ralph.loops.drill.api import DrillOptions
 from ralph.protocol import Reply, Usage
-from ralph.store.batch import find_batch
 from ralph.store.home import Home
 
 CLAIMS = ["alpha", "bravo", "charlie", "delta"]
@@ -46,11 +46,11 @@ class Priced:
 
 def run(agent, jobs=None, max_calls=None, **options):
     options = DrillOptions(agent=agent, **{"max_rounds": 1} | options)
-    return start_batch(plan_batch("drill", CLAIMS, options, jobs=jobs, max_calls=max_calls), Audience())
+    return start_batch(plan_batch("drill", CLAIMS, options, jobs=jobs, max_calls=max_calls), BatchListener())
 
 
 def resume(agent, **changes):
-    return resume_batch(find_batch(Home.locate(), "latest"), Options(agent=agent, **changes), Audience())
+    return resume_batch(find_batch(Home.locate(), "latest"), Options(agent=agent, **changes), BatchListener())
 
 
 def statuses(outcome):

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ralph.api.claims import parse_claims
+from ralph.loops.drill.claims_file import parse_claims
 
 CLAIMS = ["Why is the café slow, really?", "-5% growth since 1.10", '#12 says "no"', "2024. was flat"]
 

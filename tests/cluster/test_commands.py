@@ -9,7 +9,7 @@ import pytest
 from ralph.errors import UsageError
 from ralph.protocol import Ending, Halt, Status
 from ralph.system import redaction
-from ralph.workspace.cluster import Cluster, ClusterError
+from ralph.workspace.cluster.client import Cluster, ClusterError
 from tests.support.sandbox import is_running, wait_for
 
 pytestmark = pytest.mark.cluster

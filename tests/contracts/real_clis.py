@@ -5,7 +5,7 @@ import os
 import shutil
 from pathlib import Path
 
-from ralph.agents.backend import Setup
+from ralph.agents.backend import BackendSettings
 from ralph.agents.specs import make_backend
 from tests.contracts.cli_server import Fail
 from tests.contracts.install_clis import BIN, PACKAGES, installed
@@ -47,7 +47,7 @@ def base_url(name, server):
 
 def backend(name, server, spec=None, **setup):
     return make_backend(
-        spec or SPECS[name], Setup(**{"base_url": base_url(name, server), "key_env": "TEST_KEY"} | setup)
+        spec or SPECS[name], BackendSettings(**{"base_url": base_url(name, server), "key_env": "TEST_KEY"} | setup)
     )
 
 

@@ -15,9 +15,9 @@ with atheris.instrument_imports(include=["ralph"]):
     from ralph.agents.replies import read_reply
     from ralph.loops.drill.replies import Answer
     from ralph.loops.drill.tree_file import dump_tree, load_tree
-    from ralph.loops.refine.criteria_file import parse_criteria
-    from ralph.loops.refine.measures import read_metric
-    from ralph.loops.run.task_file import parse_tasks
+    from ralph.loops.refine.criteria.checks import read_metric
+    from ralph.loops.refine.criteria.file import parse_criteria
+    from ralph.loops.run.tasks.file import parse_tasks
     from ralph.system.durations import parse_duration
     from ralph.system.text import decode, newlines
 

@@ -12,12 +12,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import ralph
+from ralph.loops.drill.views.markdown import markdown
+from ralph.loops.drill.views.text import result_text
+from ralph.search.files import list_context
+from ralph.search.index import ContextIndex
+from ralph.search.passages import LONGEST, split
 from ralph.store.folder import RunFolder
-from ralph.views.drill import result_text
-from ralph.views.drill_markdown import markdown
-from ralph.workspace.context_files import list_context
-from ralph.workspace.context_index import ContextIndex
-from ralph.workspace.passages import LONGEST, split
 from tests.drill.players import BEDROCK, CLAIM, Player, citing, nodes
 
 NOTES = "# Café notes\n\nAt night the pool of 40 connections\nran dry. It’s unsafe at ttl=50, or at 2.5 s.\n"

@@ -6,8 +6,8 @@ import pytest
 
 from benchmarks.incidents.__main__ import misses, score
 from benchmarks.incidents.corpus import SETS, incidents, write_corpus
-from ralph.workspace.context_files import list_context
-from ralph.workspace.context_index import ContextIndex
+from ralph.search.files import list_context
+from ralph.search.index import ContextIndex
 from tests.drill.players import Player, citing
 
 

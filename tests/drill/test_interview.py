@@ -8,8 +8,8 @@ import threading
 
 import pytest
 
+from ralph.loops.drill.views.text import result_text
 from ralph.store.folder import RunFolder
-from ralph.views.drill import result_text
 from tests.drill.players import BEDROCK, CLAIM, REFUTED, Player, citing, nodes
 from tests.support.sandbox import wait_for
 

@@ -115,9 +115,9 @@ def main():
     args = parser.parse_args()
     names = args.loop or list(SCENARIOS)
     for name in names:  # once, rather than in every forked process
-        for package in ("cli", "views"):
-            importlib.import_module(f"ralph.{package}.{name}")
-    for module in ("api.resume", "cli.steering", "cli.reading", "engine.replay", "views.progress"):
+        for module in (f"cli.{name}", f"loops.{name}.views.text"):
+            importlib.import_module(f"ralph.{module}")
+    for module in ("api.resume", "cli.control", "cli.inspect", "engine.replay", "views.progress"):
         importlib.import_module(f"ralph.{module}")
 
     with tempfile.TemporaryDirectory(prefix="ralph-faults-") as scratch:

@@ -13,13 +13,13 @@ import traceback
 from dataclasses import dataclass
 
 from ralph.cli import main
-from ralph.store.trail import Trail
+from ralph.store.checkpoints import Checkpoints
 
 STEPS = {"os.rename", "os.mkdir", "os.remove", "os.link", "os.symlink", "os.chmod", "subprocess.Popen"}
 WRITING = os.O_WRONLY | os.O_RDWR
 PHASES = {
     ("home.py", "create"): "creating the run",
-    ("trail.py", "commit"): "inside a commit",
+    ("checkpoints.py", "commit"): "inside a commit",
     ("journal.py", "save"): "saving to the journal",
 }
 
@@ -105,7 +105,7 @@ def _phase(frames):
 
 def _write_files_before_the_commit():
     """The fault that the campaign must be able to find."""
-    commit = Trail.commit
+    commit = Checkpoints.commit
 
     def wrong_order(self, message, files, folders=None):
         for name, data in files.items():
@@ -113,4 +113,4 @@ def _write_files_before_the_commit():
                 (self.folder.path / name).write_bytes(data)
         commit(self, message, files, folders)
 
-    Trail.commit = wrong_order
+    Checkpoints.commit = wrong_order

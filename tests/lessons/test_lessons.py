@@ -8,7 +8,7 @@ from click.testing import CliRunner
 
 import ralph
 from ralph.cli.lessons import lessons as command
-from ralph.store.lesson_rates import Rate, Record
+from ralph.lessons.rates import Rate, Record
 from tests.drill.players import Player
 
 LESSON = "Ask exactly one question"

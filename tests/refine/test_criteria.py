@@ -8,8 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ralph import RalphError, UsageError
-from ralph.loops.refine.criteria_file import parse_criteria
-from ralph.loops.refine.measures import failure_of, read_metric
+from ralph.loops.refine.criteria.checks import failure_of, read_metric
+from ralph.loops.refine.criteria.file import parse_criteria
 
 A, B = "Is the owner named?", "Is there a date for the fix?"
 SHAPES = [

@@ -5,15 +5,15 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from benchmarks import noise
-from ralph.loops.refine.cards import Card, measured
-from ralph.loops.refine.criteria import Checklist, Criterion, Metric
-from ralph.loops.refine.decision import decide, may_win
-from ralph.loops.refine.noise import is_gain, tail
+from ralph.loops.refine.criteria.model import Checklist, Criterion, Metric
+from ralph.loops.refine.scoring.decision import decide, may_win
+from ralph.loops.refine.scoring.noise import is_gain, tail
+from ralph.loops.refine.scoring.scores import Scorecard, measured
 from tests.refine.helpers import DRAFT, WORDS, read, refine, whole, writer
 
 FLAGS = st.lists(st.booleans(), min_size=4, max_size=4)
 CARDS = st.builds(
-    lambda size, flags: Card(size, dict(zip("abcd", map(measured, flags), strict=True))), st.integers(1, 3), FLAGS
+    lambda size, flags: Scorecard(size, dict(zip("abcd", map(measured, flags), strict=True))), st.integers(1, 3), FLAGS
 )
 CHECKLISTS = FLAGS.map(
     lambda flags: Checklist(
@@ -31,7 +31,7 @@ def test_a_keep_never_lowers_the_score_and_is_never_skipped(checklist, old, new,
     assert keeps == (
         not any(c.required for c in lost) and (gain > 0 or (gain == 0 and not lost and new.size < old.size))
     )
-    partial = Card(new.size, {name: mark for name, mark in new.marks.items() if name not in unscored})
+    partial = Scorecard(new.size, {name: mark for name, mark in new.marks.items() if name not in unscored})
     assert may_win(checklist, old, partial) or not keeps
     assert decide(checklist, old, partial).verdict != "KEEP" or not unscored
 
@@ -42,7 +42,7 @@ READINGS = st.lists(st.floats(-1e300, 1e300), min_size=3, max_size=3).map(tuple)
 @given(READINGS, READINGS, st.sampled_from(["lower", "higher"]))
 def test_a_metric_is_never_kept_for_a_worse_value(before, after, direction):
     metric = Metric(command="x", direction=direction)
-    old, new = Card(2).read_as(before), Card(1).read_as(after)
+    old, new = Scorecard(2).read_as(before), Scorecard(1).read_as(after)
     assert decide(Checklist(metric=metric), old, new).verdict != "KEEP" or metric.gain(old.value, new.value) >= 0
 
 

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 import ralph
 from ralph import Options, UsageError
-from ralph.api import history
+from ralph.api import revert_fork
 from ralph.store.folder import RunFolder
 from ralph.store.home import Home
 from ralph.workspace.onefile.draft import Draft
@@ -73,7 +73,7 @@ def test_a_secret_stays_in_the_file_and_out_of_everything_else(box, monkeypatch,
     assert (box.cwd / "note.md").read_bytes() == (before + "alpha\n").encode(encoding)
     stored = b"".join(path.read_bytes() for path in box.latest.rglob("*") if path.is_file())
     assert secret.encode() not in stored.replace(b"\0", b"") and secret not in "".join(agent.prompts())
-    history.revert(RunFolder(box.latest), 0)
+    revert_fork.revert(RunFolder(box.latest), 0)
     assert (box.cwd / "note.md").read_bytes() == before.encode(encoding)
 
 
@@ -100,9 +100,9 @@ def test_revert_restores_the_file_and_refuses_to_lose_an_edit(box):
     folder, mine = RunFolder(box.latest), read(box) + "Mine.\n"
     box.write("note.md", mine)
     with pytest.raises(UsageError, match="--force"):
-        history.revert(folder, 1)
+        revert_fork.revert(folder, 1)
     assert read(box) == mine
-    history.revert(folder, 1, force=True)
+    revert_fork.revert(folder, 1, force=True)
     assert read(box) == DRAFT.replace("Note\n", "Note\nalpha\n")
     assert [path.read_text() for path in box.latest.glob("saved-*")] == [mine]
     outcome = ralph.resume(options=Options(agent=agent, max_rounds=3))
@@ -113,7 +113,7 @@ def test_revert_restores_the_file_and_refuses_to_lose_an_edit(box):
 def test_a_fork_goes_on_from_its_own_round(box):
     refine(box, WORDS, writer(add("alpha"), add("beta")))
     parents = read(box)
-    history.fork(RunFolder(box.latest), 1, Home(box.home))
+    revert_fork.fork(RunFolder(box.latest), 1, Home(box.home))
     assert read(box) == parents
     outcome = ralph.resume(options=Options(agent=writer(None, add("gamma"))))
     assert (outcome.result["kept"], read(box)) == ([1, 2], DRAFT.replace("Note\n", "Note\ngamma\nalpha\n"))

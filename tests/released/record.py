@@ -11,12 +11,16 @@ import tarfile
 import time
 from pathlib import Path
 
+from ralph.loops.drill.loop import Drill
+from ralph.loops.refine.loop import Refine
+from ralph.loops.run.loop import CodingLoop
 from ralph.store.records import FORMAT
 from tests.released.scenarios import STORED
 from tests.support.sandbox import RALPH, wait_for
 
 RECORDED_IN = Path("/tmp/stored-runs")
-CURRENT = Path(__file__).with_name(f"format-{FORMAT}-drill1-refine1-run1.tar.xz")
+VERSIONS = "-".join(f"{loop.name}{loop.rules_version}" for loop in (Drill, Refine, CodingLoop))
+CURRENT = Path(__file__).with_name(f"format-{FORMAT}-{VERSIONS}.tar.xz")
 
 
 def anonymous(entry):

@@ -17,14 +17,14 @@ LOOPS = ("drill", "refine", "run")
 NEW_FIELD = (r"(class State\(.*?)\n\n", r'\1\n    added: str = msgspec.field(default_factory=lambda: "new")\n\n')
 NEXT_VERSION = (r"(rules_version = \d+)", r"\1 + 1")
 REWORDED = {
-    "refine/decision.py": ('"no gain"', '"it is no better"'),
-    "refine/cards.py": (r"\{best\}/", "{best} of "),
-    "run/turn.py": ("Changes to protected files were undone", "Protected files were put back"),
-    "drill/deliberation.py": ("every answer was dropped", "no answer was left"),
+    "refine/scoring/decision.py": ('"no gain"', '"it is no better"'),
+    "refine/scoring/scores.py": (r"\{best\}/", "{best} of "),
+    "run/round.py": ("Changes to protected files were undone", "Protected files were put back"),
+    "drill/round.py": ("every answer was dropped", "no answer was left"),
 }
 CHANGED = {f"{loop}/state.py": NEW_FIELD for loop in LOOPS} | REWORDED
 RAISED = {f"{loop}/loop.py": NEXT_VERSION for loop in LOOPS}
-NEW_STEP = {"drill/deliberation.py": (r"(        standing = )", r'        self._ctx.effect("look", int, int)\n\1')}
+NEW_STEP = {"drill/round.py": (r"(        standing = )", r'        self._ctx.effect("look", int, int)\n\1')}
 
 
 def changed_ralph(folder, edits):

@@ -5,10 +5,10 @@ import json
 import pytest
 
 import ralph
-from ralph.loops.run.envelope import unwrap
-from ralph.loops.run.signals import read_signals, surroundings
+from ralph.loops.run.completion import read_completion, surroundings
+from ralph.loops.run.final_message import unwrap
+from ralph.loops.run.views.text import result_text
 from ralph.store.folder import RunFolder
-from ralph.views.run import result_text
 from tests.run.conftest import DONE
 
 BLOCK = "---RALPH_STATUS---\nSTATUS: COMPLETE\nEXIT_SIGNAL: {}\n---END_RALPH_STATUS---"
@@ -59,7 +59,7 @@ def test_until_verified_needs_no_claim_and_no_agent_when_already_green(project):
     ],
 )
 def test_only_a_line_of_its_own_is_a_claim(message, claimed):
-    assert read_signals(message, "COMPLETE", ()).claimed is claimed
+    assert read_completion(message, "COMPLETE", ()).claimed is claimed
 
 
 @pytest.mark.parametrize(
@@ -73,9 +73,9 @@ def test_only_a_line_of_its_own_is_a_claim(message, claimed):
 )
 def test_an_echo_of_the_prompt_says_nothing_but_obeying_it_does(prompt):
     echoes = surroundings(prompt, "COMPLETE")
-    echoed = read_signals(f"I was told\n{prompt}" if prompt.startswith("a") else prompt, "COMPLETE", echoes)
+    echoed = read_completion(f"I was told\n{prompt}" if prompt.startswith("a") else prompt, "COMPLETE", echoes)
     assert (echoed.claimed, echoed.blocked) == (False, "")
-    assert read_signals(f"I fixed it.\n{DONE}", "COMPLETE", echoes).claimed
+    assert read_completion(f"I fixed it.\n{DONE}", "COMPLETE", echoes).claimed
 
 
 def test_cat_never_finishes(project):

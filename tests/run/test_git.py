@@ -8,8 +8,8 @@ import subprocess
 import pytest
 
 import ralph
+from ralph.loops.run.views.text import next_steps
 from ralph.store.folder import RunFolder
-from ralph.views.run import next_steps
 
 
 def test_each_round_is_a_commit_with_the_trails_message_and_only_its_own_paths(box, project):

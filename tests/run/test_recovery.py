@@ -8,7 +8,7 @@ import time
 import pytest
 
 import ralph
-from ralph.api import history
+from ralph.api import revert_fork
 from ralph.store.folder import RunFolder
 from ralph.store.home import Home
 from tests.support.sandbox import is_running, wait_for
@@ -96,12 +96,12 @@ def test_revert_goes_back_and_forward_and_restores_only_what_the_run_changed(box
     project.make_dirty()
     before = project.users_side()
     project.run("echo 1 > app.txt", "echo 2 | tee app.txt new staged.txt notes/idea.txt", max_rounds=2)
-    history.revert(RunFolder(box.latest), 1)
+    revert_fork.revert(RunFolder(box.latest), 1)
     assert (project.read("app.txt"), project.users_side()) == ("1\n", before) and "new" not in project.tracked()
     project.resume("touch other", max_rounds=3)
-    history.revert(RunFolder(box.latest), 2)
+    revert_fork.revert(RunFolder(box.latest), 2)
     assert [project.read(name) for name in ("app.txt", "new", "staged.txt")] == ["2\n"] * 3
-    history.revert(RunFolder(box.latest), 0)
+    revert_fork.revert(RunFolder(box.latest), 0)
     assert (project.git("diff", "main", "HEAD"), project.users_side()) == ("", before)
     assert sum(subject.startswith("round") for subject in project.subjects()) == 3
 
@@ -111,9 +111,9 @@ def test_revert_refuses_a_path_edited_since_and_force_saves_the_edit(box, projec
     project.run("echo 1 > app.txt; claim", tasks="plan.md")
     project.write("app.txt", "my edit\n")
     with pytest.raises(ralph.UsageError, match=r"app\.txt.*--force"):
-        history.revert(RunFolder(box.latest), 0)
+        revert_fork.revert(RunFolder(box.latest), 0)
     assert project.read("app.txt") == "my edit\n"
-    history.revert(RunFolder(box.latest), 0, force=True)
+    revert_fork.revert(RunFolder(box.latest), 0, force=True)
     assert (project.read("app.txt"), project.git("show", "HEAD~1:app.txt")) == ("one\n", "my edit\n")
     assert (project.read("plan.md"), project.status()) == ("- [ ] Alpha\n", ["?? plan.md"])
     assert project.resume("claim").calls == 2
@@ -123,7 +123,7 @@ def test_revert_refuses_a_path_edited_since_and_force_saves_the_edit(box, projec
 def test_a_fork_goes_on_from_that_round_on_a_branch_of_its_own(box, project, worktree):
     project.write("plan.md", "- [ ] Alpha\n")
     first = project.run("echo 1 > app.txt", "echo 2 > app.txt; claim", tasks="plan.md", worktree=worktree)
-    history.fork(RunFolder(box.latest), 1, Home(box.home))
+    revert_fork.fork(RunFolder(box.latest), 1, Home(box.home))
     second = project.resume("echo forked >> app.txt; claim")
     assert (second.status, second.rounds, second.result["branch"]) == ("done", 2, f"ralph/{second.run}")
     assert [project.git("show", f"{o.result['branch']}:app.txt") for o in (first, second)] == ["2\n", "1\nforked\n"]

@@ -9,9 +9,9 @@ from hypothesis import strategies as st
 from msgspec.structs import replace
 
 from ralph import RalphError
-from ralph.loops.run.backlog import pair
-from ralph.loops.run.task import Task
-from ralph.loops.run.task_file import parse_tasks
+from ralph.loops.run.tasks.backlog import pair
+from ralph.loops.run.tasks.file import parse_tasks
+from ralph.loops.run.tasks.task import Task
 
 PLAN = """\
 # Roadmap

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from ralph.api import history
+from ralph.api import revert_fork
 from ralph.store.folder import RunFolder
 
 PLAN = "# Plan\r\n\r\n- [ ] Alpha\r\n  verify: test -f alpha\r\n* [/] Beta\r\n  verify: test -f beta\r\n\r\n## Future\r\n- [ ] Gamma"
@@ -76,7 +76,7 @@ def test_an_agent_may_add_a_task_but_its_command_is_never_run(box, project):
 def test_a_task_added_after_the_last_claim_is_worked_on(box, project):
     project.write("plan.md", "- [ ] Alpha\n")
     project.run("touch a; claim", tasks="plan.md")
-    history.revert(RunFolder(box.latest), 1)  # as after a kill between the last round and the outcome
+    revert_fork.revert(RunFolder(box.latest), 1)  # as after a kill between the last round and the outcome
     project.write("plan.md", "- [x] Alpha\n- [ ] Late\n")
     assert project.resume("touch b; claim").rounds == 2 and current(project.agent.prompts[0]) == "Late"
 

@@ -10,9 +10,9 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
-from ralph.api.loops import stored_job
+from ralph import registry
+from ralph.api.stored_job import stored_job
 from ralph.engine.replay import replay
-from ralph.loops import BUILT_IN
 from ralph.store.folder import RunFolder
 
 CHECKOUT = Path(__file__).resolve().parents[2]
@@ -116,6 +116,6 @@ def is_running(pid):
 def assert_replays(root):
     for path in root.rglob("events.jsonl"):
         folder = RunFolder(path.parent)
-        if (path.parent / ".git").is_dir() and folder.read("run.json") and folder.info.loop in BUILT_IN:
+        if (path.parent / ".git").is_dir() and folder.read("run.json") and folder.info.loop in registry.LOOPS:
             found = replay(folder, stored_job(folder).loop)
             assert found.differs is None, f"{path.parent}: round {found.differs}: {found.reason}"

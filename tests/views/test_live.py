@@ -11,8 +11,8 @@ from ralph.protocol import Usage
 from ralph.store.folder import RunFolder
 from ralph.store.records import Flight, Limits, Live
 from ralph.system.text import printable
-from ralph.views.live.boards import Board, Row
 from ralph.views.live.frame import Scene, frame
+from ralph.views.live.rows import Board, Row
 from ralph.views.progress import PlainProgress, waiting_line
 from ralph.views.text import wrapped
 from tests.support.sandbox import wait_for

@@ -7,12 +7,12 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 
 import ralph
-from ralph.api import history
+from ralph.api import revert_fork
+from ralph.loops.refine.views.chart import Chart, Point
 from ralph.store.folder import RunFolder
 from ralph.store.home import Home
-from ralph.views.live.boards import read_board
-from ralph.views.report import render, story_of
-from ralph.views.report.chart import Chart, Point
+from ralph.views.live.rows import read_board
+from ralph.views.report import render, report_of
 from ralph.views.report.diffs import diff_lines, patch_lines
 from tests.views.runs import FORMATS, Fake, coded, drilled, folder_of, page_of, refined
 from tests.views.terminal import Terminal
@@ -33,7 +33,7 @@ def test_refine_shows_scores_criteria_diffs_and_what_to_check(box):
     assert page["attention"].startswith("Needs your eye A hidden criterion was lost")
     for doubt in ("3 May 2031", "Still failing. Contains `refund`", "--max-rounds 8"):
         assert doubt in page["attention"]
-    points = [(point.round, point.verdict, point.value) for point in story_of(folder).chart().points]
+    points = [(point.round, point.verdict, point.value) for point in report_of(folder).chart().points]
     assert points == [(0, "START", 0), (1, "KEEP", 1), (2, "REVERT", 1), (3, "CRASH", None), (4, "KEEP", 2)]
     assert "Does not contain `TODO` ✕ ✓ ✓ · ✓ ✓" in page["criteria"]
     assert "- the plan is TODO. - Kind regards + the plan is ready. + Until 3 May 2031" in page["changes"]
@@ -73,8 +73,8 @@ def test_a_metric_names_its_column_and_each_diff_starts_from_the_users_edit(box)
     folder = folder_of(ralph.resume(first.run, ralph.Options(agent=agent, max_rounds=2)))
     assert [row[1] for row in sheet(folder)] == ["loss", "-1", "-2", "-3"]
     assert sheet(folder)[2][3] == "'-tune"
-    story = story_of(folder)
-    assert changes(story.attempt_diff(2, story.details[2].attempts[0])) == ["- loss: -2.0", "+ loss: -3.0"]
+    report = report_of(folder)
+    assert changes(report.attempt_diff(2, report.details[2].attempts[0])) == ["- loss: -2.0", "+ loss: -3.0"]
     assert "You edited the file before round 2" in page_of(folder)["attention"]
 
 
@@ -143,8 +143,8 @@ def test_any_metric_fits_its_chart(values):
 def test_forked_and_reverted_runs_of_every_loop_report(box):
     for make in (refined, coded, drilled):
         folder = make()
-        fork = history.fork(folder, 1, Home(box.home))
-        history.revert(folder, 1)
+        fork = revert_fork.fork(folder, 1, Home(box.home))
+        revert_fork.revert(folder, 1)
         for run, step in ((fork, "fork: from round 1"), (folder, "revert: back to round 1")):
             page = page_of(run)
             assert page["outcome"].startswith("ready")

@@ -10,8 +10,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import ClassVar
 
-from ralph.agents.backend import Backend, Setup, UnreachableError
-from ralph.agents.clis.reading import Kind, Reading, Trouble
+from ralph.agents.backend import Backend, BackendSettings, UnreachableError
+from ralph.agents.clis.events import Kind, Reading, Trouble
 from ralph.errors import AgentError, FatalAgentError, OutageError, UsageError
 from ralph.protocol import Reply, Request
 from ralph.system.durations import format_duration
@@ -63,7 +63,7 @@ class CliAgent(Backend):
     can_edit = True
     program: ClassVar[Program]
 
-    def __init__(self, setup: Setup) -> None:
+    def __init__(self, setup: BackendSettings) -> None:
         program, model = self.program, setup.argument.strip()
         self.name = f"{program.name}:{model}" if model else program.name
         path = shutil.which(program.name)

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from ralph.agents.clis.base import TYPED_SYSTEM_PROMPT, CliAgent, Launch, Program, flag
-from ralph.agents.clis.reading import Event, Kind, Reading, Trouble, describe, kind_of, number
+from ralph.agents.clis.events import Event, Kind, Reading, Trouble, describe, kind_of, number
 from ralph.protocol import Request, Usage
 
 _ALIASES = {

@@ -10,9 +10,9 @@ from datetime import datetime, timedelta
 from pathlib import Path
 from typing import Any
 
-from ralph.agents.backend import Setup
+from ralph.agents.backend import BackendSettings
 from ralph.agents.clis.base import CliAgent, Launch, Program, flag
-from ralph.agents.clis.reading import Event, Kind, Reading, Trouble, kind_of, number, seconds_in
+from ralph.agents.clis.events import Event, Kind, Reading, Trouble, kind_of, number, seconds_in
 from ralph.agents.schema import strict
 from ralph.protocol import Request
 from ralph.system.files import read_if_there
@@ -73,7 +73,7 @@ class CodexAgent(CliAgent):
         login_check=("login", "status"),
     )
 
-    def __init__(self, setup: Setup) -> None:
+    def __init__(self, setup: BackendSettings) -> None:
         super().__init__(setup)
         chosen = (_user_config() or {}).get("model")
         if (

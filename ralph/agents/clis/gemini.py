@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from ralph.agents.clis.base import TYPED_SYSTEM_PROMPT, CliAgent, Launch, Program, flag, overlay
-from ralph.agents.clis.reading import Event, Kind, Reading, Trouble, describe, kind_of, number, seconds_in
+from ralph.agents.clis.events import Event, Kind, Reading, Trouble, describe, kind_of, number, seconds_in
 from ralph.errors import FatalAgentError
 from ralph.protocol import Request
 from ralph.system.process import Finished

@@ -6,10 +6,10 @@ import re
 import time
 from pathlib import Path
 
-from ralph.agents.backend import Setup
+from ralph.agents.backend import BackendSettings
 from ralph.agents.clis.base import TYPED_SYSTEM_PROMPT, CliAgent, Launch, Program, flag, overlay
-from ralph.agents.clis.reading import Event, Kind, Reading, Trouble, describe, kind_of, number
-from ralph.agents.hosted.problems import reset_time
+from ralph.agents.clis.events import Event, Kind, Reading, Trouble, describe, kind_of, number
+from ralph.agents.hosted.errors import reset_time
 from ralph.errors import UsageError
 from ralph.protocol import Request
 from ralph.system.process import Finished
@@ -46,7 +46,7 @@ class OpenCodeAgent(CliAgent):
         logs_matter=True,
     )
 
-    def __init__(self, setup: Setup) -> None:
+    def __init__(self, setup: BackendSettings) -> None:
         super().__init__(setup)
         self._provider, _, bare = self._model.partition("/")
         if (self._model or setup.base_url or setup.key_env) and not (self._provider and bare):

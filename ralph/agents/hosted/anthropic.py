@@ -4,9 +4,9 @@ import os
 import re
 from typing import Any
 
-from ralph.agents.backend import Setup
-from ralph.agents.hosted.base import CONNECT_TIMEOUT, NO_KEY, Draft, HostedAgent, is_whole, number
-from ralph.agents.hosted.problems import Problem, RejectedError
+from ralph.agents.backend import BackendSettings
+from ralph.agents.hosted.base import CONNECT_TIMEOUT, NO_KEY, HostedAgent, PartialReply, is_whole, number
+from ralph.agents.hosted.errors import Problem, RejectedError
 from ralph.agents.schema import unbounded
 from ralph.errors import UsageError
 from ralph.protocol import Reply, Request, Usage
@@ -24,7 +24,7 @@ class AnthropicAgent(HostedAgent):
     key_variable = "ANTHROPIC_API_KEY"
     default_url = "https://api.anthropic.com"
 
-    def __init__(self, setup: Setup) -> None:
+    def __init__(self, setup: BackendSettings) -> None:
         super().__init__(setup, setup.argument.strip() or DEFAULT_MODELS[setup.side])
         self.priced_as = ("anthropic", self._model)
         self._takes_schema = True
@@ -50,18 +50,18 @@ class AnthropicAgent(HostedAgent):
     def _answer(self, request: Request) -> Reply:
         with_schema = self._takes_schema
         try:
-            return self._exchange(request, lambda draft: self._talk(draft, with_schema))
+            return self._exchange(request, lambda pending: self._talk(pending, with_schema))
         except RejectedError as error:
             if not (with_schema and _ABOUT_THE_SCHEMA.search(str(error))):
                 raise
-        reply = self._exchange(request, lambda draft: self._talk(draft, False))  # the prompt shows the schema too
+        reply = self._exchange(request, lambda pending: self._talk(pending, False))  # the prompt shows the schema too
         self._takes_schema = False
         return reply
 
-    def _talk(self, draft: Draft, with_schema: bool) -> None:
+    def _talk(self, pending: PartialReply, with_schema: bool) -> None:
         import anthropic
 
-        request = draft.request
+        request = pending.request
         output: dict[str, Any] = {"effort": self._setup.effort} if self._setup.effort else {}
         if request.schema and with_schema:
             output["format"] = {"type": "json_schema", "schema": unbounded(request.schema)}
@@ -79,34 +79,36 @@ class AnthropicAgent(HostedAgent):
             if is_whole(stream.response):
                 message = stream.response.json()
                 for block in message["content"]:
-                    draft.add(block.get("text"), block.get("thinking"))
-                _count(draft, counts, message.get("usage"))
-                self._end(draft, message)
+                    pending.add(block.get("text"), block.get("thinking"))
+                _count(pending, counts, message.get("usage"))
+                self._end(pending, message)
                 return
             ended = False
             for typed in stream:
                 event = typed.to_dict(warnings=False)
                 part = event.get("delta") or event.get("content_block") or {}
-                draft.add(part.get("text"), part.get("thinking"))
-                _count(draft, counts, event.get("message", event).get("usage"))
+                pending.add(part.get("text"), part.get("thinking"))
+                _count(pending, counts, event.get("message", event).get("usage"))
                 if part.get("stop_reason"):
                     ended = True
-                    self._end(draft, part)
+                    self._end(pending, part)
                 elif counts:
-                    draft.usage = draft.usage_so_far()
-                if ended or draft.unwanted:
+                    pending.usage = pending.usage_so_far()
+                if ended or pending.unwanted:
                     break
 
-    def _end(self, draft: Draft, message: dict[str, Any]) -> None:
+    def _end(self, pending: PartialReply, message: dict[str, Any]) -> None:
         reason = message.get("stop_reason")
         if reason == "end_turn":
-            draft.flaw = None
+            pending.flaw = None
         elif reason == "refusal":
             details = message.get("stop_details") or {}
-            draft.flaw = "refused"
-            draft.complaint = str(details.get("explanation") or details.get("category") or "no reason was given")
+            pending.flaw = "refused"
+            pending.complaint = str(details.get("explanation") or details.get("category") or "no reason was given")
         elif reason == "model_context_window_exceeded":
-            draft.fail(f"the prompt and the reply do not fit the context of {self.name}, {draft.usage.tokens} tokens")
+            pending.fail(
+                f"the prompt and the reply do not fit the context of {self.name}, {pending.usage.tokens} tokens"
+            )
 
     def _problem(self, error: Exception) -> Problem | None:
         import anthropic
@@ -125,9 +127,9 @@ def _blocks(request: Request) -> list[dict[str, Any]]:
     return [{"type": "text", "text": shared, "cache_control": {"type": "ephemeral"}}, {"type": "text", "text": rest}]
 
 
-def _count(draft: Draft, counts: dict[str, int], usage: dict[str, Any] | None) -> None:
+def _count(pending: PartialReply, counts: dict[str, int], usage: dict[str, Any] | None) -> None:
     """Counts are running totals, and each event gives only some of them."""
     counts.update({name: found for name in _COUNTS if (found := number((usage or {}).get(name))) is not None})
     if any(counts.values()):
         fresh, read, written, output = (counts.get(name, 0) for name in _COUNTS)
-        draft.usage = Usage(fresh + read + written, output, cached_tokens=read, cache_write_tokens=written)
+        pending.usage = Usage(fresh + read + written, output, cached_tokens=read, cache_write_tokens=written)

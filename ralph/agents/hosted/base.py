@@ -10,8 +10,8 @@ from urllib.parse import urlsplit
 
 import msgspec
 
-from ralph.agents.backend import BYTES_PER_TOKEN, Backend, Setup, UnreachableError, paid_for
-from ralph.agents.hosted.problems import Problem, classify
+from ralph.agents.backend import BYTES_PER_TOKEN, Backend, BackendSettings, UnreachableError, paid_for
+from ralph.agents.hosted.errors import Problem, classify
 from ralph.errors import AgentError, OutageError, UsageError
 from ralph.protocol import Reply, Request, Usage
 from ralph.system.durations import format_duration
@@ -24,7 +24,7 @@ CONNECT_TIMEOUT = 10.0
 
 
 @dataclass
-class Draft:
+class PartialReply:
     """A reply under way. It counts as cut off until the server says that it is whole."""
 
     request: Request
@@ -72,7 +72,7 @@ class HostedAgent(Backend):
     url_advice = "Check that it runs, and its address"
     model_advice = "Check the model's name"
 
-    def __init__(self, setup: Setup, model: str) -> None:
+    def __init__(self, setup: BackendSettings, model: str) -> None:
         self.name = f"{self.kind}:{model}"
         self._setup, self._model = setup, model
         self._url_source = "the config's `base_url`" if setup.base_url else self.url_variable
@@ -115,15 +115,15 @@ class HostedAgent(Backend):
     def _problem(self, error: Exception) -> Problem | None:
         """What the server said, if `error` is the SDK's report of that."""
 
-    def _exchange(self, request: Request, talk: Callable[[Draft], None]) -> Reply:
+    def _exchange(self, request: Request, talk: Callable[[PartialReply], None]) -> Reply:
         """One request. Whatever goes wrong after tokens were counted, their count is kept."""
-        draft = Draft(request)
+        pending = PartialReply(request)
         try:
             with self._translated(request):
-                talk(draft)
+                talk(pending)
         except AgentError as error:
-            raise paid_for(error, draft.usage_so_far()) from None
-        return draft.reply()
+            raise paid_for(error, pending.usage_so_far()) from None
+        return pending.reply()
 
     @contextmanager
     def _translated(self, request: Request) -> Iterator[None]:

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-from ralph.agents.backend import BYTES_PER_TOKEN, Setup
-from ralph.agents.hosted.base import CONNECT_TIMEOUT, NO_KEY, Draft, HostedAgent, number
-from ralph.agents.hosted.problems import Problem, TooLongError
+from ralph.agents.backend import BYTES_PER_TOKEN, BackendSettings
+from ralph.agents.hosted.base import CONNECT_TIMEOUT, NO_KEY, HostedAgent, PartialReply, number
+from ralph.agents.hosted.errors import Problem, TooLongError
 from ralph.agents.schema import for_grammar
 from ralph.errors import UsageError
 from ralph.protocol import Reply, Request, Usage
@@ -33,7 +33,7 @@ class OllamaAgent(HostedAgent):
     default_url = "http://127.0.0.1:11434"
     url_advice = "Start it with `ollama serve`, or check its address"
 
-    def __init__(self, setup: Setup) -> None:
+    def __init__(self, setup: BackendSettings) -> None:
         if not setup.argument.strip():
             raise UsageError("`ollama:` needs a model, such as --agent ollama:qwen3. See `ollama list`.")
         super().__init__(setup, setup.argument.strip())
@@ -86,11 +86,11 @@ class OllamaAgent(HostedAgent):
                     raise TooLongError(self._too_long(size)) from None
                 wanted = size * 2
 
-    def _talk(self, facts: Facts, size: int, room: int, draft: Draft) -> None:
+    def _talk(self, facts: Facts, size: int, room: int, pending: PartialReply) -> None:
         import httpx
         import ollama
 
-        request, effort = draft.request, self._setup.effort
+        request, effort = pending.request, self._setup.effort
         body: dict[str, Any] = {
             "model": self._model,
             "messages": [{"role": "user", "content": request.prompt}],
@@ -108,13 +108,13 @@ class OllamaAgent(HostedAgent):
         parts = self._client._request(ollama.ChatResponse, "POST", "/api/chat", json=body, stream=True, timeout=timeout)
         try:
             for part in parts:
-                draft.add(part.message.content, part.message.thinking)
+                pending.add(part.message.content, part.message.thinking)
                 if part.done:
-                    draft.flaw = None if part.done_reason == "stop" else "cut-off"
-                    draft.usage = Usage(number(part.prompt_eval_count), number(part.eval_count))
-                    if draft.usage.tokens > size:  # an older server ignores both settings
-                        draft.fail(self._too_long(size))
-                if draft.unwanted:
+                    pending.flaw = None if part.done_reason == "stop" else "cut-off"
+                    pending.usage = Usage(number(part.prompt_eval_count), number(part.eval_count))
+                    if pending.usage.tokens > size:  # an older server ignores both settings
+                        pending.fail(self._too_long(size))
+                if pending.unwanted:
                     break
         finally:
             parts.close()

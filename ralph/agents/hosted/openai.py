@@ -7,9 +7,9 @@ from functools import partial
 from typing import Any
 from urllib.parse import urlsplit
 
-from ralph.agents.backend import Setup, UnreachableError, paid_for, usage_of
-from ralph.agents.hosted.base import CONNECT_TIMEOUT, NO_KEY, Draft, HostedAgent, is_whole, number
-from ralph.agents.hosted.problems import Problem, RejectedError
+from ralph.agents.backend import BackendSettings, UnreachableError, paid_for, usage_of
+from ralph.agents.hosted.base import CONNECT_TIMEOUT, NO_KEY, HostedAgent, PartialReply, is_whole, number
+from ralph.agents.hosted.errors import Problem, RejectedError
 from ralph.agents.schema import strict
 from ralph.errors import AgentError, UsageError
 from ralph.protocol import Reply, Request, Usage
@@ -45,7 +45,7 @@ class OpenAIAgent(HostedAgent):
     default_url = "https://api.openai.com/v1"
     model_advice = "Check the model's name, that the address ends in /v1"
 
-    def __init__(self, setup: Setup) -> None:
+    def __init__(self, setup: BackendSettings) -> None:
         if not setup.argument.strip():
             raise UsageError("`openai:` needs a model, such as --agent openai:gpt-6-luna.")
         super().__init__(setup, setup.argument.strip())
@@ -94,10 +94,10 @@ class OpenAIAgent(HostedAgent):
                 self._dialect = dialect
                 return reply
 
-    def _talk(self, dialect: Dialect, draft: Draft) -> None:
+    def _talk(self, dialect: Dialect, pending: PartialReply) -> None:
         import openai
 
-        request = draft.request
+        request = pending.request
         optional = {
             "response_format": _response_format(dialect.format, request),
             "stream_options": {"include_usage": True} if dialect.asks_for_usage else None,
@@ -115,8 +115,8 @@ class OpenAIAgent(HostedAgent):
             for chunk in [stream.response.json()] if whole else (typed.to_dict(warnings=False) for typed in stream):
                 if chunk.get("error"):  # gateways send errors under the status 200
                     raise openai.APIError("", stream.response.request, body=chunk["error"])
-                _read(chunk, draft)
-                if draft.unwanted:
+                _read(chunk, pending)
+                if pending.unwanted:
                     break
 
     def _problem(self, error: Exception) -> Problem | None:
@@ -140,22 +140,22 @@ def _response_format(form: str, request: Request) -> dict[str, Any] | None:
     return {"type": "json_schema", "json_schema": {"name": "reply", "schema": schema, "strict": True}}
 
 
-def _read(chunk: dict[str, Any], draft: Draft) -> None:
+def _read(chunk: dict[str, Any], pending: PartialReply) -> None:
     for choice in (chunk.get("choices") or [])[:1]:
         part = choice.get("delta") or choice.get("message") or {}
         content = part.get("content")
         if isinstance(content, list):
             content = "".join(block["text"] for block in content if block.get("type") == "text")
-        draft.add(content, part.get("reasoning_content") or part.get("reasoning"))
+        pending.add(content, part.get("reasoning_content") or part.get("reasoning"))
         if part.get("refusal") or choice.get("finish_reason") == "content_filter":
-            draft.flaw = "refused"
-            draft.complaint = draft.complaint + (part.get("refusal") or "") or "the server's content filter"
-        elif choice.get("finish_reason") and draft.flaw != "refused":
-            draft.flaw = None if choice["finish_reason"] in _FINISHED else "cut-off"
+            pending.flaw = "refused"
+            pending.complaint = pending.complaint + (part.get("refusal") or "") or "the server's content filter"
+        elif choice.get("finish_reason") and pending.flaw != "refused":
+            pending.flaw = None if choice["finish_reason"] in _FINISHED else "cut-off"
     usage = chunk.get("usage") or {}
     if prompt := number(usage.get("prompt_tokens")):  # no prompt has none: a server that says so does not count
         details, cost = usage.get("prompt_tokens_details") or {}, usage.get("cost")
-        draft.usage = Usage(
+        pending.usage = Usage(
             prompt,
             # Some servers count reasoning only in the total.
             max(number(usage.get("completion_tokens")) or 0, (number(usage.get("total_tokens")) or 0) - prompt),

@@ -5,7 +5,7 @@ import threading
 from collections.abc import Callable
 from contextlib import ExitStack
 
-from ralph.agents.backend import Backend, Setup
+from ralph.agents.backend import Backend, BackendSettings
 from ralph.agents.local import models
 from ralph.agents.local.guidance import guided
 from ralph.agents.local.server import Server, serving
@@ -21,7 +21,7 @@ _finding = threading.Lock()
 class LocalAgent(Backend):
     reports_cost = True
 
-    def __init__(self, setup: Setup) -> None:
+    def __init__(self, setup: BackendSettings) -> None:
         if importlib.util.find_spec("xllamacpp") is None:
             raise UsageError("`local` needs xllamacpp, which has no build for this machine. Use --agent ollama:MODEL.")
         models.check_name(setup.argument, setup.cwd)

@@ -9,12 +9,12 @@ import msgspec
 from ralph.loops.drill.replies import Quote
 from ralph.loops.drill.tree import Citation, Node, gist
 from ralph.protocol import Context
+from ralph.search.files import list_context, skipped_text
+from ralph.search.passages import Passage, words
 from ralph.system.text import count, one_line
-from ralph.workspace.context_files import list_context, skipped_text
-from ralph.workspace.passages import Passage, words
 
 if TYPE_CHECKING:
-    from ralph.workspace.context_index import ContextIndex
+    from ralph.search.index import ContextIndex
 
 BUDGET = 8000
 """Bytes of passages in a prompt."""
@@ -79,7 +79,7 @@ class Sources:
 
     def _open(self, ctx: Context) -> "ContextIndex":
         if self._index is None:
-            from ralph.workspace.context_index import ContextIndex
+            from ralph.search.index import ContextIndex
 
             index = self._index = ContextIndex(list_context(self._paths, self._cwd), self._cwd, ctx.check)
             ctx.say(f"context: {count(len(index.files), 'file')} indexed; skipped: {skipped_text(index.skipped)}")

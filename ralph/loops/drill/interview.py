@@ -8,10 +8,10 @@ from typing import Literal, get_args
 import msgspec
 
 from ralph.loops.drill.replies import Answer
+from ralph.loops.drill.terminal import read_line, show
 from ralph.loops.drill.tree import MOST_CHILDREN, Category, Citation, Node, Tree, Vote, gist
 from ralph.protocol import Context, Ending, Halt, Status
 from ralph.system.text import encodable, one_line
-from ralph.workspace.terminal import read_line, show
 
 _LONGEST = 2000
 _CATEGORIES: tuple[Category, ...] = get_args(Category)

@@ -1,4 +1,4 @@
-"""The drill's step: read the tree, deliberate at its cursor, write the tree."""
+"""The drill's step: read the tree, play a round at its cursor, write the tree."""
 
 from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager, closing
@@ -7,18 +7,18 @@ from typing import Any
 
 from ralph.errors import RalphError
 from ralph.loops.drill import rules
-from ralph.loops.drill.deliberation import Deliberation, option, shared_values
 from ralph.loops.drill.evidence import Sources
 from ralph.loops.drill.interview import Interview
 from ralph.loops.drill.replies import Answer
+from ralph.loops.drill.round import DrillRound, option, shared_values
 from ralph.loops.drill.rules import Move, Verdict
 from ralph.loops.drill.settings import DrillSettings
 from ralph.loops.drill.state import MOST_UNDOS, STATE, State, dump_state, load_state
 from ralph.loops.drill.tree import Node, Tree
 from ralph.loops.drill.tree_file import TREE, dump_tree, load_tree
 from ralph.protocol import Context, Ending, Loop, Round, Side, Status, Violation
+from ralph.search.passages import Passage
 from ralph.system.text import count, one_line
-from ralph.workspace.passages import Passage
 
 _SUPERSEDED = Move(Verdict.SUPERSEDED, f"{TREE} was edited during the round, and the edit wins")
 
@@ -43,10 +43,10 @@ class Drill(Loop):
         if cursor is None:
             raise RalphError(f"{TREE} has no open leaf, so there is no round to play.")
         can_undo = bool(state.steps and rules.undo(tree, state.steps[-1]))
-        deliberation = Deliberation(ctx, self._settings, self._sources, tree, cursor, state.spins)
-        move = deliberation.decide(Interview(ctx, tree, cursor, can_undo) if self._settings.interactive else None)
+        played = DrillRound(ctx, self._settings, self._sources, tree, cursor, state.spins)
+        move = played.decide(Interview(ctx, tree, cursor, can_undo) if self._settings.interactive else None)
 
-        latest, steps, question = load_tree(ctx.reread(TREE)), state.steps, deliberation.minutes.question
+        latest, steps, question = load_tree(ctx.reread(TREE)), state.steps, played.details.question
         moved = latest.cursor()
         if not moved or latest.footing(moved) != tree.footing(cursor):
             move = _SUPERSEDED
@@ -69,8 +69,8 @@ class Drill(Loop):
             move.verdict,
             self._summary(move),
             {TREE: dump_tree(latest), STATE: dump_state(State(spins, steps))},
-            violations=[Violation(key, rules.LESSONS[key]) for key in deliberation.violations],
-            details=deliberation.minutes,
+            violations=[Violation(key, rules.LESSONS[key]) for key in played.violations],
+            details=played.details,
             ending=ending,
         )
 

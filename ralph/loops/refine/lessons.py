@@ -1,6 +1,6 @@
 """What a writer should learn from its faults. Each lesson is for runs with the same checklist only."""
 
-from ralph.loops.refine.criteria import Checklist, Criterion
+from ralph.loops.refine.criteria.model import Checklist, Criterion
 from ralph.protocol import Violation
 
 LESSONS = {

@@ -8,16 +8,16 @@ from typing import Any
 from msgspec.structs import replace
 
 from ralph.errors import UsageError
-from ralph.loops.refine.briefing import writer_values
-from ralph.loops.refine.cards import Card, figure, score_text
-from ralph.loops.refine.closing import close
+from ralph.loops.refine.finish import close
 from ralph.loops.refine.markdown import find_scope
-from ralph.loops.refine.play import Play
-from ralph.loops.refine.scoring import grade_values
+from ralph.loops.refine.round import RefineRound
+from ralph.loops.refine.scoring.scorer import grade_values
+from ralph.loops.refine.scoring.scores import Scorecard, figure, score_text
 from ralph.loops.refine.settings import LOG, STATE, RefineSettings
 from ralph.loops.refine.state import State, dump_state, load_state
+from ralph.loops.refine.writing.prompt_values import writer_values
 from ralph.protocol import Context, Ending, Loop, Round, Side
-from ralph.workspace.onefile.bench import Bench, Site
+from ralph.workspace.onefile.commands import CommandRunner, CommandSettings
 from ralph.workspace.onefile.draft import Draft
 from ralph.workspace.onefile.user_file import UserFile
 
@@ -34,7 +34,7 @@ class Refine(Loop):
         """A cluster is not sent `home`, and ends commands after `timeout`."""
         self._settings, self._checklist, self._preview = settings, settings.checklist, preview
         self._file = UserFile(Path(settings.file))
-        site = Site(
+        where = CommandSettings(
             cwd=Path(settings.cwd),
             protect=self._checklist.protect,
             scratch=settings.candidates > 1,
@@ -43,7 +43,7 @@ class Refine(Loop):
             timeout=timeout,
             home=home,
         )
-        self._bench = Bench(self._file, site)
+        self._commands = CommandRunner(self._file, where)
         self.scope = self._checklist.fingerprint
         roles: dict[str, Side] = {} if settings.score_only else {"revise": "agent", "rewrite": "agent"}
         if any(criterion.judged for criterion in self._checklist.criteria):
@@ -51,11 +51,11 @@ class Refine(Loop):
         self.roles = roles
 
     def hold(self, run: str) -> AbstractContextManager[object]:
-        return self._bench.held(run)
+        return self._commands.held(run)
 
     def step(self, ctx: Context) -> Round:
-        with self._bench.round():
-            return Play(ctx, self._settings, self._bench).play()
+        with self._commands.round():
+            return RefineRound(ctx, self._settings, self._commands).play()
 
     def done(self, ctx: Context) -> str | None:
         state, metric = load_state(ctx.read(STATE)), self._checklist.metric
@@ -65,8 +65,8 @@ class Refine(Loop):
         return f"{score_text(self._checklist, state.card)} meets the goal of {goal}"
 
     def finish(self, ctx: Context, ending: Ending) -> Mapping[str, str | bytes]:
-        with self._bench.round():
-            return close(ctx, self._settings, self._bench, ending)
+        with self._commands.round():
+            return close(ctx, self._settings, self._commands, ending)
 
     def result(self, ctx: Context) -> Mapping[str, Any]:
         state, checklist = load_state(ctx.read(STATE)), self._checklist
@@ -118,7 +118,7 @@ class Refine(Loop):
         return {**then, STATE: dump_state(replace(load_state(then.get(STATE)), replaces=parents))}
 
 
-def final_card(state: State) -> Card | None:
+def final_card(state: State) -> Scorecard | None:
     """The kept version's card, with what the end of the run found out."""
     if not (state.card and state.closing):
         return state.card

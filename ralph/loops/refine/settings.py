@@ -4,7 +4,7 @@ from pathlib import Path
 
 import msgspec
 
-from ralph.loops.refine.criteria import Checklist
+from ralph.loops.refine.criteria.model import Checklist
 
 STATE = "state.json"
 LOG = "refinement_log.md"

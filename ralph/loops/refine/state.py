@@ -5,8 +5,8 @@ import json
 import msgspec
 
 from ralph.errors import RalphError
-from ralph.loops.refine.cards import Card, Mark
-from ralph.loops.refine.decision import Verdict
+from ralph.loops.refine.scoring.decision import Verdict
+from ralph.loops.refine.scoring.scores import CriterionScore, Scorecard
 from ralph.loops.refine.settings import STATE
 
 
@@ -20,7 +20,7 @@ class Attempt(msgspec.Struct, frozen=True, kw_only=True):
     """Why it got that verdict."""
     score: str = ""
     delta: str = ""
-    card: Card | None = None
+    card: Scorecard | None = None
     file: str | None = None
     """Its name in the round's folder, unless the reply gave no text."""
 
@@ -34,7 +34,7 @@ class Details(msgspec.Struct, frozen=True, kw_only=True):
     """The user had edited the file, and that version was scored first."""
     attempts: tuple[Attempt, ...] = ()
     """The first one speaks for the round."""
-    kept: Card | None = None
+    kept: Scorecard | None = None
     """The card of the kept version after the round."""
 
 
@@ -56,10 +56,10 @@ class Extent(msgspec.Struct, frozen=True):
     words: int = 0
 
 
-class Closing(msgspec.Struct, frozen=True, kw_only=True):
+class FinalScores(msgspec.Struct, frozen=True, kw_only=True):
     """What was found out when the run ended."""
 
-    hidden: dict[str, Mark] = {}
+    hidden: dict[str, CriterionScore] = {}
     readings: tuple[float, ...] = ()
     """Taken afresh, after every decision."""
     edited: bool = False
@@ -69,8 +69,8 @@ class Closing(msgspec.Struct, frozen=True, kw_only=True):
 class State(msgspec.Struct, frozen=True, kw_only=True):
     digest: str = ""
     """Of the version that `card` is about."""
-    card: Card | None = None
-    start: Card | None = None
+    card: Scorecard | None = None
+    start: Scorecard | None = None
     """The original's, hidden criteria included."""
     goal_met: bool = False
     flat: int = 0
@@ -94,7 +94,7 @@ class State(msgspec.Struct, frozen=True, kw_only=True):
     """Criteria whose own wording the writer put into the text."""
     replaces: str | None = None
     """In a new fork, the digest of the parent run's version, which gives way to the fork's."""
-    closing: Closing | None = None
+    closing: FinalScores | None = None
 
 
 def dump_state(state: State) -> bytes:

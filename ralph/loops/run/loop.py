@@ -7,16 +7,17 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from ralph.loops.run import backlog, briefing
-from ralph.loops.run.backlog import Entry
+from ralph.loops.run import prompt_values
+from ralph.loops.run.effects import Effects, Records, Start, StartingState
+from ralph.loops.run.round import CodingRound, done_reason, score_of
 from ralph.loops.run.settings import RunSettings
-from ralph.loops.run.site import Records, Setup, Site, Start
 from ralph.loops.run.state import STATE, Details, State, Verdict, dump_state, load_state
-from ralph.loops.run.task import Task
-from ralph.loops.run.turn import Turn, done_reason, score_of
+from ralph.loops.run.tasks import backlog
+from ralph.loops.run.tasks.backlog import Entry
+from ralph.loops.run.tasks.task import Task
 from ralph.loops.run.verification import Verification, every_command
 from ralph.protocol import Context, Ending, Loop, Round, Side
-from ralph.workspace.project.rewind import rewind
+from ralph.workspace.project.revert import revert_to
 
 Files = Mapping[str, bytes]
 
@@ -30,7 +31,7 @@ class CodingLoop(Loop):
         self, settings: RunSettings, home: Path, records: Records, prompt: str = "", tasks: Sequence[Task] = ()
     ) -> None:
         """`prompt` and `tasks` serve only to show the first prompt. Each round reads them anew."""
-        self._settings, self._site = settings, Site(settings, home, records)
+        self._settings, self._effects = settings, Effects(settings, home, records)
         self._prompt, self._tasks = prompt, tasks
 
     def step(self, ctx: Context) -> Round:
@@ -38,19 +39,19 @@ class CodingLoop(Loop):
             return self._set_up(ctx)
         stored = load_state(ctx.read(STATE))
         # Keyed by the visit, so that after a crash the project is looked at again before the round goes on.
-        start = ctx.effect("start", Start, lambda: self._site.start(ctx, stored), key=self._site.visit)
+        start = ctx.effect("start", Start, lambda: self._effects.start(ctx, stored), key=self._effects.visit)
         state = replace(stored, round=ctx.round, forked_at=None, done="", verified=False)
         entries = backlog.adopt(state.tasks, start.tasks)
         if entries and not backlog.required(entries) and (backlog.required(state.tasks) or not state.failure):
             return self._check_only(ctx, replace(state, tasks=entries, tip=start.mark.head), "no task is open")
         if backlog.choose(entries) is None:  # only parked tasks are left, and the user has resumed the run
             entries = backlog.unpark(entries)
-        return Turn(ctx, self._settings, self._site, state, start).play(entries, backlog.choose(entries))
+        return CodingRound(ctx, self._settings, self._effects, state, start).play(entries, backlog.choose(entries))
 
     def done(self, ctx: Context) -> str | None:
         state = load_state(ctx.read(STATE))
         if state.done and state.tasks:
-            return None if backlog.required(backlog.adopt(state.tasks, self._site.tasks(ctx.run))) else state.done
+            return None if backlog.required(backlog.adopt(state.tasks, self._effects.tasks(ctx.run))) else state.done
         return state.done or None
 
     def result(self, ctx: Context) -> Mapping[str, Any]:
@@ -64,36 +65,38 @@ class CodingLoop(Loop):
         return [
             (
                 "work",
-                briefing.values(self._settings, state, self._prompt or "A prompt.", entries, backlog.choose(entries)),
+                prompt_values.values(
+                    self._settings, state, self._prompt or "A prompt.", entries, backlog.choose(entries)
+                ),
             )
             for state in (first, later)
         ]
 
     def mirror(self, run: str) -> Path:
-        return self._site.main().common / "ralph" / "mirrors" / run
+        return self._effects.main().common / "ralph" / "mirrors" / run
 
     def hold(self, run: str) -> AbstractContextManager[object]:
-        return self._site.hold(run)
+        return self._effects.hold(run)
 
     def finish(self, ctx: Context, ending: Ending) -> Mapping[str, str | bytes]:
         if (data := ctx.read(STATE)) is not None:
-            self._site.clear_away(ctx, load_state(data), ctx.round + 1)
+            self._effects.clear_away(ctx, load_state(data), ctx.round + 1)
         return {}
 
     @contextmanager
     def revert(self, run: str, to: int, now: Files, then: Files, *, force: bool) -> Iterator[Files]:
         current, wanted = load_state(now.get(STATE)), load_state(then.get(STATE))
-        with self._site.hold(run):
-            self._site.abandon(run, current, current.round + 1)
-            work = self._site.attached(run, current)
-            tip = rewind(work, current.change, wanted.change, f"revert: back to round {to}", force=force)
+        with self._effects.hold(run):
+            self._effects.abandon(run, current, current.round + 1)
+            work = self._effects.attached(run, current)
+            tip = revert_to(work, current.change, wanted.change, f"revert: back to round {to}", force=force)
             tasks = [entry.task for entry in wanted.tasks]  # an ignored task file is in no commit
-            self._site.mark_tasks(run, current, tasks, dict(enumerate(tasks)))
+            self._effects.mark_tasks(run, current, tasks, dict(enumerate(tasks)))
             state = replace(wanted, round=current.round, branch=current.branch, worktree=current.worktree, tip=tip)
             yield {**then, STATE: dump_state(replace(state, forked_at=None))}
 
     def fork(self, run: str, new_run: str, at: int, now: Files, then: Files) -> Files:
-        worktree = str(self._site.top(new_run)) if self._settings.worktree else ""
+        worktree = str(self._effects.top(new_run)) if self._settings.worktree else ""
         state = replace(load_state(then.get(STATE)), round=at, branch=f"ralph/{new_run}", worktree=worktree)
         # Whether it is done is decided anew, on its own branch.
         state = replace(state, forked_at=load_state(now.get(STATE)).change, done="", verified=False)
@@ -104,7 +107,7 @@ class CodingLoop(Loop):
 
     def _set_up(self, ctx: Context) -> Round:
         blank = self._blank(ctx)
-        setup = ctx.effect("set-up", Setup, lambda: self._site.set_up(ctx, blank))
+        setup = ctx.effect("set-up", StartingState, lambda: self._effects.set_up(ctx, blank))
         entries = [Entry(task) for task in setup.tasks]
         state = replace(blank, base=setup.base, tip=setup.base, worktree=setup.worktree, tasks=entries)
         summary = f"on {state.branch}"
@@ -114,7 +117,7 @@ class CodingLoop(Loop):
 
     def _check_only(self, ctx: Context, state: State, summary: str) -> Round:
         """There may be nothing left to do, which takes no agent to find out."""
-        run = Verification(ctx, self._site, "check")
+        run = Verification(ctx, self._effects, "check")
         if run.passes(every_command(self._settings.verify, state.tasks)):
             state = replace(state, done=done_reason(run, state.tasks), verified=bool(run.checks))
         verdict = Verdict.FAIL if run.red else Verdict.PASS if run.checks else Verdict.IDLE

@@ -5,7 +5,7 @@ from enum import StrEnum
 import msgspec
 
 from ralph.errors import RalphError
-from ralph.loops.run.backlog import Entry
+from ralph.loops.run.tasks.backlog import Entry
 
 STATE = "state.json"
 DIFF = "changes.diff"
@@ -49,7 +49,7 @@ class State(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     verified: bool = False
 
 
-class Check(msgspec.Struct, frozen=True, kw_only=True):
+class VerifyResult(msgspec.Struct, frozen=True, kw_only=True):
     """A verify command that was run. Its output is `<name>.output.txt` in the round's folder."""
 
     name: str
@@ -69,7 +69,7 @@ class Details(msgspec.Struct, kw_only=True, omit_defaults=True):
     claimed: bool = False
     blocked: str = ""
     denied: list[str] = []
-    checks: list[Check] = []
+    checks: list[VerifyResult] = []
     commit: str = ""
     changed: list[str] = []
     ticked: list[str] = []

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterable, Sequence
 
-from ralph.loops.run.backlog import Entry
-from ralph.loops.run.signals import violations_in
-from ralph.loops.run.site import Site
-from ralph.loops.run.state import Check
+from ralph.loops.run.completion import violations_in
+from ralph.loops.run.effects import Effects
+from ralph.loops.run.state import VerifyResult
+from ralph.loops.run.tasks.backlog import Entry
 from ralph.protocol import Context, Violation
 from ralph.system.text import newlines, one_line, printable
 
@@ -14,17 +14,17 @@ _MOST_SHOWN = 3
 
 
 class Verification:
-    def __init__(self, ctx: Context, site: Site, label: str) -> None:
+    def __init__(self, ctx: Context, effects: Effects, label: str) -> None:
         self.violations: list[Violation] = []
-        self._ctx, self._site, self._label = ctx, site, label
-        self._ran: dict[str, tuple[Check, str]] = {}
+        self._ctx, self._effects, self._label = ctx, effects, label
+        self._ran: dict[str, tuple[VerifyResult, str]] = {}
 
     @property
-    def checks(self) -> list[Check]:
+    def checks(self) -> list[VerifyResult]:
         return [check for check, _ in self._ran.values()]
 
     @property
-    def red(self) -> list[Check]:
+    def red(self) -> list[VerifyResult]:
         return [check for check in self.checks if not check.ok]
 
     def passes(self, commands: Iterable[str]) -> bool:
@@ -39,12 +39,12 @@ class Verification:
             parts.append(f"$ {one_line(check.command, 500)}\n{output}\n({outcome_of(check)})")
         return "\n\n".join(parts)
 
-    def _check(self, command: str) -> Check:
+    def _check(self, command: str) -> VerifyResult:
         if command not in self._ran:
             name = f"{self._label}-{len(self._ran) + 1}"
-            self._site.commands_run()
-            done = self._ctx.command(name, command, self._site.folder(self._ctx.run))
-            check = Check(
+            self._effects.commands_run()
+            done = self._ctx.command(name, command, self._effects.folder(self._ctx.run))
+            check = VerifyResult(
                 name=name, command=command, ok=done.ok, code=done.code, timed_out=done.timed_out, seconds=done.seconds
             )
             self._ran[command] = check, done.stdout[-_TAIL:]
@@ -57,5 +57,5 @@ def every_command(shared: Sequence[str], entries: Sequence[Entry]) -> list[str]:
     return [*shared, *(command for e in entries if e.task.progress == "done" for command in e.task.verify)]
 
 
-def outcome_of(check: Check) -> str:
+def outcome_of(check: VerifyResult) -> str:
     return "timed out" if check.timed_out else f"exit {check.code}"

@@ -9,7 +9,7 @@ from ralph.store.records import Event, Flight, Limits, Live
 from ralph.system.durations import format_duration
 from ralph.system.redaction import redact
 from ralph.system.text import one_line
-from ralph.views.live.boards import Board, Row
+from ralph.views.live.rows import Board, Row
 from ralph.views.text import Tone, dollars, flight_state, tone_of, usage_text
 
 # The terminal's own palette, so that the view suits light and dark themes.

@@ -11,8 +11,8 @@ from rich.text import Text
 from ralph.errors import RalphError
 from ralph.store.folder import RunFolder
 from ralph.store.records import Event
-from ralph.views.live.boards import Board, read_board
 from ralph.views.live.frame import Scene, frame, round_line
+from ralph.views.live.rows import Board, read_board
 
 _BOARD_EVERY = 0.4
 

@@ -1,19 +1,24 @@
 """One page that needs no network and runs no script. Everything that a template prints is escaped."""
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
+import inspect
+from pathlib import Path
+
+from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup
 
-from ralph import __version__
 from ralph.system.durations import format_duration
 from ralph.system.redaction import redact
 from ralph.system.text import count, newlines, one_line, printable
-from ralph.views.report.story import Story, moment
+from ralph.version import __version__
+from ralph.views.report.model import Report, moment
 from ralph.views.text import tone_of, usage_text
 
 
-def render(story: Story) -> str:
+def render(report: Report) -> str:
+    # A loop's own page lies beside its report class, and extends the shared one.
+    folders = [Path(__file__).with_name("templates"), Path(inspect.getfile(type(report))).parent]
     jinja = Environment(
-        loader=PackageLoader("ralph.views.report"),
+        loader=FileSystemLoader(folders),
         autoescape=True,
         undefined=StrictUndefined,
         trim_blocks=True,
@@ -28,7 +33,7 @@ def render(story: Story) -> str:
         "of": count,
         "line": one_line,
     }
-    return jinja.get_template(story.template).render(story=story, run=story.run, version=__version__) + "\n"
+    return jinja.get_template(report.template).render(report=report, run=report.run, version=__version__) + "\n"
 
 
 def _inert(value: object) -> object:

@@ -2,23 +2,23 @@
 
 from ralph.protocol import Usage
 from ralph.views.escaping import markdown_block, markdown_table, markdown_text
-from ralph.views.report.story import Flag, Story
+from ralph.views.report.model import Flag, Report
 from ralph.views.text import usage_text
 
 _MOST_ITEMS = 20
 
 
-def render(story: Story) -> str:
-    run = story.run
-    figures = (f"{f.label}: {f.value}{f' ({f.note})' if f.note else ''}" for f in story.figures())
+def render(report: Report) -> str:
+    run = report.run
+    figures = (f"{f.label}: {f.value}{f' ({f.note})' if f.note else ''}" for f in report.figures())
     parts = [
-        f"# {markdown_text(run.info.loop)}: {markdown_text(story.title)}",
-        f"**{markdown_text(story.headline())}.** Status: {run.state}, {markdown_text(run.reason)}",
+        f"# {markdown_text(run.info.loop)}: {markdown_text(report.title)}",
+        f"**{markdown_text(report.headline())}.** Status: {run.state}, {markdown_text(run.reason)}",
         " · ".join(figures).replace("$", "\\$"),
     ]
-    if flags := story.flags():
+    if flags := report.flags():
         parts += ["## Needs your eye", *map(_flag, flags)]
-    parts.append(story.markdown())
+    parts.append(report.markdown())
     if run.events:
         rows = [
             (e.round, e.verdict, e.score, e.summary, ", ".join(e.violations), usage_text(e.usage or Usage()))
@@ -27,7 +27,7 @@ def render(story: Story) -> str:
         parts += ["## Rounds", markdown_table(("Round", "Verdict", "Score", "Summary", "Violations", "Usage"), rows)]
     parts += [
         "## Setup",
-        "\n".join(f"- {markdown_text(label)}: {markdown_text(text)}" for label, text in story.setup()),
+        "\n".join(f"- {markdown_text(label)}: {markdown_text(text)}" for label, text in report.setup()),
     ]
     return "\n\n".join(filter(None, parts)) + "\n"
 

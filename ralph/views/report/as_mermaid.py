@@ -1,14 +1,14 @@
 """A flowchart. Ids are made here, so no text from the run reaches Mermaid outside a label."""
 
 from ralph.views.escaping import mermaid_label
-from ralph.views.report.story import Story
+from ralph.views.report.model import Report
 
 # Outlines alone, so that the chart suits light and dark pages.
 _STROKES = {"good": "#2f9e63", "step": "#4b83d6", "warn": "#c98a1b", "bad": "#d6544b"}
 
 
-def render(story: Story) -> str:
-    boxes, lines = story.boxes(), []
+def render(report: Report) -> str:
+    boxes, lines = report.boxes(), []
     for index, box in enumerate(boxes):
         lines.append(f"n{index}[{mermaid_label(*box.lines)}]")
         if box.after is not None:

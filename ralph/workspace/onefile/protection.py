@@ -10,7 +10,7 @@ from pathlib import Path
 
 from ralph.system.files import TEMPORARY_SUFFIX, read_if_there, write_atomic
 from ralph.system.text import MB
-from ralph.workspace.project.vault import Vault
+from ralph.workspace.backups import Backups
 
 _BY_PRODUCTS = {".git", ".ralph", "__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache", ".hypothesis"}
 _RECORD = "protected.pending"
@@ -40,7 +40,7 @@ def matching(root: Path, patterns: Sequence[str], but: Collection[Path] = ()) ->
 class Protection:
     def __init__(self, records: Path, patterns: Sequence[str], but: Collection[Path]) -> None:
         self._records, self._patterns, self._but = records, patterns, but
-        self._vault = Vault(records / "vault")
+        self._backups = Backups(records / "vault")
 
     @contextlib.contextmanager
     def guarding(self, root: Path, save: Callable[[str, bytes], None], *, durable: bool) -> Iterator[list[str]]:
@@ -49,7 +49,7 @@ class Protection:
         `durable` leaves a record, from which `recover` finishes the job after a crash.
         """
         changed: list[str] = []
-        before = {str(path): self._vault.keep(path) for path in matching(root, self._patterns, self._but)}
+        before = {str(path): self._backups.keep(path) for path in matching(root, self._patterns, self._but)}
         with self._recorded(root, before) if durable else contextlib.nullcontext():
             try:
                 yield changed
@@ -72,11 +72,11 @@ class Protection:
 
     def _differing(self, root: Path, patterns: Sequence[str], before: Mapping[str, str]) -> list[Path]:
         paths = {*map(Path, before), *matching(root, patterns, self._but)}
-        return sorted(path for path in paths if not self._vault.holds(path, before.get(str(path), "")))
+        return sorted(path for path in paths if not self._backups.holds(path, before.get(str(path), "")))
 
     def _undo(self, path: Path, before: Mapping[str, str]) -> None:
         if str(path) in before:
-            self._vault.put_back(path, before[str(path)])
+            self._backups.put_back(path, before[str(path)])
         else:
             path.unlink(missing_ok=True)
 

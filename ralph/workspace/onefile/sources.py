@@ -12,7 +12,7 @@ _LIMIT = 2 * MB
 
 def list_sources(paths: Sequence[str], cwd: Path, draft: Path) -> tuple[list[str], list[str]]:
     """The files that the paths name or hold, and warnings about those that were left out."""
-    from ralph.workspace.context_files import list_context, skipped_text
+    from ralph.search.files import list_context, skipped_text
 
     files: list[str] = []
     warnings: list[str] = []

@@ -14,7 +14,7 @@ from ralph.errors import RalphError, UsageError
 from ralph.system.files import TEMPORARY_SUFFIX, Lock, LockHeldError, read_if_there, write_atomic
 from ralph.system.text import read_bytes
 from ralph.workspace.onefile.draft import LARGEST, MASK, Draft
-from ralph.workspace.onefile.machine import key_of, state_folder
+from ralph.workspace.onefile.locks import key_of, state_folder
 
 _PENDING = "kept.pending"
 

@@ -21,7 +21,7 @@ _MOST_PATHSPECS = 50
 
 
 @dataclass(frozen=True)
-class Dirt:
+class PathStatus:
     """How a path differs from HEAD."""
 
     staged: Item | None = None
@@ -37,7 +37,7 @@ class Scan:
 
     head: str = ""
     branch: str = ""
-    dirty: dict[str, Dirt] = field(default_factory=dict)
+    dirty: dict[str, PathStatus] = field(default_factory=dict)
     ignored: set[str] = field(default_factory=set)
     """A folder ends in a slash and stands for all that is in it."""
     conflicted: bool = False
@@ -85,10 +85,10 @@ class Repository:
             elif line[0] == "1":
                 _, code, _, old_mode, mode, _, _, object_id, path = line.split(" ", 8)
                 staged = None if code[0] == "." else "" if code[0] == "D" else f"{mode} {object_id}"
-                scan.dirty[path] = Dirt(staged, code[1] != ".", in_head=old_mode != "000000")
+                scan.dirty[path] = PathStatus(staged, code[1] != ".", in_head=old_mode != "000000")
             elif line[0] == "?" and not line.endswith("/"):  # a folder here is another repository
-                known = scan.dirty.get(line[2:], Dirt())
-                scan.dirty[line[2:]] = Dirt(known.staged, True, known.in_head)
+                known = scan.dirty.get(line[2:], PathStatus())
+                scan.dirty[line[2:]] = PathStatus(known.staged, True, known.in_head)
             elif line[0] == "!":
                 scan.ignored.add(line[2:])
             scan.conflicted |= line[0] == "u"

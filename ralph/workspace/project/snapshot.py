@@ -9,10 +9,10 @@ from pathlib import Path
 import msgspec
 
 from ralph.system.text import MB
+from ralph.workspace.backups import Backups, Content
 from ralph.workspace.project.objects import Item
 from ralph.workspace.project.paths import lineage
 from ralph.workspace.project.repository import Repository, Scan
-from ralph.workspace.project.vault import Content, Vault
 
 _LARGEST_COPY = 100 * MB
 _ALL_COPIES = 1000 * MB
@@ -45,12 +45,12 @@ class Version:
     uncommitted: Uncommitted | None = None
 
 
-def keep_dirty(top: Path, vault: Vault, scan: Scan, by_products: set[str]) -> dict[str, Uncommitted]:
+def keep_dirty(top: Path, backups: Backups, scan: Scan, by_products: set[str]) -> dict[str, Uncommitted]:
     """Copy the uncommitted files, the smallest first, as far as the limits allow."""
     room, kept = _ALL_COPIES, {}
     for size, path in sorted((size_of(top / path), path) for path in scan.dirty):
         room -= size
-        content = vault.keep(top / path, copy=size <= _LARGEST_COPY and room >= 0)
+        content = backups.keep(top / path, copy=size <= _LARGEST_COPY and room >= 0)
         kept[path] = Uncommitted(content, scan.dirty[path].staged, path in by_products)
     return kept
 
@@ -80,7 +80,7 @@ def restore_index(repo: Repository, versions: Mapping[str, Version]) -> None:
     repo.set_index(committed_items(repo, versions) | {path: item for path, item in staged.items() if item is not None})
 
 
-def restore_files(repo: Repository, vault: Vault, versions: Mapping[str, Version]) -> None:
+def restore_files(repo: Repository, backups: Backups, versions: Mapping[str, Version]) -> None:
     """Put files and their index entries back as they were."""
     top, items = repo.layout.top, committed_items(repo, versions)
     restore_index(repo, versions)
@@ -90,7 +90,7 @@ def restore_files(repo: Repository, vault: Vault, versions: Mapping[str, Version
     repo.check_out([path for path, version in versions.items() if items[path] and not version.uncommitted])
     for path, version in versions.items():
         if version.uncommitted:
-            vault.put_back(top / path, version.uncommitted.content)
+            backups.put_back(top / path, version.uncommitted.content)
 
 
 def _remove(top: Path, path: str) -> None:

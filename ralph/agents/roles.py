@@ -1,0 +1,39 @@
+"""Which back end plays which role."""
+
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, field
+
+from ralph.agents.backend import Backend
+from ralph.agents.prices import PriceList
+from ralph.errors import UsageError
+
+
+@dataclass(frozen=True)
+class RoleAgents:
+    roles: Mapping[str, Backend]
+    fallback: Backend | None = None
+    prices: PriceList = field(default_factory=PriceList)
+
+    def backends(self) -> list[Backend]:
+        """Each once."""
+        return list(dict.fromkeys([*self.roles.values(), *filter(None, [self.fallback])]))
+
+    def playing(self, role: str) -> list[Backend]:
+        """The role's own back end, then the fallback."""
+        if role not in self.roles:
+            raise UsageError(f"The loop has no role `{role}`. Add it to the loop's `roles`.")
+        return list(dict.fromkeys(filter(None, (self.roles[role], self.fallback))))
+
+    def require_editor(self, role: str) -> None:
+        for backend in self.playing(role):
+            if not backend.can_edit:
+                raise UsageError(f"{backend.name} cannot edit files. Use an agent CLI such as claude, or cmd:COMMAND.")
+
+    @contextmanager
+    def prepared(self, say: Callable[[str], None]) -> Iterator[None]:
+        with ExitStack() as stack:
+            for backend in self.backends():
+                stack.callback(backend.close)
+                backend.prepare(say)
+            yield

@@ -1,0 +1,83 @@
+"""Acting on a run's trail: revert and fork."""
+
+from contextlib import nullcontext
+
+import msgspec
+
+from ralph import registry
+from ralph.api.resume import reopened
+from ralph.api.stored_job import Files, Revertible, stored_job
+from ralph.api.trust import require_trusted_run
+from ralph.engine.recording import state_files
+from ralph.store import records
+from ralph.store.checkpoints import Checkpoints, commit_message, restore
+from ralph.store.folder import RunFolder, round_folder
+from ralph.store.home import Home, new_run_id
+from ralph.store.journal import Journal
+from ralph.store.records import dump, now
+from ralph.system.files import Lock
+from ralph.system.git import Git, require_git
+from ralph.system.text import encodable
+
+
+def revert(folder: RunFolder, to: int, *, force: bool = False) -> None:
+    """Go back to the state after a round, as a new commit. The run can then be resumed from there."""
+    require_trusted_run(folder)
+    info, loop = folder.info, _revertible(folder)
+    with reopened(folder) as checkpoints:
+        then = _state(folder.repo.files(folder.commit_of(to).id))
+        checkpoints.reconcile()
+        current, ended, last = folder.current(), folder.outcome(), len(folder.events()) - 1
+        before = _state(checkpoints.files)
+        with loop.revert(info.id, to, before, then, force=force) if loop else nullcontext(then) as state:
+            unfinished = Journal(checkpoints, round_folder(last + 1))
+            unfinished.abandon("revert")
+            elapsed = ended.seconds if ended else current.elapsed
+            settings = msgspec.structs.replace(current, after=last, elapsed=elapsed, count=current.count + 1)
+            files = {**dict.fromkeys(before), **state_files(checkpoints, state)}
+            files |= {records.RESUMED: dump(settings), records.OUTCOME: None}
+            message = commit_message(f"revert: back to round {to}", {"Run": info.id, "Reverted-To": to})
+            checkpoints.commit(message, files, {unfinished.folder: unfinished.blobs})
+
+
+def fork(folder: RunFolder, at: int, home: Home) -> RunFolder:
+    """A new run with the history up to a round. It waits to be resumed."""
+    require_git()
+    require_trusted_run(folder)
+    commit, loop, current = folder.commit_of(at), _revertible(folder), folder.current()
+    info = msgspec.structs.replace(
+        folder.info,
+        id=new_run_id(folder.info.loop),
+        created=now(),
+        home=encodable(str(home.path)),
+        limits=current.limits,
+        agents=current.agents,
+        lessons=current.lessons,
+        forked_from=f"{folder.info.id}@{at}",
+    )
+    then = _state(folder.repo.files(commit.id))
+    state = (
+        loop.fork(folder.info.id, info.id, at, _state(folder.repo.files(folder.repo.head())), then) if loop else then
+    )
+
+    def fill(new: RunFolder, lock: Lock) -> None:
+        restore(folder.repo.git_dir, new, commit.id)
+        checkpoints = Checkpoints(new, lock)
+        settings = records.Resumed(limits=info.limits, agents=info.agents, lessons=info.lessons, after=at)
+        files = {**state_files(checkpoints, state), records.RUN: dump(info), records.RESUMED: dump(settings)}
+        checkpoints.commit(commit_message(f"fork: from round {at} of {folder.info.id}", {"Run": info.id}), files)
+        checkpoints.refresh_index()
+        Git.pinned(new.path).attempt("gc", "--quiet", "--prune=now")  # drop the later rounds' objects
+
+    new, lock = home.create(info, fill)
+    lock.release()
+    return new
+
+
+def _revertible(folder: RunFolder) -> Revertible | None:
+    loop = stored_job(folder).loop if folder.info.loop in registry.LOOPS else None
+    return loop if isinstance(loop, Revertible) else None
+
+
+def _state(files: Files) -> Files:
+    return {name: data for name, data in files.items() if name not in records.OWN_FILES}

@@ -1,0 +1,49 @@
+"""The built-in loops, made again from a run's stored settings."""
+
+from collections.abc import Mapping
+from contextlib import AbstractContextManager
+from typing import Protocol, runtime_checkable
+
+from ralph import registry
+from ralph.api.launch import Job
+from ralph.errors import UsageError
+from ralph.protocol import Loop, rules_version_of
+from ralph.store.folder import RunFolder
+
+Files = Mapping[str, bytes]
+
+
+@runtime_checkable
+class Revertible(Protocol):
+    """A loop whose state reaches outside the run folder, so that `revert` and `fork` need its help.
+
+    `now` and `then` are the state files as they are and as they were after the chosen round.
+    """
+
+    def revert(self, run: str, to: int, now: Files, then: Files, *, force: bool) -> AbstractContextManager[Files]:
+        """Put the user's side back. Yields the state files to commit, with any edit that `force` had to save.
+
+        The commit is made inside the context, so whatever must be saved first is overwritten only on leaving it.
+        """
+
+    def fork(self, run: str, new_run: str, at: int, now: Files, then: Files) -> Files:
+        """The state files that the new run starts from."""
+
+
+def stored_job(folder: RunFolder, custom: Loop | None = None) -> Job:
+    """The job of a run that today's rules can go on with. Nothing but the run folder is read."""
+    info = folder.info
+    if custom and custom.name != info.loop:
+        raise UsageError(f"Run {info.id} is of the loop {info.loop!r}, not {custom.name!r}. Name another run.")
+    if custom:
+        job = Job(loop=custom, title=info.title, defaults=info.limits)
+    elif info.loop in registry.LOOPS:
+        job = registry.module(info.loop, "api").job_of(folder)
+    else:
+        raise UsageError(f"Run {info.id} is of the custom loop {info.loop!r}. Pass that loop to ralph.resume().")
+    if (stored := folder.rules_version()) > (known := rules_version_of(job.loop)):
+        raise UsageError(
+            f"Run {info.id} was played by version {stored} of its loop's rules, and this is version {known}. "
+            f"Upgrade {'that loop' if custom else 'ralph'}."
+        )
+    return job

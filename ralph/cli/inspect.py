@@ -1,0 +1,108 @@
+"""Commands that only read runs: `status`, `log`, `show` and `replay`."""
+
+import click
+
+from ralph.cli.common import echo, echo_json, find_run, home_option, json_option, run_argument
+from ralph.cli.completion import complete_run
+from ralph.store.home import Home
+from ralph.views import listing
+from ralph.views.text import command_for
+
+
+@click.command()
+@click.argument("run", required=False, shell_complete=complete_run)
+@click.option("--follow", "-f", is_flag=True, help="Watch a live run until it ends.")
+@home_option
+@json_option
+def status(run: str | None, follow: bool, home: str | None, as_json: bool) -> None:
+    """List all runs, or show one in detail.
+
+    RUN is an id, a unique prefix, a run folder or `latest`.
+
+    \b
+    Example:
+      ralph status latest --follow
+    """
+    if run is None and not follow:
+        found = Home.locate(home)
+        if as_json:
+            echo_json([listing.status_fields(folder) for folder in found.all_runs()])
+        else:
+            echo(listing.runs_table(found))
+        return
+    folder = find_run(run or "latest", home)
+    folder.info  # noqa: B018 - refuses a run that this ralph cannot read
+    if follow:
+        from ralph.views.progress import follow_run
+
+        try:
+            follow_run(folder)
+        except KeyboardInterrupt:
+            click.echo(f"Stopped watching. The run goes on; to end it: {command_for('stop', folder.path)}", err=True)
+            raise click.exceptions.Exit(130) from None
+    if as_json:
+        echo_json(listing.status_fields(folder))
+    else:
+        echo(listing.status_text(folder))
+
+
+@click.command()
+@run_argument
+@home_option
+@json_option
+def log(run: str, home: str | None, as_json: bool) -> None:
+    """Show a run's rounds as a table.
+
+    \b
+    Example:
+      ralph log latest
+    """
+    folder = find_run(run, home)
+    folder.info  # noqa: B018 - refuses a run that this ralph cannot read
+    if as_json:
+        echo_json(listing.round_fields(folder))
+    else:
+        echo(listing.rounds_table(folder))
+
+
+@click.command()
+@click.argument("run", shell_complete=complete_run)
+@click.argument("number", metavar="[ROUND]", type=click.IntRange(min=0), required=False)
+@home_option
+def show(run: str, number: int | None, home: str | None) -> None:
+    """Show the prompts, replies, verdict and diff of one round.
+
+    A number alone is a round of the latest run. A run alone shows its last round.
+
+    \b
+    Example:
+      ralph show latest 3
+    """
+    from ralph.views.round import round_text
+
+    if number is None and run.isdecimal() and len(run) < 8:
+        run, number = "latest", int(run)
+    folder = find_run(run, home)
+    echo(round_text(folder, max(len(folder.events()) - 1, 0) if number is None else number))
+
+
+@click.command()
+@run_argument
+@home_option
+def replay(run: str, home: str | None) -> int:
+    """Recompute every verdict from the journal.
+
+    It makes no call and runs no command. Exits 1, naming the round, if a verdict does not follow from the replies.
+
+    \b
+    Example:
+      ralph replay latest
+    """
+    from ralph.api.stored_job import stored_job
+    from ralph.engine.replay import replay as replay_run
+    from ralph.views.replay import replay_text
+
+    folder = find_run(run, home)
+    found = replay_run(folder, stored_job(folder).loop)
+    echo(replay_text(folder.info.id, found))
+    return 0 if found.differs is None else 1

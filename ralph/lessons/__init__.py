@@ -1,0 +1,1 @@
+"""What a loop learns from run to run."""

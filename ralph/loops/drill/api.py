@@ -1,0 +1,94 @@
+"""`ralph.drill`: one claim, down to bedrock."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import msgspec
+
+from ralph.api.launch import Job, Plan, configure, plan, start
+from ralph.api.options import Options, texts, whole
+from ralph.engine.base_context import FAN_OUT
+from ralph.errors import UsageError
+from ralph.loops.drill.loop import Drill
+from ralph.loops.drill.settings import DrillSettings
+from ralph.search.files import list_context, require_text, skipped_text
+from ralph.store.folder import RunFolder
+from ralph.store.records import Limits, Outcome
+from ralph.system.text import count, encodable, newlines, one_line
+
+LONGEST_CLAIM = 20_000
+
+
+@dataclass(frozen=True, kw_only=True)
+class DrillOptions(Options):
+    """The flags of `ralph drill`."""
+
+    answers: int | None = None
+    skeptics: int | None = None
+    min_depth: int | None = None
+    context: Sequence[str | Path] = ()
+    interactive: bool = False
+
+
+OPTIONS = DrillOptions
+CONFIG = {"answers": int, "skeptics": int, "min_depth": int}
+
+
+def drill(claim: str, options: DrillOptions | None = None) -> Outcome:
+    """Drill one claim depth-first, until every branch rests on bedrock or a limit is reached."""
+    return start(plan_one(claim, options or DrillOptions()))
+
+
+def plan_one(claim: str, options: DrillOptions) -> Plan:
+    if len(claim) > LONGEST_CLAIM:
+        raise UsageError(f"The claim is longer than the limit of {LONGEST_CLAIM:,} characters. State it in a sentence.")
+    if not one_line(claim):
+        raise UsageError('The claim is empty. Give one, such as: ralph drill "why does our checkout keep regressing?"')
+    config = configure(options)
+    options = config.fill(options, "drill")
+    settings = DrillSettings(
+        claim=newlines(encodable(claim)).strip(),
+        answers=whole(options.answers, "--answers", 3, most=FAN_OUT),
+        skeptics=whole(options.skeptics, "--skeptics", 3, most=FAN_OUT),
+        min_depth=whole(options.min_depth, "--min-depth", 2, least=0),
+        context=_paths(options.context),
+        interactive=bool(options.interactive),
+    )
+    job = _job(settings, Path.cwd())
+    if settings.context:
+        listing = list_context(settings.context, Path.cwd())
+        require_text(listing)
+        found = f"{count(len(listing.files), 'file')} to read; skipped: {skipped_text(listing.skipped)}"
+        job = replace(job, outline=[*_outline(settings), f"context: {', '.join(settings.context)} ({found})"])
+    return plan(job, options, config)
+
+
+def batch_subjects(claims: Sequence[str]) -> tuple[list[str], list[str]]:
+    """Those to run, and notices about the rest."""
+    return list(claims), []
+
+
+def job_of(folder: RunFolder) -> Job:
+    return _job(folder.settings(DrillSettings), Path(folder.info.cwd))
+
+
+def _job(settings: DrillSettings, cwd: Path) -> Job:
+    return Job(
+        loop=Drill(settings, cwd),
+        title=settings.claim,
+        defaults=Limits(max_rounds=12, time_box=30 * 60),
+        settings=msgspec.to_builtins(settings),
+    )
+
+
+def _outline(settings: DrillSettings) -> list[str]:
+    stored = msgspec.to_builtins(settings)
+    return [f"{key}: {str(value).lower()}" for key, value in stored.items() if key not in ("claim", "context")]
+
+
+def _paths(given: Sequence[str | Path]) -> tuple[str, ...]:
+    paths = texts([str(path) for path in ([given] if isinstance(given, str | Path) else given)], "--context")
+    if odd := next((path for path in paths if encodable(path) != path), None):
+        raise UsageError(f"The name --context {encodable(odd)} is not UTF-8. Rename it, or give the folder above it.")
+    return tuple(paths)

@@ -1,0 +1,1 @@
+"""How a drill is shown: as text, live and in reports."""

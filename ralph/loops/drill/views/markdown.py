@@ -1,0 +1,79 @@
+"""A drill's result as Markdown, to paste into a post-mortem."""
+
+from ralph.loops.drill.tree import Node, Tree
+from ralph.loops.drill.tree_file import TREE, load_tree
+from ralph.loops.drill.views.text import grounds, next_question, source, tags
+from ralph.store.folder import RunFolder
+from ralph.system.text import count
+from ralph.views.escaping import markdown_text
+
+_DEEPEST_INDENT = 8
+
+
+def markdown(folder: RunFolder) -> str:
+    tree = load_tree(folder.read(TREE))
+    rounds = count(max(len(folder.events()) - 1, 0), "round")
+    outcome = folder.outcome()
+    ending = f"{outcome.status} ({markdown_text(outcome.reason)})" if outcome else folder.state()
+    sections = {
+        "The chain": _chain(tree),
+        "Bedrock": _bedrocks(tree) or ["None that rests on more than a guess." if tree.bedrocks() else "None reached."],
+        "Evidence": _evidence(tree) or ["No claim is backed by a quote."],
+        "Still to check": _unchecked(tree) or ["Nothing: no leaf is open, and no claim is a conjecture."],
+    }
+    lines = [
+        f"# {markdown_text(tree.children(None)[0].claim)}",
+        "",
+        f"Drill {markdown_text(folder.info.id)}, {rounds}: {ending}.",
+    ]
+    for title, body in sections.items():
+        lines += ["", f"## {title}", "", *body]
+    legend = (
+        "*cited*: comes with a quote that was found in the named file. *human*: a person said so. "
+        "*conjecture*: a model's guess."
+    )
+    return "\n".join([*lines, "", legend, ""])
+
+
+def _chain(tree: Tree) -> list[str]:
+    """Renderers give up on deep lists, so the indent stops growing, and the depth is then spelled out."""
+    lines = []
+    for node_id, depth in tree.depths.items():
+        node = tree.by_id[node_id]
+        label = f"(depth {depth}) " if depth >= _DEEPEST_INDENT else ""
+        lines.append(f"{'  ' * min(depth, _DEEPEST_INDENT)}- {label}{markdown_text(node.claim)} *({tags(tree, node)})*")
+    return lines
+
+
+def _bedrocks(tree: Tree) -> list[str]:
+    lines = []
+    for node in tree.bedrocks():
+        if not node.is_hypothesis:
+            lines += [f"- {markdown_text(node.claim)} *({grounds(node)})*", f"  - Path: {_path(tree, node)}"]
+    return lines
+
+
+def _evidence(tree: Tree) -> list[str]:
+    lines = []
+    for node in (tree.by_id[node_id] for node_id in tree.depths):
+        lines += [f"- {markdown_text(node.claim)}"] if node.evidence else []
+        lines += [f"  - {markdown_text(source(cited))}: “{markdown_text(cited.quote)}”" for cited in node.evidence]
+    return lines
+
+
+def _unchecked(tree: Tree) -> list[str]:
+    lines = []
+    for node in (tree.by_id[node_id] for node_id in tree.depths):
+        if node.is_hypothesis:
+            lines += [f"- [ ] Hypothesis to check: {markdown_text(node.claim)} *({grounds(node)})*"]
+            lines += [f"  - Path: {_path(tree, node)}"]
+        elif node.state == "open" and not tree.children(node.id):
+            lines += [f"- [ ] Open ({node.basis}): {markdown_text(node.claim)}"]
+            lines += [f"  - Next question: {markdown_text(next_question(node))}"]
+        elif node.basis == "conjecture":
+            lines += [f"- [ ] Conjecture: {markdown_text(node.claim)}"]
+    return lines
+
+
+def _path(tree: Tree, node: Node) -> str:
+    return " → ".join(markdown_text(link.claim, 60) for link in tree.chain(node))

@@ -1,0 +1,241 @@
+"""`ralph.refine`: one file, up to a score."""
+
+import contextlib
+import os
+import tempfile
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+
+import msgspec
+
+from ralph.agents.roles import RoleAgents
+from ralph.api.launch import Job, Plan, configure, plan, start
+from ralph.api.options import Options, limits_of, texts, whole
+from ralph.engine.base_context import FAN_OUT
+from ralph.engine.budget import Budget
+from ralph.engine.progress import Progress
+from ralph.errors import UsageError
+from ralph.loops.refine.criteria.model import Checklist
+from ralph.loops.refine.loop import Preview, Refine
+from ralph.loops.refine.markdown import find_scope
+from ralph.loops.refine.scoring.scores import figure
+from ralph.loops.refine.settings import LOG, RefineSettings
+from ralph.store.folder import RunFolder
+from ralph.store.home import Home
+from ralph.store.records import Limits, Outcome
+from ralph.system.redaction import redact
+from ralph.system.text import MB, encodable, read_text
+from ralph.workspace.onefile.commits import check_repository
+from ralph.workspace.onefile.scratch import names_file, places_in
+from ralph.workspace.onefile.sources import list_sources, read_sources
+from ralph.workspace.onefile.user_file import UserFile
+
+_DEFAULTS = Limits(max_rounds=8, time_box=10 * 60)
+
+
+@dataclass(frozen=True, kw_only=True)
+class RefineOptions(Options):
+    """The flags of `ralph refine`."""
+
+    criteria: str | Path | None = None
+    """The argument of `refine` takes its place."""
+    goal: str | float | None = None
+    section: str | None = None
+    sources: Sequence[str | Path] = ()
+    plateau: int | None = None
+    candidates: int | None = None
+    no_new_facts: bool = False
+    allow_shrink: bool = False
+    allow_self_judge: bool = False
+    commit: bool = False
+    score_only: bool = False
+    ray: str | None = None
+
+
+OPTIONS = RefineOptions
+CONFIG = {"plateau": int, "candidates": int}
+
+
+def refine(file: str | Path, criteria: str | Path, options: RefineOptions | None = None) -> Outcome:
+    """Change one file round by round, keeping only confirmed gains, until it meets the goal or a limit is reached."""
+    options = replace(options or RefineOptions(), criteria=criteria)
+    planned = plan_one(file, options)
+    if not options.score_only:
+        return start(planned)
+    with scored(planned) as outcome:
+        return msgspec.structs.replace(outcome, dir="")
+
+
+@contextlib.contextmanager
+def scored(planned: Plan, progress: Progress | None = None, shared_budget: Budget | None = None) -> Iterator[Outcome]:
+    """Play round 0 alone, in a home that is gone on leaving."""
+    with tempfile.TemporaryDirectory(prefix="ralph-", ignore_cleanup_errors=True) as folder:
+        Path(folder, "prompts").symlink_to(planned.home.path / "prompts")
+        info = msgspec.structs.replace(planned.info, limits=msgspec.structs.replace(planned.info.limits, max_rounds=0))
+        outcome = start(replace(planned, home=Home(Path(folder)), info=info), progress, shared_budget)
+        below = outcome.reason.endswith("--max-rounds 0")
+        yield msgspec.structs.replace(outcome, reason="the file does not meet the goal") if below else outcome
+
+
+def plan_one(file: str | Path, options: RefineOptions) -> Plan:
+    from ralph.loops.refine.criteria.file import parse_criteria
+
+    if not options.criteria:
+        raise UsageError("Name the criteria with --criteria FILE. `ralph init` can write a starter checklist.")
+    cwd, path, criteria = Path.cwd(), _absolute(file), _absolute(options.criteria)
+    config = configure(options)
+    options = config.fill(options, "refine")
+    draft = UserFile(path).preview()
+    if not draft.text.strip():
+        raise UsageError(f"{file} is empty. refine improves a text that exists: write a first draft, then run it.")
+    checklist, notices = parse_criteria(read_text(criteria, MB), encodable(str(options.criteria)))
+    if options.goal is not None:
+        checklist = checklist.with_goal(str(options.goal), "--goal")
+    if options.section is not None:
+        find_scope(draft.text, texts([options.section], "--section")[0], str(file))
+    given = [options.sources] if isinstance(options.sources, str | Path) else options.sources
+    sources, left_out = list_sources(texts([str(s) for s in given], "--source"), cwd, path) if given else ([], [])
+    settings = RefineSettings(
+        file=str(path),
+        cwd=str(cwd),
+        criteria_file=encodable(str(criteria)),
+        checklist=checklist,
+        section=options.section,
+        sources=tuple(sources),
+        plateau=whole(options.plateau, "--plateau", 3, least=0),
+        candidates=1 if options.score_only else whole(options.candidates, "--candidates", 1, most=FAN_OUT),
+        no_new_facts=options.no_new_facts,
+        allow_shrink=options.allow_shrink,
+        allow_self_judge=options.allow_self_judge,
+        commit=options.commit and not options.score_only,
+        score_only=options.score_only,
+        ray=options.ray,
+    )
+    _refuse_unfit(settings)
+    notices += left_out + _warnings(settings, options) + (check_repository(path) if settings.commit else [])
+    preview = (draft, read_sources(settings.sources, settings.cwd))
+    job = _job(settings, config.home, limits_of(options, _DEFAULTS), preview)
+    return plan(replace(job, notices=notices), options, config)
+
+
+def batch_subjects(paths: Sequence[str]) -> tuple[list[str], list[str]]:
+    """A pattern such as *.md can match a file twice through a link, and matches the log of an earlier run."""
+    seen: dict[str, str] = {}
+    notices = []
+    for path in paths:
+        real = os.path.realpath(path)
+        if Path(path).name == LOG:
+            notices.append(f"{path} is skipped: it is ralph's own log.")
+        elif real in seen:
+            notices.append(f"{path} is skipped: it is the same file as {seen[real]}.")
+        else:
+            seen[real] = path
+    return list(seen.values()), notices
+
+
+def job_of(folder: RunFolder) -> Job:
+    return _job(folder.settings(RefineSettings), Home.of(folder), folder.current().limits)
+
+
+def _job(settings: RefineSettings, home: Home, limits: Limits, preview: Preview | None = None) -> Job:
+    file = Path(settings.file)
+    return Job(
+        loop=Refine(settings, home.path, limits.call_timeout, preview),
+        title=str(file.relative_to(settings.cwd) if file.is_relative_to(settings.cwd) else file),
+        defaults=_DEFAULTS,
+        settings=msgspec.to_builtins(settings),
+        own_judge=True,
+        outline=_outline(settings),
+        vet=partial(_refuse_self_judge, settings),
+    )
+
+
+def _absolute(given: str | Path) -> Path:
+    """With the folders resolved, and the last part left a link if it is one."""
+    if not str(given).strip() or "\0" in str(given):
+        raise UsageError(f"{str(given)!r} is not a path. Name a file.")
+    path = Path(os.path.expanduser(given))  # noqa: PTH111 - unlike Path's, it never raises
+    return Path(os.path.realpath(path.parent), path.name)
+
+
+def _refuse_unfit(settings: RefineSettings) -> None:
+    path, cwd = Path(settings.file), Path(settings.cwd)
+    if not all(
+        encodable(name) == name for name in (settings.file, settings.cwd, settings.section or "", *settings.sources)
+    ):
+        raise UsageError("A path or heading is not valid UTF-8, so a run cannot record it. Rename it.")
+    if settings.ray is not None:
+        from ralph.workspace.cluster.client import Cluster
+
+        Cluster(settings.ray)
+        if not settings.checklist.commands:
+            raise UsageError("--ray runs scoring commands, and the criteria have none. Leave out --ray.")
+    if leaky := next((redact(c) for c in settings.checklist.commands if redact(c) != c), None):
+        raise UsageError(f"The command `{leaky}` holds a secret, which a run cannot store. Write it as $VARIABLE.")
+    needs_place = not all(names_file(command) for command in settings.checklist.commands)
+    if needs_place and (settings.ray or settings.candidates > 1) and not places_in(cwd, path):
+        raise UsageError(
+            f"Commands run in a copy of {cwd}, and {path} lies outside it. "
+            "Start ralph in a folder that holds the file, or give each command {file}."
+        )
+    if settings.score_only:
+        return
+    if path.resolve() == Path(settings.criteria_file).resolve():
+        raise UsageError(f"{path.name} is both the file to refine and the criteria. Name two different files.")
+    if path.name.lower() == LOG:
+        raise UsageError(f"{LOG} is the log that ralph appends to, so it cannot be refined. Leave it out.")
+    if not (os.access(path, os.W_OK) and os.access(path.resolve().parent, os.W_OK)):
+        raise UsageError(f"{path} or its folder is read-only. Make it writable, or use --score-only.")
+
+
+def _refuse_self_judge(settings: RefineSettings, agents: RoleAgents) -> None:
+    judge = agents.roles.get("grade")
+    writers = [backend for role, backend in agents.roles.items() if role != "grade"]
+    if judge and not settings.allow_self_judge and any(writer.model == judge.model for writer in writers):
+        raise UsageError(
+            f"The writer and the judge are both {judge.model}, and a model favours its own work. "
+            "Name another model with --judge, or accept that with --allow-self-judge."
+        )
+
+
+def _warnings(settings: RefineSettings, options: RefineOptions) -> list[str]:
+    checklist, found = settings.checklist, []
+    if options.fallback and not settings.allow_self_judge and any(c.judged for c in checklist.criteria):
+        found.append("During an outage --fallback stands in for writer and judge alike, so it may judge its own work.")
+    if checklist.metric and checklist.metric.resources and not settings.ray:
+        found.append("The metric's `resources` count only with --ray.")
+    if checklist.protect:
+        from ralph.workspace.onefile.protection import matching
+
+        unmatched = [pattern for pattern in checklist.protect if not matching(Path(settings.cwd), [pattern])]
+        found += [f"`protect` lists {pattern}, which matches no file in {settings.cwd}." for pattern in unmatched]
+    return found
+
+
+def _outline(settings: RefineSettings) -> list[str]:
+    checklist = settings.checklist
+    lines = [f"goal: {goal_text(checklist)}"]
+    if metric := checklist.metric:
+        lines.append(
+            f"metric: {metric.name or 'the last number'} from `{metric.command}`, {metric.direction} is better"
+        )
+    for criterion in checklist.criteria:
+        tags = ["judged" if criterion.judged else "measured"]
+        tags += ["required"] * (criterion in checklist.gates) + ["hidden"] * criterion.hidden
+        lines.append(f"  {criterion.id} ({', '.join(tags)}): {criterion.wording} {criterion.guidance}".rstrip())
+    extras = {
+        "section": settings.section,
+        "sources": ", ".join(settings.sources),
+        "protect": ", ".join(checklist.protect),
+        "candidates": settings.candidates if settings.candidates > 1 else None,
+        "ray": settings.ray,
+    }
+    return lines + [f"{name}: {value}" for name, value in extras.items() if value]
+
+
+def goal_text(checklist: Checklist) -> str:
+    if not (metric := checklist.metric):
+        return f"{checklist.goal}/{len(checklist.scored)}"
+    return "none" if metric.goal is None else f"{figure(metric.goal)} or {metric.direction}"

@@ -1,0 +1,148 @@
+"""What a text is scored against, as it is frozen in a run's settings."""
+
+import math
+import re
+from fractions import Fraction
+from hashlib import sha256
+from typing import Literal
+
+import msgspec
+
+from ralph.errors import UsageError
+
+Kind = Literal["contains", "keyword", "equals", "starts_with", "regex", "is_json", "min_words", "max_words"]
+
+MOST_CRITERIA = 500
+
+_VERBS = {
+    "contains": ("Contains", "Does not contain"),
+    "keyword": ("Uses the word", "Does not use the word"),
+    "equals": ("Is exactly", "Is not exactly"),
+    "starts_with": ("Starts with", "Does not start with"),
+    "regex": ("Matches the regular expression", "Does not match the regular expression"),
+    "is_json": ("Is valid JSON", "Is not valid JSON"),
+}
+_GOAL = re.compile(r"([0-9]{1,6}(?:\.[0-9]{1,6})?) *(?:(%)|(?:/|of|out of) *([0-9]{1,6}))?")
+
+
+class TextCheck(msgspec.Struct, frozen=True, omit_defaults=True):
+    """A test of the text that needs no model and no command."""
+
+    kind: Kind
+    values: tuple[str, ...] = ()
+    needs: Literal["all", "any"] = "all"
+    negated: bool = False
+    any_case: bool = False
+
+    @property
+    def wording(self) -> str:
+        if self.kind in ("min_words", "max_words"):
+            return f"Has at {'least' if self.kind == 'min_words' else 'most'} {self.values[0]} words"
+        values = (" and " if self.needs == "all" else " or ").join(f"`{value}`" for value in self.values)
+        case = ", in any letter case" if self.any_case else ""
+        return f"{_VERBS[self.kind][self.negated]} {values}".strip() + case
+
+
+class Criterion(msgspec.Struct, frozen=True, omit_defaults=True):
+    """One point. It is measured if it has checks or a command, all of which must pass, and judged otherwise."""
+
+    id: str
+    question: str = ""
+    guidance: str = ""
+    """What failing looks like, for the judge."""
+    inverted: bool = False
+    """It passes when the judge says no."""
+    checks: tuple[TextCheck, ...] = ()
+    command: str = ""
+    required: bool = False
+    hidden: bool = False
+
+    @property
+    def judged(self) -> bool:
+        return not (self.checks or self.command)
+
+    @property
+    def wording(self) -> str:
+        if self.judged:
+            return f"This must not hold: {self.question}" if self.inverted else self.question
+        parts = [check.wording for check in self.checks] + [f"`{self.command}` exits with 0"] * bool(self.command)
+        return f"{self.question} ({'; '.join(parts)})" if self.question else "; ".join(parts)
+
+
+class Metric(msgspec.Struct, frozen=True, kw_only=True):
+    """A number that a command prints."""
+
+    command: str
+    direction: Literal["lower", "higher"]
+    name: str | None = None
+    goal: float | None = None
+    repeats: int = 3
+    min_delta: float = 0.0
+    timeout: float | None = None
+    jobs: int = 1
+    """How many metric commands may run at once on one machine."""
+    resources: dict[str, float] = {}
+
+    def gain(self, before: float, after: float) -> float:
+        return before - after if self.direction == "lower" else after - before
+
+
+class Checklist(msgspec.Struct, frozen=True, kw_only=True):
+    criteria: tuple[Criterion, ...] = ()
+    goal: int = 0
+    """In points. A metric has a goal of its own."""
+    metric: Metric | None = None
+    protect: tuple[str, ...] = ()
+
+    @property
+    def scored(self) -> list[Criterion]:
+        return [criterion for criterion in self.criteria if not criterion.hidden]
+
+    @property
+    def hidden(self) -> list[Criterion]:
+        return [criterion for criterion in self.criteria if criterion.hidden]
+
+    @property
+    def gates(self) -> list[Criterion]:
+        """Those that may not be broken."""
+        return [criterion for criterion in self.scored if criterion.required or self.metric]
+
+    @property
+    def commands(self) -> list[str]:
+        return [c.command for c in self.criteria if c.command] + ([self.metric.command] if self.metric else [])
+
+    @property
+    def fingerprint(self) -> str:
+        """The same for the same criteria, whatever their file, order or goal."""
+        metric = self.metric and (self.metric.command, self.metric.name, self.metric.direction)
+        return sha256(msgspec.json.encode([sorted(c.wording for c in self.criteria), metric])).hexdigest()[:8]
+
+    def with_goal(self, goal: str, where: str) -> "Checklist":
+        if self.metric:
+            return msgspec.structs.replace(self, metric=msgspec.structs.replace(self.metric, goal=number(goal, where)))
+        return msgspec.structs.replace(self, goal=_points(goal, len(self.scored), where))
+
+
+def number(text: str, where: str) -> float:
+    try:
+        if math.isfinite(value := float(text)):
+            return value
+    except ValueError:
+        pass
+    raise UsageError(f"{where} must be a plain number, such as 0.95, not {text!r}.")
+
+
+def _points(goal: str, total: int, where: str) -> int:
+    if goal.strip().lower() == "all":
+        return total
+    points = Fraction(0)
+    if found := _GOAL.fullmatch(goal.strip().lower()):
+        whole = 100 if found[2] else int(found[3] or total)
+        if whole and (found[2] or "." not in found[1]):
+            points = Fraction(found[1]) * total / whole
+    if not 0 < points <= total:
+        raise UsageError(
+            f"{where} must be a count, a share or a percentage of the {total} scored criteria, "
+            f"such as {total}, {total}/{total} or 85%, not {goal!r}."
+        )
+    return math.ceil(points)

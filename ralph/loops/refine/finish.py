@@ -1,0 +1,66 @@
+"""The end of a run: hidden criteria, a fresh figure for the metric, and the log beside the file."""
+
+from contextlib import suppress
+from functools import partial
+
+from msgspec.structs import replace
+
+from ralph.errors import RalphError, explain
+from ralph.loops.refine import log
+from ralph.loops.refine.round import sources_of
+from ralph.loops.refine.scoring.decision import Rejection
+from ralph.loops.refine.scoring.scorer import RoundScorer
+from ralph.loops.refine.scoring.scores import Scorecard
+from ralph.loops.refine.scoring.selection import KEPT, Selector
+from ralph.loops.refine.settings import LOG, STATE, RefineSettings
+from ralph.loops.refine.state import FinalScores, State, dump_state, load_state
+from ralph.protocol import Context, Ending, Halt, Status
+from ralph.workspace.onefile.commands import CommandRunner
+from ralph.workspace.onefile.draft import Draft
+
+_ORIGINAL = "original"
+
+
+def close(ctx: Context, settings: RefineSettings, commands: CommandRunner, ending: Ending) -> dict[str, bytes]:
+    """A run that is out of time, or was stopped, makes no further call, and its summary says what is missing."""
+    if not settings.score_only:
+        try:  # not an effect: it tells from the file itself what is still to add
+            commands.file.append_beside(LOG, partial(log.addition, ctx.read(LOG), settings, ctx.run))
+        except (RalphError, OSError) as error:
+            ctx.say(f"{LOG} beside the file was not updated, but the run folder has it. {explain(error)}", warning=True)
+    state, copy, original = load_state(ctx.read(STATE)), ctx.read(settings.copy), ctx.read(settings.original)
+    if not (state.card and state.start and copy and original):
+        return {}
+    draft = Draft.of(copy)
+    closing = FinalScores(edited=not commands.file.holds(draft))
+    if copy == original:
+        closing = replace(closing, hidden={c.id: state.start.marks[c.id] for c in settings.checklist.hidden})
+    if ending.status == Status.DONE or settings.score_only:  # confirming the goal has just read it afresh
+        closing = replace(closing, readings=state.card.readings)
+    start, state = state.start, replace(state, closing=closing)
+    if ending.status not in (Status.FAILED, Status.STOPPED):
+        with suppress(Halt, Rejection, RalphError):
+            scorer = RoundScorer(ctx, settings, commands, sources_of(ctx, settings))
+            scorer.drafts |= {KEPT: draft, _ORIGINAL: Draft.of(original)}
+            selector = Selector(settings.checklist, scorer, {KEPT: Scorecard(), _ORIGINAL: start})
+            for step in (_read_afresh, _score_hidden):
+                with suppress(Rejection):
+                    state = step(settings, selector, state)
+    return {STATE: dump_state(state)}
+
+
+def _read_afresh(settings: RefineSettings, selector: Selector, state: State) -> State:
+    metric = settings.checklist.metric
+    if not (metric and state.card and state.card.varies and state.closing) or state.closing.readings:
+        return state
+    selector.read(KEPT, metric.repeats)
+    return replace(state, closing=replace(state.closing, readings=selector.cards[KEPT].readings))
+
+
+def _score_hidden(settings: RefineSettings, selector: Selector, state: State) -> State:
+    if not state.closing or state.closing.hidden:
+        return state
+    hidden, cards = settings.checklist.hidden, selector.cards
+    selector.mark(KEPT, hidden)
+    selector.settle([_ORIGINAL, KEPT], [c for c in hidden if cards[KEPT].passes(c) != cards[_ORIGINAL].passes(c)])
+    return replace(state, start=cards[_ORIGINAL], closing=replace(state.closing, hidden=cards[KEPT].marks))

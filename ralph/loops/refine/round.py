@@ -1,0 +1,261 @@
+"""One round: re-read the file, ask for candidates, score them, and keep at most one."""
+
+from collections import Counter
+from functools import partial
+from typing import Any
+
+from msgspec.structs import replace
+
+from ralph.errors import RalphError
+from ralph.loops.refine import lessons, log
+from ralph.loops.refine.criteria.checks import count_words
+from ralph.loops.refine.markdown import find_scope
+from ralph.loops.refine.scoring.decision import Rejection, Ruling, Verdict, lost
+from ralph.loops.refine.scoring.scorer import RoundScorer
+from ralph.loops.refine.scoring.scores import Scorecard, delta_text, score_text, size_of
+from ralph.loops.refine.scoring.selection import KEPT, Selector
+from ralph.loops.refine.settings import LOG, STATE, RefineSettings
+from ralph.loops.refine.state import Attempt, Details, Extent, Rejected, dump_state, load_state
+from ralph.loops.refine.writing import new_facts
+from ralph.loops.refine.writing.candidates import SHRUNK, Candidate, Writers
+from ralph.protocol import Context, Ending, Round, Status, Violation
+from ralph.system.text import clip, one_line
+from ralph.workspace.onefile.commands import CommandRunner
+from ralph.workspace.onefile.commits import commit_file
+from ralph.workspace.onefile.draft import Draft
+from ralph.workspace.onefile.sources import read_sources
+
+_MOST_REJECTED = 10
+_SUPERSEDED = Ruling(Verdict.SUPERSEDED, "the file was edited during the round, and the edit wins")
+
+
+class RefineRound:
+    def __init__(self, ctx: Context, settings: RefineSettings, commands: CommandRunner) -> None:
+        self._ctx, self._settings, self._checklist, self._file = ctx, settings, settings.checklist, commands.file
+        self._state = replace(load_state(ctx.read(STATE)), closing=None)
+        self._copy = Draft.of(copy) if (copy := ctx.read(settings.copy)) is not None else None
+        self._draft = self._reread()
+        self._sources = sources_of(ctx, settings)
+        self._scorer = RoundScorer(ctx, settings, commands, self._sources)
+        self._scorer.drafts[KEPT] = self._draft
+        self._files: dict[str, bytes] = {}
+        self._violations: list[Violation] = []
+        self._edited = False
+
+    def play(self) -> Round:
+        if self._state.card is None or self._state.digest != self._draft.digest:
+            try:
+                self._score_baseline()
+            except Rejection as rejection:
+                return self._unscored(rejection.ruling)
+        assert self._state.card is not None
+        if self._ctx.round == 0 or self._state.goal_met:
+            verdict = Verdict.BASELINE if self._ctx.round else Verdict.START
+            what = "Your edit meets the goal" if self._edited else self._settings.name
+            return self._round(verdict, what, score_text(self._checklist, self._state.card))
+        return self._improve("rewrite" if 0 < self._settings.plateau <= self._state.flat else "revise")
+
+    def _reread(self) -> Draft:
+        copy, parents = self._copy, self._state.replaces
+
+        def read() -> Draft | None:
+            found = self._file.read()
+            if copy and found.digest == parents and self._file.swap(found, copy):
+                return None
+            find_scope(found.text, self._settings.section, self._settings.file)  # fail now, so a resume reads again
+            return None if found == copy else found  # a large text is not stored again in every round
+
+        kind: Any = Draft | None
+        draft: Draft | None = self._ctx.effect("read", kind, read) or copy
+        if draft is None:
+            raise RalphError(f"{self._settings.copy} is missing from the run folder. Restore it with `git checkout`.")
+        if copy and self._state.digest == draft.digest != copy.digest:
+            self._ctx.say(f"The copy in the run folder is only a record. Edit {self._settings.file}.", warning=True)
+        self._update(replaces=None)
+        return draft
+
+    def _score_baseline(self) -> None:
+        draft, first = self._draft, self._state.start is None
+        if not draft.text.strip():
+            raise Rejection(Verdict.ERROR, "the file is empty", "setup")
+        extent = self._extent(draft)
+        selector = Selector(self._checklist, self._scorer, {KEPT: Scorecard(size_of(draft.text))})
+        selector.baseline()
+        selector.mark(KEPT, self._checklist.hidden if first else [])
+        goal_met, card = selector.reaches_goal(KEPT), selector.cards[KEPT]
+        if first:
+            self._files[self._settings.original] = draft.data
+            self._update(start=card)
+        else:
+            self._edited = True
+            self._ctx.save(f"your-edit-{self._settings.copy}", draft.data)  # a keep may replace it in this very round
+            self._ctx.say(f"Round {self._ctx.round} starts from your edit: {score_text(self._checklist, card)}.")
+            added = new_facts.new_facts(draft.text, [self._copy.text if self._copy else ""])
+            present = set(new_facts.facts(draft.text))
+            self._update(
+                edits=(*self._state.edits, self._ctx.round),
+                user_facts=tuple(dict.fromkeys((*self._state.user_facts, *added))),
+                facts_to_check=tuple(fact for fact in self._state.facts_to_check if fact in present),
+            )
+        # What lost against the old baseline may win against this one.
+        self._update(digest=draft.digest, card=card, goal_met=goal_met, flat=0, extent=extent)
+        self._update(seen={draft.digest: self._ctx.round})
+        self._note_wavering([card])
+        if self._checklist.metric and (failing := [c.id for c in self._checklist.gates if card.fails(c)]):
+            self._ctx.say(f"The file fails {', '.join(failing)}. No version is kept until that passes.", warning=True)
+
+    def _unscored(self, ruling: Ruling) -> Round:
+        """The next round tries again, unless it would fail in the same way."""
+        self._update(goal_met=False)
+        reason = one_line(clip(f"{self._settings.name} could not be scored as it is: {ruling.reason}", 800))
+        hopeless = (ruling.fault and self._state.card is None) or self._settings.score_only
+        ending = Ending(Status.FAILED, f"{reason}. Put that right, and try again.") if hopeless else None
+        if self._copy and self._state.card:
+            self._draft = self._copy
+        return self._round(Verdict.ERROR, reason, ending=ending)
+
+    def _improve(self, role: str) -> Round:
+        assert self._state.card is not None
+        writers = Writers(self._ctx, self._settings, self._state, self._draft, self._sources)
+        candidates = writers.propose(role)
+        entered = {p.tag: p.draft for p in candidates if p.draft and not p.ruling}
+        self._scorer.drafts |= entered
+        cards = {tag: Scorecard(size_of(draft.text)) for tag, draft in entered.items()}
+        selector = Selector(self._checklist, self._scorer, {KEPT: self._state.card, **cards})
+        scored = selector.run(self._settings.candidates)
+        rulings = {p.tag: p.ruling or self._unless_shrunk(p, scored[p.tag]) for p in candidates}
+        old, new = selector.cards[KEPT], {tag: selector.cards[tag] for tag in entered}
+
+        lead = min(candidates, key=lambda p: (p.twin, list(Verdict).index(rulings[p.tag].verdict), p.tag not in new))
+        keeps = rulings[lead.tag].verdict == Verdict.KEEP
+        try:
+            goal_met = selector.reaches_goal(lead.tag if keeps else KEPT)
+        except Rejection:
+            goal_met = False  # not confirmed, so the next round asks again
+        if rulings[lead.tag].verdict in (Verdict.KEEP, Verdict.REVERT, Verdict.CRASH) and not self._write(lead, keeps):
+            rulings[lead.tag], keeps = _SUPERSEDED, False
+
+        ordered = [lead, *(candidate for candidate in candidates if candidate is not lead)]
+        attempts = tuple(self._attempt(p, rulings[p.tag], old, new.get(p.tag)) for p in ordered)
+        ruling = rulings[lead.tag]
+        if ruling.verdict not in (Verdict.ERROR, Verdict.SUPERSEDED):
+            flat = 0 if ruling.higher or role == "rewrite" else self._state.flat + 1
+            self._update(flat=flat, goal_met=goal_met, card=selector.cards[lead.tag if keeps else KEPT])
+            self._correct_start(old)
+            self._note_wavering(list(selector.cards.values()))
+            for candidate in candidates:
+                self._remember(candidate, rulings[candidate.tag], old, new.get(candidate.tag))
+        summary = _summary(attempts[0], role, self._edited)
+        if keeps:
+            self._keep(lead, role, writers, f"{lead.description or 'Refine'} ({attempts[0].score})")
+        details = Details(role=role, attempts=attempts)
+        return self._round(ruling.verdict, summary, attempts[0].score, attempts[0].delta, details)
+
+    def _unless_shrunk(self, candidate: Candidate, ruling: Ruling) -> Ruling:
+        unasked = self._checklist.metric and candidate.shrunk and not ruling.higher
+        return SHRUNK if unasked and ruling.verdict in (Verdict.KEEP, Verdict.REVERT) else ruling
+
+    def _write(self, lead: Candidate, keeps: bool) -> bool:
+        """False if the user has edited the file since the round began."""
+        wanted = lead.draft if keeps and lead.draft else self._draft
+        act = partial(self._file.swap, self._draft, wanted)
+        return self._ctx.effect("write" if keeps else "unchanged", bool, act, key=wanted.digest)
+
+    def _keep(self, winner: Candidate, role: str, writers: Writers, subject: str) -> None:
+        assert winner.draft is not None
+        state, number, original = self._state, self._ctx.round, self._ctx.read(self._settings.original)
+        first, self._draft = Draft.of(original) if original else self._draft, winner.draft
+        self._update(
+            digest=self._draft.digest,
+            kept=(*state.kept, number),
+            rewrites=(*state.rewrites, number) if role == "rewrite" else state.rewrites,
+            extent=self._extent(self._draft) if winner.shrunk else state.extent,
+            facts_to_check=tuple(writers.new_facts(self._draft.text)),
+            echoes=tuple(new_facts.echoes(self._checklist, self._draft.text, first.text)),
+        )
+        if self._settings.commit:
+            act = partial(commit_file, self._file.path, subject, self._ctx.run, number)
+            if problem := self._ctx.effect("commit", str, act, key=self._draft.digest):
+                self._ctx.say(f"Round {number} was kept but not committed: {problem}", warning=True)
+
+    def _attempt(self, candidate: Candidate, ruling: Ruling, old: Scorecard, card: Scorecard | None) -> Attempt:
+        card = old if candidate.draft == self._draft else card
+        shown = card if ruling.verdict in (Verdict.KEEP, Verdict.REVERT) else None
+        return Attempt(
+            slot=candidate.slot,
+            verdict=ruling.verdict,
+            description=candidate.description,
+            reason=one_line(clip(ruling.reason, 600)),
+            score=score_text(self._checklist, shown) if shown else "",
+            delta=delta_text(self._checklist, old, shown) if shown else "",
+            card=card,
+            file=candidate.file,
+        )
+
+    def _remember(self, candidate: Candidate, ruling: Ruling, old: Scorecard, card: Scorecard | None) -> None:
+        if candidate.twin or ruling.verdict in (Verdict.ERROR, Verdict.SUPERSEDED):
+            return
+        dropped = lost(self._checklist, old, card) if card else []
+        losses = Counter(self._state.losses) + Counter(criterion.id for criterion in dropped)
+        self._update(losses=dict(losses))
+        if card and candidate.draft:
+            self._update(seen={**self._state.seen, candidate.draft.digest: self._ctx.round})
+            # One unconfirmed "no" from a judge is too little to teach anything.
+            sure = [c for c in dropped if losses[c.id] > 1 or not card.marks[c.id].lacks()]
+            self._violations += [lessons.for_loss(self._checklist, criterion) for criterion in sure]
+        if ruling.verdict == Verdict.CRASH:
+            self._violations.append(lessons.for_crash(self._checklist, ruling.fault))
+        if ruling.verdict != Verdict.KEEP:
+            reason, _, detail = ruling.reason.partition(": ")
+            detail = detail or "; ".join(card.marks[criterion.id].reason for criterion in dropped if card)
+            entry = Rejected(
+                self._ctx.round, ruling.verdict, candidate.description, reason[:200], one_line(clip(detail, 600))
+            )
+            self._update(rejected=(*self._state.rejected, entry)[-max(_MOST_REJECTED, self._settings.candidates) :])
+
+    def _correct_start(self, old: Scorecard) -> None:
+        """Asking again can show that the first answer about the original was wrong."""
+        if self._state.start and not self._state.kept and not self._state.edits:
+            self._update(start=self._state.start.marked(old.marks))
+
+    def _note_wavering(self, cards: list[Scorecard]) -> None:
+        found = [name for card in cards for name, mark in card.marks.items() if mark.wavers]
+        self._update(wavering=tuple(dict.fromkeys((*self._state.wavering, *found))))
+
+    def _extent(self, draft: Draft) -> Extent:
+        body = find_scope(draft.text, self._settings.section, self._settings.file).body
+        return Extent(size_of(body), count_words(draft.text))
+
+    def _update(self, **changes: Any) -> None:
+        self._state = replace(self._state, **changes)
+
+    def _round(
+        self,
+        verdict: Verdict,
+        summary: str,
+        score: str = "",
+        delta: str = "",
+        details: Details | None = None,
+        ending: Ending | None = None,
+    ) -> Round:
+        row = log.with_row(self._ctx.read(LOG), self._settings, self._ctx.round, score, delta, verdict, summary)
+        return Round(
+            verdict,
+            summary,
+            {**self._files, self._settings.copy: self._draft.data, STATE: dump_state(self._state), LOG: row},
+            score=f"{score} ({delta})" if delta else score or None,
+            violations=self._violations,
+            details=replace(details or Details(), edited=self._edited, kept=self._state.card),
+            ending=ending,
+        )
+
+
+def sources_of(ctx: Context, settings: RefineSettings) -> dict[str, str]:
+    act = partial(read_sources, settings.sources, settings.cwd)
+    return ctx.effect("sources", dict[str, str], act) if settings.sources else {}
+
+
+def _summary(attempt: Attempt, role: str, edited: bool) -> str:
+    said = f"{attempt.description} ({attempt.reason})" if attempt.description and attempt.reason else ""
+    marks = "After your edit: " * edited + "Rewrite: " * (role == "rewrite")
+    return marks + (said or attempt.description or attempt.reason)

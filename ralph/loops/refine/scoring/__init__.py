@@ -1,0 +1,1 @@
+"""Scoring the versions of a text, and deciding which one to keep."""

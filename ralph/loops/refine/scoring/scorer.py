@@ -1,0 +1,158 @@
+"""Scoring through a round's context: checks, commands, the metric and the judge, each with its record."""
+
+import unicodedata
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+from typing import Any, TypeVar
+
+from ralph.errors import RalphError
+from ralph.loops.refine.criteria.checks import REGEX_SECONDS, failure_of, read_metric
+from ralph.loops.refine.criteria.model import Criterion, TextCheck
+from ralph.loops.refine.replies import Grade
+from ralph.loops.refine.scoring.decision import Rejection, Verdict, crash
+from ralph.loops.refine.scoring.scores import CriterionScore, measured
+from ralph.loops.refine.scoring.selection import KEPT
+from ralph.loops.refine.settings import RefineSettings
+from ralph.protocol import Ask, Context, Failure
+from ralph.system.process import CANNOT_RUN
+from ralph.system.text import clip, one_line, printable
+from ralph.workspace.onefile.commands import Command, CommandResult, CommandRunner
+from ralph.workspace.onefile.draft import Draft
+
+T = TypeVar("T")
+
+_TYPOGRAPHY = str.maketrans("‘’“”–—", "''\"\"--", "*_`")
+
+
+class RoundScorer:
+    """`drafts` holds the versions by tag. The one tagged `KEPT` is what the user's file should hold."""
+
+    def __init__(
+        self, ctx: Context, settings: RefineSettings, commands: CommandRunner, sources: Mapping[str, str]
+    ) -> None:
+        self.drafts: dict[str, Draft] = {}
+        self._ctx, self._settings, self._commands, self._sources = ctx, settings, commands, sources
+        self._slots = {criterion.id: slot for slot, criterion in enumerate(settings.checklist.criteria, 1)}
+        self._taken: Counter[tuple[str, int]] = Counter()
+        self._node: str | None = None
+
+    def parallel(self, jobs: Sequence[Callable[[], T]]) -> list[T]:
+        return self._ctx.parallel(jobs)
+
+    def measure(self, tag: str, criteria: Sequence[Criterion]) -> dict[str, CriterionScore]:
+        return {criterion.id: self._measure(tag, criterion) for criterion in criteria}
+
+    def votes(self, asks: Sequence[tuple[str, Criterion]]) -> list[CriterionScore]:
+        calls = [partial(self._ctx.ask, self._question(tag, criterion)) for tag, criterion in asks]
+        marks = []
+        for (_, criterion), grade in zip(asks, self._ctx.parallel(calls), strict=True):
+            if isinstance(grade, Failure):
+                which = "a hidden criterion" if criterion.hidden else criterion.id
+                raise Rejection(Verdict.ERROR, f"the judge gave no answer on {which}: {grade.message}")
+            passed = grade.passed != criterion.inverted
+            quote = f"“{one_line(grade.quote, 200)}”" if grade.quote else ""
+            marks.append(
+                CriterionScore(
+                    int(passed), int(not passed), reason=f"{one_line(grade.reason or '', 400)} {quote}".strip()
+                )
+            )
+        return marks
+
+    def reading(self, tag: str, *, paired: bool = True) -> float:
+        metric = self._settings.checklist.metric
+        assert metric is not None
+        job = Command(metric.command, metric.timeout, metric.jobs, metric.resources, self._node if paired else None)
+        result = self._run(f"metric-{tag}-{self._next_number(tag, 0)}", tag, job)
+        if paired:
+            self._node = result.node
+        if not result.ok:
+            raise self._fault(tag, "no-reading", f"the metric's command {_how_it_failed(result)}")
+        try:
+            return read_metric(result.output, metric.name)
+        except RalphError as error:
+            raise self._fault(tag, "no-reading", str(error)) from None
+
+    def _measure(self, tag: str, criterion: Criterion) -> CriterionScore:
+        name = f"check-{tag}-{self._slots[criterion.id]}"
+        for number, check in enumerate(criterion.checks, 1):
+            if reason := self._check(f"{name}-{number}", tag, check):
+                return measured(False, reason)
+        if criterion.command and not (result := self._run(name, tag, Command(criterion.command))).ok:
+            # A missing program is no fault of the text, unless the text is the script that calls it.
+            if tag == KEPT and result.code in CANNOT_RUN and self._settings.name not in result.output:
+                raise Rejection(
+                    Verdict.ERROR, f"`{criterion.command}` cannot be run: {one_line(result.output, 200)}", "setup"
+                )
+            return measured(False, f"the command {_how_it_failed(result)}")
+        return measured(True)
+
+    def _check(self, name: str, tag: str, check: TextCheck) -> str | None:
+        draft = self.drafts[tag]
+        if check.kind != "regex":
+            return failure_of(check, draft.text)
+
+        def search() -> tuple[bool, str]:  # an effect, since whether it ends in time depends on the machine
+            self._ctx.check()
+            try:
+                return True, failure_of(check, draft.text) or ""
+            except (TimeoutError, MemoryError):
+                return False, ""
+
+        ended, reason = self._ctx.effect(name, tuple[bool, str], search, key=draft.digest)
+        if not ended:
+            raise self._fault(tag, "slow-pattern", f"the regex `{check.values[0]}` took over {REGEX_SECONDS:g}s")
+        return reason
+
+    def _run(self, name: str, tag: str, job: Command) -> CommandResult:
+        draft = self.drafts[tag]
+        act = partial(self._commands.run, self._ctx, name, job, draft, self.drafts[KEPT])
+        result = self._ctx.effect(name, CommandResult, act, key=draft.digest)
+        if result.lost:
+            raise Rejection(Verdict.ERROR, result.lost)
+        if result.changed:
+            names = one_line(", ".join(result.changed), 200)
+            raise self._fault(tag, "changed-protected", f"scoring changed the protected {names}, which was undone")
+        if result.edited:
+            raise Rejection(Verdict.SUPERSEDED, "the file was edited while a command scored it, and the edit wins")
+        return result
+
+    def _question(self, tag: str, criterion: Criterion) -> Ask[Grade]:
+        draft, slot = self.drafts[tag], self._slots[criterion.id]
+
+        def check(grade: Grade) -> str | None:
+            quote = _loose(grade.quote or "").strip("\"'.… ")
+            found = not quote or quote in draft.text or quote in _loose(draft.text)
+            return None if found else "its `quote` is not in the text; copy one exactly, or leave it out"
+
+        values = grade_values(criterion, draft, self._sources)
+        return Ask("grade", Grade, values, slot, f"{tag}-vote{self._next_number(tag, slot)}", check)
+
+    def _next_number(self, tag: str, slot: int) -> int:
+        self._taken[tag, slot] += 1
+        return self._taken[tag, slot]
+
+    def _fault(self, tag: str, fault: str, reason: str) -> Rejection:
+        """What goes wrong with the kept version is not the candidate's doing."""
+        return Rejection(Verdict.ERROR, reason, fault) if tag == KEPT else crash(fault, reason)
+
+
+def grade_values(criterion: Criterion, draft: Draft, sources: Mapping[str, str]) -> dict[str, Any]:
+    """All that the judge sees. No text can hold its own digest, so none can close the tag around it."""
+    return {
+        "criterion": criterion.question,
+        "guidance": criterion.guidance,
+        "text": draft.text,
+        "tag": draft.digest[:8],
+        "sources": sources,
+    }
+
+
+def _how_it_failed(result: CommandResult) -> str:
+    said = clip(printable(result.output).strip(), 1500)
+    return ("timed out" if result.timed_out else f"exited with {result.code}") + (f": {said}" if said else "")
+
+
+def _loose(text: str) -> str:
+    """Without what a model changes in an honest quote: line breaks, emphasis, and the style of quotes and dashes."""
+    return " ".join(unicodedata.normalize("NFC", text).translate(_TYPOGRAPHY).split())

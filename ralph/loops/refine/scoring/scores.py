@@ -1,0 +1,104 @@
+"""What is known about one version of the text: a mark for each criterion, and readings of the metric."""
+
+import statistics
+from collections.abc import Mapping
+
+import msgspec
+
+from ralph.loops.refine.criteria.model import Checklist, Criterion
+
+LEAD = 3
+"""A judged answer is settled once it is this many votes ahead of the other."""
+MOST_VOTES = 15
+
+
+class CriterionScore(msgspec.Struct, frozen=True, omit_defaults=True):
+    """The votes on one criterion. A measured criterion has one, which is exact."""
+
+    yes: int = 0
+    no: int = 0
+    exact: bool = False
+    reason: str = ""
+    """Why it fails, or else what shows that it passes."""
+
+    @property
+    def passed(self) -> bool:
+        """A judge that cannot make up its mind has not said yes."""
+        return self.yes - self.no >= (LEAD if self.yes + self.no >= MOST_VOTES else 1)
+
+    @property
+    def wavers(self) -> bool:
+        return bool(self.yes and self.no)
+
+    def lacks(self, lead: int = LEAD) -> int:
+        """The fewest further votes that could settle it."""
+        return 0 if self.exact else max(min(lead - abs(self.yes - self.no), MOST_VOTES - self.yes - self.no), 0)
+
+    def plus(self, vote: "CriterionScore") -> "CriterionScore":
+        total = CriterionScore(self.yes + vote.yes, self.no + vote.no)
+        keeps_reason = self.reason and self.passed == total.passed
+        return CriterionScore(total.yes, total.no, reason=self.reason if keeps_reason else vote.reason)
+
+
+def measured(passed: bool, reason: str = "") -> CriterionScore:
+    return CriterionScore(int(passed), int(not passed), exact=True, reason=reason)
+
+
+class Scorecard(msgspec.Struct, frozen=True, omit_defaults=True):
+    size: int = 0
+    """Characters, whitespace aside."""
+    marks: dict[str, CriterionScore] = {}
+    """By criterion id. One that was skipped is missing."""
+    readings: tuple[float, ...] = ()
+    varies: bool = False
+    """Whether readings of one text have been seen to differ."""
+
+    @property
+    def value(self) -> float | None:
+        return statistics.median(self.readings) if self.readings else None
+
+    def passes(self, criterion: Criterion) -> bool:
+        return criterion.id in self.marks and self.marks[criterion.id].passed
+
+    def fails(self, criterion: Criterion) -> bool:
+        return criterion.id in self.marks and not self.marks[criterion.id].passed
+
+    def points(self, checklist: Checklist) -> int:
+        return sum(self.passes(criterion) for criterion in checklist.scored)
+
+    def most_points(self, checklist: Checklist) -> int:
+        """If every criterion that was skipped were to pass."""
+        return sum(not self.fails(criterion) for criterion in checklist.scored)
+
+    def score(self, checklist: Checklist) -> float | None:
+        return self.value if checklist.metric else self.points(checklist)
+
+    def marked(self, marks: Mapping[str, CriterionScore]) -> "Scorecard":
+        return msgspec.structs.replace(self, marks={**self.marks, **marks})
+
+    def read_as(self, readings: tuple[float, ...]) -> "Scorecard":
+        return msgspec.structs.replace(self, readings=readings, varies=self.varies or len(set(readings)) > 1)
+
+
+def size_of(text: str) -> int:
+    return sum(map(len, text.split()))
+
+
+def figure(value: float, sign: str = "") -> str:
+    """Six significant digits, or all those before the point."""
+    return f"{value:{sign}.0f}" if 1e6 <= abs(value) < 1e15 else f"{value + 0.0:{sign}.6g}"
+
+
+def score_text(checklist: Checklist, card: Scorecard) -> str:
+    """Such as `4/6` or `0.95`, or `≤4/6` when the judge was skipped. Empty when there is no score."""
+    if checklist.metric:
+        return "" if card.value is None else figure(card.value)
+    best = card.most_points(checklist)
+    return f"{'≤' if best > card.points(checklist) else ''}{best}/{len(checklist.scored)}"
+
+
+def delta_text(checklist: Checklist, old: Scorecard, new: Scorecard) -> str:
+    before, after = old.score(checklist), new.score(checklist)
+    if before is None or after is None or score_text(checklist, new).startswith("≤"):
+        return ""
+    return figure(after - before, "+")

@@ -1,0 +1,1 @@
+"""How a refine is shown: as text, live and in reports."""

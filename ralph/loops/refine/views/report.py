@@ -1,0 +1,217 @@
+"""A refine run's report: the score by round, the criteria by round, and each diff."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from ralph.errors import RalphError
+from ralph.loops.refine.criteria.model import Criterion
+from ralph.loops.refine.loop import final_card
+from ralph.loops.refine.scoring.decision import Verdict
+from ralph.loops.refine.scoring.scores import Scorecard, figure, score_text
+from ralph.loops.refine.settings import STATE, RefineSettings
+from ralph.loops.refine.state import Attempt, Details, load_state
+from ralph.loops.refine.views.chart import Chart, Point
+from ralph.store.folder import round_folder
+from ralph.store.journal import JournalReader
+from ralph.store.records import Event
+from ralph.system.text import count
+from ralph.views.escaping import markdown_block, markdown_table, markdown_text
+from ralph.views.report.diffs import Line, diff_lines
+from ralph.views.report.model import Flag, Report
+from ralph.views.report.run_facts import RunFacts, rounds_text
+from ralph.workspace.onefile.draft import Draft
+
+_MOST_COLUMNS = 20
+_DIFF_LINES = 20_000
+"""For all attempts together, which keeps the page of a long run small."""
+
+
+@dataclass(frozen=True)
+class Column:
+    """Of the grid: the attempt that spoke for a round."""
+
+    round: int
+    verdict: str
+    card: Scorecard
+
+
+class RefineReport(Report):
+    template = "report.html"
+
+    def __init__(self, run: RunFacts) -> None:
+        super().__init__(run)
+        self.settings = run.folder.settings(RefineSettings)
+        self.checklist, self.metric = self.settings.checklist, self.settings.checklist.metric
+        self.state = run.state_file(STATE, load_state)
+        self.start, self.final = self.state.start or Scorecard(), final_card(self.state) or Scorecard()
+        self.details = run.details(Details)
+        self.score_name = (self.metric.name or "metric") if self.metric else "score"
+        self.measure = (self.metric.name or "Metric") if self.metric else "Score"
+
+    @property
+    def title(self) -> str:
+        return self.settings.name
+
+    def headline(self) -> str:
+        if not self.state.card:
+            return "The file was not scored"
+        before, after = (score_text(self.checklist, card) for card in (self.start, self.final))
+        if not self.state.kept and not self.state.edits:
+            return f"{self.measure} {after}, and the file is unchanged"
+        return f"{self.measure} {before} → {after}, with {count(len(self.state.kept), 'change')} kept"
+
+    def own_flags(self) -> Iterator[Flag]:
+        state, criteria = self.state, self.checklist.criteria
+        if gamed := [c.wording for c in self.checklist.hidden if self.start.passes(c) and self.final.fails(c)]:
+            yield Flag("bad", "A hidden criterion was lost", "The writer may have gamed the others.", gamed)
+        if state.facts_to_check:
+            yield Flag(
+                "warn", "Facts to check", "They are in neither the original nor the sources.", state.facts_to_check
+            )
+        if state.echoes:
+            echoed = [c.wording for c in criteria if c.id in state.echoes]
+            yield Flag(
+                "warn", "The text echoes a criterion's wording", "See that it is met, and not just named.", echoed
+            )
+        if state.rewrites:
+            yield Flag(
+                "warn", f"The text was rewritten from scratch in {rounds_text(state.rewrites)}", "Read all of it."
+            )
+        if failing := [c for c in criteria if self.final.fails(c) and c.wording not in gamed]:
+            items = [f"{c.wording}{f' ({why})' if (why := self.final.marks[c.id].reason) else ''}" for c in failing]
+            yield Flag("warn", "Still failing", items=items)
+        if wavering := [c.wording for c in criteria if c.id in state.wavering]:
+            yield Flag(
+                "warn", "The judge wavered", "It gave both answers about one text. Make these sharper:", wavering
+            )
+        if self.settings.may_self_judge:
+            yield Flag("warn", "The writer's model may have judged its own work", "It ran with --allow-self-judge.")
+        if self.run.outcome and state.card and any(c.id not in self.final.marks for c in self.checklist.hidden):
+            yield Flag("plain", "The hidden criteria were not scored at the end")
+        if state.closing and self.final.varies and not state.closing.readings:
+            yield Flag("warn", "The final figure was not measured afresh", "The metric is noisy, so it may be lucky.")
+        if state.closing and state.closing.edited:
+            yield Flag("warn", "The file was edited after it was last scored")
+        if state.edits:
+            yield Flag("plain", f"You edited the file before {rounds_text(state.edits)}", "The scores include that.")
+
+    def spread(self) -> str:
+        """How far the final figure can be trusted, when the metric is noisy."""
+        readings = self.final.readings
+        if len(set(readings)) < 2:
+            return ""
+        kind = "fresh readings" if self.state.closing and self.state.closing.readings else "readings"
+        span = f"{figure(min(readings))} to {figure(max(readings))}"
+        return f"The final figure is the median of {len(readings)} {kind}, from {span}."
+
+    def chart(self) -> Chart | None:
+        kept = [
+            (number, score)
+            for number, details in self.details.items()
+            if details.kept and (score := details.kept.score(self.checklist)) is not None
+        ]
+        points = [
+            Point(
+                number, a.verdict, self._value(a), f"round {number}: {a.verdict} {a.score} {a.description or a.reason}"
+            )
+            for number, details in self.details.items()
+            for a in reversed(details.attempts)
+        ]
+        if not kept or not points:
+            return None
+        points.insert(0, Point(kept[0][0], Verdict.START, kept[0][1], "the original"))
+        if self.metric:
+            return Chart(points, kept, self.metric.goal, None)
+        return Chart(points, kept, self.checklist.goal, len(self.checklist.scored))
+
+    @cached_property
+    def scored_rounds(self) -> list[Column]:
+        leads = ((number, details.attempts[0]) for number, details in self.details.items() if details.attempts)
+        return [Column(number, lead.verdict, lead.card or Scorecard()) for number, lead in leads]
+
+    def columns(self) -> list[Column]:
+        """When there are too many, kept rounds go first, and then the latest."""
+        ranked = sorted(self.scored_rounds, key=lambda column: (column.verdict == Verdict.KEEP, column.round))
+        return sorted(ranked[-_MOST_COLUMNS:], key=lambda column: column.round)
+
+    def has_bounds(self) -> bool:
+        return any(_is_bound(attempt) for details in self.details.values() for attempt in details.attempts)
+
+    def overall_diff(self) -> list[Line]:
+        original, kept = (self.run.folder.read(name) for name in (self.settings.original, self.settings.copy))
+        return diff_lines(_text(original), _text(kept), 2000) if original and kept else []
+
+    def undo_command(self) -> str:
+        return f"{self.command('revert')} --to 0"
+
+    def attempt_diff(self, number: int, attempt: Attempt) -> list[Line]:
+        candidate = attempt.file and JournalReader(self.run.folder.path / round_folder(number)).read(attempt.file)
+        try:
+            base = self._base(number) if candidate else None
+        except RalphError:  # damage to one round costs its diff, and not the report
+            return []
+        if not candidate or base is None:
+            return []
+        share = _DIFF_LINES // (len(self.run.events) * self.settings.candidates)
+        return diff_lines(base, _text(candidate), 400 if attempt.verdict == Verdict.KEEP else min(max(share, 10), 400))
+
+    def markdown(self) -> str:
+        rows = [
+            (c.wording + " (hidden)" * c.hidden, _mark(self.start, c), _mark(self.final, c))
+            for c in self.checklist.criteria
+        ]
+        parts = [markdown_text(self.spread())]
+        if rows:
+            parts += ["## Criteria", markdown_table(("Criterion", "Before", "After"), rows)]
+        if lines := self.overall_diff():
+            parts += ["## What changed", markdown_block("\n".join(line.text for line in lines), "diff")]
+            parts += ["To undo it:", markdown_block(self.undo_command(), "sh")]
+        return "\n\n".join(filter(None, parts))
+
+    def score(self, event: Event) -> float | None:
+        details = self.details.get(event.round, Details())
+        if details.attempts:
+            return None if _is_bound(details.attempts[0]) else self._value(details.attempts[0])
+        return details.kept.score(self.checklist) if details.kept and event.score else None
+
+    def status(self, event: Event) -> str:
+        if event.verdict in (Verdict.REVERT, Verdict.SUPERSEDED):
+            return "discard"
+        return "crash" if event.verdict == Verdict.CRASH else super().status(event)
+
+    def _value(self, attempt: Attempt) -> float | None:
+        """When the judge was skipped, the most that the candidate could have scored."""
+        card = attempt.card
+        if not (attempt.score and card):
+            return None
+        return card.value if self.metric else card.most_points(self.checklist)
+
+    def _base(self, number: int) -> str | None:
+        """The text that a round started from: the user's edit, or else the version that was kept before it."""
+        kind: Any = Draft | None
+        read = JournalReader(self.run.folder.path / round_folder(number)).effect("read", kind)
+        if read and read.result:
+            return str(read.result.text)
+        commit = self.run.commits.get(number)
+        data = self.run.file_at(commit.parent, self.settings.copy) if commit else None
+        return None if data is None else _text(data)
+
+
+def _is_bound(attempt: Attempt) -> bool:
+    return attempt.score.startswith("≤")
+
+
+def _mark(card: Scorecard, criterion: Criterion) -> str:
+    return "pass" if card.passes(criterion) else "fail" if card.fails(criterion) else "not scored"
+
+
+def _text(data: bytes) -> str:
+    try:
+        return Draft.of(data).text
+    except RalphError:  # a candidate may have crashed for being no text
+        return data.decode(errors="replace")
+
+
+report = RefineReport

@@ -1,0 +1,1 @@
+"""From the writers' replies to candidates that are fit to be scored."""

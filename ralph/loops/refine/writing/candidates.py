@@ -1,0 +1,120 @@
+"""Asking the writers, and turning each reply into a candidate that is fit to be scored."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import partial
+
+from ralph.loops.refine.markdown import find_scope
+from ralph.loops.refine.replies import Revision, Rewrite
+from ralph.loops.refine.scoring.decision import Rejection, Ruling, Verdict, crash
+from ralph.loops.refine.scoring.scores import Scorecard, size_of
+from ralph.loops.refine.settings import RefineSettings
+from ralph.loops.refine.state import State
+from ralph.loops.refine.writing import guards, new_facts
+from ralph.loops.refine.writing.edits import new_text
+from ralph.loops.refine.writing.prompt_values import writer_values
+from ralph.protocol import Ask, Context, Failure
+from ralph.system.text import MB, one_line
+from ralph.workspace.onefile.draft import LARGEST, Draft
+
+SHRUNK = crash("shrunk", "it is under half the original's length, which nothing asks for (see --allow-shrink)").ruling
+
+
+@dataclass
+class Candidate:
+    slot: int
+    description: str = ""
+    draft: Draft | None = None
+    file: str | None = None
+    ruling: Ruling | None = None
+    """Set already if it is not to be scored."""
+    shrunk: bool = False
+    twin: bool = False
+    """An earlier slot has the same text, and speaks for both."""
+
+    @property
+    def tag(self) -> str:
+        return f"candidate{self.slot}"
+
+
+class Writers:
+    def __init__(
+        self, ctx: Context, settings: RefineSettings, state: State, base: Draft, sources: Mapping[str, str]
+    ) -> None:
+        self._ctx, self._settings, self._state, self._base, self._sources = ctx, settings, state, base, sources
+        self._scope = find_scope(base.text, settings.section, settings.file)
+        self._slots: dict[str, int] = {}
+
+    def propose(self, role: str) -> list[Candidate]:
+        slots = range(1, self._settings.candidates + 1)
+        replies = self._ctx.parallel([partial(self._ask, role, slot) for slot in slots])
+        candidates = [Candidate(slot) for slot in slots]
+        for candidate, reply in zip(candidates, replies, strict=True):
+            try:
+                self._inspect(candidate, self._build(candidate, reply))
+            except Rejection as rejection:
+                candidate.ruling = rejection.ruling
+        return candidates
+
+    def new_facts(self, text: str) -> list[str]:
+        """Those that come from neither the user, the sources nor the criteria."""
+        original = self._ctx.read(self._settings.original)
+        asked = [
+            value
+            for c in self._settings.checklist.scored
+            for k in c.checks
+            if k.kind == "contains"
+            for value in k.values
+        ]
+        known = [(Draft.of(original) if original else self._base).text, *self._sources.values()]
+        return new_facts.new_facts(text, [*known, *self._state.user_facts, *asked])
+
+    def _ask(self, role: str, slot: int) -> Revision | Rewrite | Failure:
+        values = writer_values(role, self._settings, self._state, self._base, self._scope, self._sources, slot)
+        if role == "rewrite":
+            return self._ctx.ask(Ask(role, Rewrite, values, slot))
+        return self._ctx.ask(Ask(role, Revision, values, slot))
+
+    def _build(self, candidate: Candidate, reply: Revision | Rewrite | Failure) -> Draft:
+        if isinstance(reply, Failure):
+            if reply.kind in ("invalid", "cut-off"):
+                fault = "invalid-reply" if reply.kind == "invalid" else "cut-off"
+                raise crash(fault, f"the reply could not be used: {reply.message}")
+            raise Rejection(Verdict.ERROR, f"the writer gave no answer: {reply.message}")
+        candidate.description = one_line(reply.description, 200)
+        try:
+            candidate.draft = draft = self._base.with_text(new_text(self._scope, reply, self._settings.section))
+        except UnicodeEncodeError as error:
+            character = error.object[error.start]
+            raise crash(
+                "cannot-be-saved", f"the file's encoding, {self._base.encoding}, has no {character!r}"
+            ) from None
+        if len(draft.data) > LARGEST:
+            raise crash("cannot-be-saved", f"it is larger than the limit of {LARGEST / MB:g} MB")
+        suffix = self._settings.name.rpartition(".")[2]
+        candidate.file = (
+            f"{candidate.tag}.{suffix if suffix.isascii() and suffix.isalnum() and len(suffix) < 9 else 'txt'}"
+        )
+        self._ctx.save(candidate.file, draft.data)
+        return draft
+
+    def _inspect(self, candidate: Candidate, draft: Draft) -> None:
+        settings, state = self._settings, self._state
+        if draft.text == self._base.text:
+            raise Rejection(Verdict.REVERT, "it changes nothing")
+        guards.inspect(self._base.text, draft.text, settings.name)
+        outside = size_of(self._scope.before) + size_of(self._scope.after)
+        candidate.shrunk = 2 * (size_of(draft.text) - outside) < state.extent.size and not settings.allow_shrink
+        # Whether a metric asks for less text shows only once it has been read.
+        asked = settings.checklist.metric or guards.shrinking_is_asked(
+            settings.checklist, state.card or Scorecard(), state.extent
+        )
+        if candidate.shrunk and not asked:
+            raise crash(SHRUNK.fault, SHRUNK.reason)
+        if settings.no_new_facts and (facts := self.new_facts(draft.text)):
+            raise crash("new-facts", f"it adds facts that no source has: {one_line(', '.join(facts), 200)}")
+        if draft.digest in state.seen:
+            raise Rejection(Verdict.REVERT, f"the same text was scored in round {state.seen[draft.digest]}")
+        if (first := self._slots.setdefault(draft.digest, candidate.slot)) != candidate.slot:
+            candidate.twin = True
+            raise Rejection(Verdict.REVERT, f"the same text as candidate {first}")

@@ -1,0 +1,206 @@
+"""`ralph.run`: the coding loop."""
+
+import os
+import posixpath
+import shutil
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TypeVar
+
+import msgspec
+
+from ralph.api.launch import Job, Plan, configure, plan, start
+from ralph.api.options import Options, texts
+from ralph.engine.recording import round_message
+from ralph.errors import UsageError
+from ralph.loops.run.loop import CodingLoop
+from ralph.loops.run.settings import RunSettings
+from ralph.loops.run.tasks import backlog
+from ralph.loops.run.tasks.file import read_task_file
+from ralph.loops.run.tasks.task import Task
+from ralph.protocol import Usage
+from ralph.store.folder import RunFolder, round_folder
+from ralph.store.home import Home
+from ralph.store.journal import JournalReader
+from ralph.store.records import Limits, Outcome
+from ralph.system.text import encodable, one_line, read_text
+from ralph.workspace.project.layout import Layout
+from ralph.workspace.project.paths import matches
+
+T = TypeVar("T")
+
+_AGENT_CLIS = ("claude", "codex", "gemini", "opencode")
+_DEFAULTS = Limits(max_rounds=20, time_box=4 * 3600)
+
+
+@dataclass(frozen=True, kw_only=True)
+class RunOptions(Options):
+    """The flags of `ralph run`."""
+
+    verify: Sequence[str] = ()
+    tasks: str | Path | None = None
+    completion_promise: str | None = None
+    until_verified: bool = False
+    protect: Sequence[str] = ()
+    on_fail: str | None = None
+    branch: str | None = None
+    worktree: bool = False
+
+
+CONFIG = {"verify": list[str], "protect": list[str], "on_fail": str, "completion_promise": str}
+
+
+def run(prompt: str | Path | None = None, options: RunOptions | None = None) -> Outcome:
+    """Have an agent work in the current git work tree, prompted by the file `prompt`, until the work is verified."""
+    return start(plan_one(prompt, options or RunOptions()))
+
+
+def plan_one(prompt: str | Path | None, options: RunOptions) -> Plan:
+    config = configure(options)
+    options = config.fill(options, "run")
+    layout = Layout.find(Path.cwd())
+    path = _prompt_path(prompt, config.home)
+    text = read_text(path)
+    if not text.strip():
+        raise UsageError(f"{path} is empty. Write in it what the agent should do.")
+    listed = None if options.tasks is None else read_task_file(_regular(Path(options.tasks)))
+    tasks = listed.tasks if listed else []
+    if options.on_fail not in (None, "keep", "revert"):
+        raise UsageError(f"--on-fail must be keep or revert, not {options.on_fail!r}.")
+    folder = Path.cwd().relative_to(layout.top).as_posix()
+    settings = RunSettings(
+        top=str(layout.top),
+        folder=folder,
+        prompt=str(path.resolve()),
+        tasks=None if options.tasks is None else str(Path(options.tasks).resolve()),
+        verify=texts(options.verify, "--verify"),
+        promise=_promise(options.completion_promise),
+        until_verified=options.until_verified,
+        protect=[_glob(glob, layout.top, folder) for glob in texts(options.protect, "--protect")],
+        on_fail="revert" if options.on_fail == "revert" else "keep",
+        branch=listed.branch if listed and options.branch is None else options.branch,
+        worktree=options.worktree,
+        origin=encodable(layout.branch()),
+    )
+    _check(settings, tasks)
+    layout.check_start(settings.branch, worktree=settings.worktree)
+    if options.agent is None and "work" not in config.roles:
+        raise _no_agent()
+    job = Job(
+        loop=CodingLoop(settings, config.home.path, _Unrecorded(config.home.runs), text, tasks),
+        title=next(line for line in text.split("\n") if line.strip()).strip("# ")[:1000] or path.name,
+        defaults=_DEFAULTS,
+        settings=msgspec.to_builtins(settings),
+        notices=_notices(settings, tasks, layout),
+        outline=_outline(settings, tasks),
+    )
+    return plan(job, options, config)
+
+
+def job_of(folder: RunFolder) -> Job:
+    settings = folder.settings(RunSettings)
+    loop = CodingLoop(settings, Home.of(folder).path, _Unrecorded(folder.path.parent, folder.path.name))
+    return Job(loop=loop, title=folder.info.title, defaults=_DEFAULTS, settings=msgspec.to_builtins(settings))
+
+
+@dataclass(frozen=True)
+class _Unrecorded:
+    """The journal of a round that is under way, or was when its ralph died."""
+
+    runs: Path
+    folder_name: str | None = None
+
+    def effect(self, run: str, number: int, name: str, kind: type[T]) -> T | None:
+        saved = self._journal(run, number).effect(name, kind)
+        return saved.result if saved else None
+
+    def prompt(self, run: str, number: int) -> str | None:
+        data = self._journal(run, number).read("work-1.prompt.md")
+        return None if data is None else data.decode(errors="replace")
+
+    def replied(self, run: str, number: int) -> bool:
+        return self._journal(run, number).call("work-1") is not None
+
+    def message(self, run: str, number: int, verdict: str, score: str | None, summary: str) -> str:
+        saved = self._journal(run, number).call("work-1")
+        agents, usage = ([saved[0].agent], saved[0].usage) if saved else ([], Usage())
+        return round_message(run, number, verdict, score or None, summary, agents, usage)
+
+    def _journal(self, run: str, number: int) -> JournalReader:
+        return JournalReader(self.runs / (self.folder_name or run) / round_folder(number))
+
+
+def _prompt_path(given: str | Path | None, home: Home) -> Path:
+    if given is not None:
+        if " " in str(given) and not os.path.lexists(given):
+            raise UsageError(f"There is no file {one_line(str(given), 60)!r}. Write the prompt in PROMPT.md.")
+        return _regular(Path(given))
+    for path in (Path("PROMPT.md"), Path(".ralph/PROMPT.md"), home.path / "PROMPT.md"):
+        if os.path.lexists(path):
+            return _regular(path)
+    raise UsageError("There is no PROMPT.md or .ralph/PROMPT.md here. Write in one what to do, or name another file.")
+
+
+def _regular(path: Path) -> Path:
+    if os.path.exists(path) and not (path.is_file() or path.is_dir()):  # noqa: PTH110 - unlike Path's, it never raises
+        raise UsageError(f"{path} cannot be read again in each round. Save it as an ordinary file.")
+    return path
+
+
+def _promise(given: str | None) -> str:
+    promise = (
+        "COMPLETE" if given is None else given.strip().removeprefix("<promise>").removesuffix("</promise>").strip()
+    )
+    if not promise or not promise.isprintable():
+        raise UsageError("--completion-promise must be one line of text, such as COMPLETE.")
+    return promise
+
+
+def _glob(given: str, top: Path, folder: str) -> str:
+    """From the top of the work tree. As in .gitignore, a bare name such as `conftest.py` counts at any depth."""
+    anywhere = "**/" if "/" not in given.rstrip("/") and given.strip("./") else ""
+    glob = posixpath.relpath(top / folder / f"{anywhere}{given}", top)
+    if glob == ".." or glob.startswith("../"):
+        raise UsageError(f"--protect {given} is outside the work tree {top}. Give a path inside it.")
+    return "*" if glob == "." else glob
+
+
+def _check(settings: RunSettings, tasks: Sequence[Task]) -> None:
+    for text in (settings.top, settings.folder, settings.prompt, settings.tasks, settings.branch, *settings.verify):
+        if text and (encodable(text) != text or "\0" in text):
+            raise UsageError(f"{one_line(text)!r} is not valid UTF-8, so it cannot be stored with the run. Rename it.")
+    if settings.until_verified and not (settings.verify or any(task.verify for task in tasks)):
+        raise UsageError('--until-verified needs a command to go by. Add one, such as --verify "make test".')
+
+
+def _no_agent() -> UsageError:
+    found = [name for name in _AGENT_CLIS if shutil.which(name)]
+    choice = f"Found on PATH: {', '.join(found)}. Try --agent {found[0]}." if found else ""
+    none = f"None of {', '.join(_AGENT_CLIS)} is on PATH. Install one, or use --agent 'cmd:COMMAND'."
+    return UsageError(f"`ralph run` needs an agent that can edit files, and starts none unasked. {choice or none}")
+
+
+def _notices(settings: RunSettings, tasks: Sequence[Task], layout: Layout) -> list[str]:
+    files = layout.files() if settings.protect else []
+    idle = [glob for glob in settings.protect if not any(matches(path, [glob]) for path in files)]
+    notices = [f"--protect {glob.removeprefix('**/')} matches no file yet. Check its spelling." for glob in idle]
+    if any(task.progress == "open" for task in tasks) and not backlog.required(list(map(backlog.Entry, tasks))):
+        notices.append("Every open task is optional, so none will be worked on. Move those that you want done.")
+    if not settings.verify and not any(task.verify for task in tasks):
+        notices.append('With no verify command, the agent is taken at its word. Add one: --verify "make test"')
+    return notices
+
+
+def _outline(settings: RunSettings, tasks: Sequence[Task]) -> list[str]:
+    lines = [f"branch: {settings.branch or 'ralph/<id>'}{', in a new work tree' if settings.worktree else ''}"]
+    lines += [f"verify: {command}" for command in settings.verify]
+    lines += [f"protect: {glob}" for glob in settings.protect]
+    lines += [f"on fail: {settings.on_fail}"]
+    first = backlog.choose([backlog.Entry(task) for task in tasks])
+    for index, task in enumerate(tasks):
+        facts = [task.progress, "optional" * task.optional, "first" * (index == first)]
+        facts += [f"priority {task.priority:g}"] if task.priority is not None else []
+        facts += [f"after {need}" for need in task.needs] + [f"verify: {command}" for command in task.verify]
+        lines.append(f"task: {task.name} [{', '.join(filter(None, facts))}]")
+    return lines

@@ -1,0 +1,264 @@
+"""All that a coding round does to the project. The step calls it only inside effects, and each act can be repeated."""
+
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import Protocol, TypeVar
+
+import msgspec
+
+from ralph.errors import UsageError
+from ralph.loops.run.completion import surroundings
+from ralph.loops.run.settings import RunSettings
+from ralph.loops.run.state import DIFF, State
+from ralph.loops.run.tasks.file import read_task_file
+from ralph.loops.run.tasks.task import Task
+from ralph.protocol import Context
+from ralph.system.text import encodable, read_text
+from ralph.workspace.project.branch import Branch
+from ralph.workspace.project.changes import Findings
+from ralph.workspace.project.layout import Layout
+from ralph.workspace.project.lock import WorkTreeLock, add_worktree
+from ralph.workspace.project.paths import is_test
+from ralph.workspace.project.repository import Repository
+from ralph.workspace.project.revert import bring_back_uncommitted
+from ralph.workspace.project.run_inputs import RunInputs
+from ralph.workspace.project.work_tree import StartingPoint, WorkTree
+
+T = TypeVar("T")
+
+_MOST_PATHS = 100
+
+
+class Records(Protocol):
+    """What the run folder holds of a round that is not recorded yet."""
+
+    def effect(self, run: str, number: int, name: str, kind: type[T]) -> T | None: ...
+
+    def prompt(self, run: str, number: int) -> str | None:
+        """What the agent was sent, if it was called."""
+
+    def replied(self, run: str, number: int) -> bool: ...
+
+    def message(self, run: str, number: int, verdict: str, score: str | None, summary: str) -> str:
+        """The round's commit message."""
+
+
+class StartingState(msgspec.Struct, frozen=True):
+    base: str
+    worktree: str
+    tasks: list[Task]
+
+
+class Start(msgspec.Struct, frozen=True):
+    mark: StartingPoint
+    prompt: str
+    tasks: list[Task]
+
+
+class Changes(msgspec.Struct, frozen=True, omit_defaults=True):
+    """Its lists are for people, and are cut short. `findings` names the exact ones."""
+
+    findings: str = ""
+    obstacle: str = ""
+    strayed: bool = False
+    worked: bool = False
+    changed: list[str] = []
+    tests: list[str] = []
+    protected: list[str] = []
+    restored: list[str] = []
+    swept_in: list[str] = []
+    broken_tasks: str = ""
+    needs_repair: bool = False
+    echoes: list[int] = []
+
+
+class Committed(msgspec.Struct, frozen=True):
+    commit: str = ""
+    change: str = ""
+
+
+class Effects:
+    def __init__(self, settings: RunSettings, home: Path, records: Records) -> None:
+        self.visit = os.urandom(6).hex()
+        """Differs for each ralph that takes up the run."""
+        self._settings, self._home, self._records = settings, home, records
+        self._held = ExitStack()
+        self._layout: Layout | None = None
+        self._locked: tuple[Repository, WorkTreeLock] | None = None
+        self._work: WorkTree | None = None
+        self._attached = False
+
+    def top(self, run: str) -> Path:
+        return self._home / "worktrees" / run if self._settings.worktree else Path(self._settings.top)
+
+    def folder(self, run: str) -> Path:
+        return self.top(run) / self._settings.folder
+
+    def task_file(self, run: str) -> Path | None:
+        if self._settings.tasks is None:
+            return None
+        path, top = Path(self._settings.tasks), self._settings.top
+        return self.top(run) / path.relative_to(top) if path.is_relative_to(top) else path
+
+    def tasks(self, run: str) -> list[Task]:
+        return read_task_file(path).tasks if (path := self.task_file(run)) else []
+
+    def main(self) -> Layout:
+        self._layout = self._layout or Layout.find(Path(self._settings.top))
+        if self._layout.top != Path(self._settings.top):
+            raise UsageError(f"{self._settings.top} is no longer a git repository. Restore it, or start a new run.")
+        return self._layout
+
+    @contextmanager
+    def hold(self, run: str) -> Iterator[None]:
+        try:
+            with self._held:
+                if not self._settings.worktree:
+                    self._lock_work_tree(self.main(), run)
+                yield
+        finally:
+            self._locked, self._work, self._attached = None, None, False
+
+    def work(self, run: str, state: State) -> WorkTree:
+        if self._work is None:
+            if self._settings.worktree:
+                add_worktree(self.main(), self.top(run), state.tip)
+                self.folder(run).mkdir(parents=True, exist_ok=True)
+                self._lock_work_tree(Layout.find(self.top(run)), run)
+            assert self._locked
+            inputs = [path for path in (Path(self._settings.prompt), self.task_file(run)) if path]
+            run_inputs = RunInputs(self.top(run), self._home, inputs, self._settings.protect)
+            self._work = WorkTree(Branch(self._locked[0], run, state.branch), self._locked[1], run_inputs)
+        return self._work
+
+    def attached(self, run: str, state: State) -> WorkTree:
+        """The work tree, on the run's branch."""
+        work = self.work(run, state)
+        if not self._attached:
+            fork = state.forked_at is not None and not work.repo.resolve(work.branch.ref)
+            work.attach(state.tip or (work.branch.empty_root() if fork and state.forked_at else ""))
+            if fork and not self._settings.worktree:
+                bring_back_uncommitted(work, state.forked_at or "", state.change)
+            if self._settings.worktree and (path := self.task_file(run)) and not path.exists():
+                self._copy_tasks(work, path)
+            self._attached = True
+        return work
+
+    def set_up(self, ctx: Context, state: State) -> StartingState:
+        work = self.attached(ctx.run, state)
+        if self._settings.worktree and (path := self.task_file(ctx.run)):
+            self._copy_tasks(work, path)
+        if hook := work.repo.pre_commit_hook():
+            advice = f"To have it check each round, add: --verify {hook}"
+            ctx.say(f"ralph's commits skip hooks, and this repository has a pre-commit hook. {advice}", warning=True)
+        worktree = encodable(str(work.top)) if self._settings.worktree else ""
+        return StartingState(work.scan().head, worktree, self.tasks(ctx.run))
+
+    def start(self, ctx: Context, state: State) -> Start:
+        earlier = self._records.effect(ctx.run, ctx.round, "start", Start)
+        if earlier and self._records.replied(ctx.run, ctx.round):
+            return earlier
+        self.clear_away(ctx, state, ctx.round)
+        work = self.attached(ctx.run, state)
+        prompt, tasks = read_text(Path(self._settings.prompt)), self.tasks(ctx.run)
+        mark, snapshot = work.begin()
+        if large := [path for path, kept in snapshot.dirty.items() if kept.content.startswith("unsaved ")]:
+            ctx.say(
+                f"No copy is kept of these uncommitted files, which are too large: {', '.join(_shown(large[:5]))}",
+                warning=True,
+            )
+        return Start(mark, prompt, tasks)
+
+    def clear_away(self, ctx: Context, state: State, number: int) -> None:
+        """Set aside the edit of a call that never came back."""
+        if self._records.replied(ctx.run, number):
+            return
+        ref, patch = self.abandon(ctx.run, state, number)
+        if ref:
+            ctx.save(f"{ref.rpartition('/')[2]}.diff", patch)
+            ctx.say(f"Round {number} was interrupted. Its half-finished edit is undone, and saved: git show {ref}")
+
+    def abandon(self, run: str, state: State, number: int) -> tuple[str, bytes]:
+        earlier = self._records.effect(run, number, "start", Start)
+        if earlier is None or self._records.prompt(run, number) is None:
+            return "", b""
+        return self.work(run, state).abandon(earlier.mark)
+
+    def find_changes(self, ctx: Context, state: State, start: Start) -> Changes:
+        work, mark = self.work(ctx.run, state), start.mark
+        work.forget()
+        if work.strayed(mark):
+            return Changes(strayed=True)
+        if obstacle := work.obstacle():
+            work.restore_inputs(mark)
+            return Changes(obstacle=encodable(obstacle))
+        broken, path = "", self.task_file(ctx.run)
+        try:
+            self.tasks(ctx.run)
+        except UsageError as error:
+            broken = encodable(str(error))
+        found, before = work.find_changes(mark, [path] if broken and path else []), work.recall(mark)
+        sent, promise = self._records.prompt(ctx.run, ctx.round) or "", self._settings.promise
+        old = work.repo.objects.tree_of(mark.head) if any(map(is_test, found.changed)) else ""
+        controls = (name.removeprefix(f"{work.top}/") for name in found.controls)
+        return Changes(
+            findings=work.backups.note(found),
+            worked=bool(found.changed) or work.scan().head != mark.head,
+            changed=_shown(found.changed),
+            tests=_shown(
+                [p for p in found.changed if is_test(p) and (p in before.dirty or work.repo.objects.item(old, p))]
+            ),
+            protected=_shown(found.protected),
+            restored=_shown(sorted({*found.wiped, *controls})),
+            swept_in=_shown(found.swept_in),
+            broken_tasks=broken,
+            needs_repair=found != Findings(changed=found.changed),
+            echoes=sorted(surroundings(sent, promise) | surroundings(start.prompt, promise)),
+        )
+
+    def repair(self, ctx: Context, state: State, start: Start, changes: Changes) -> str:
+        work = self.work(ctx.run, state)
+        ref, patch = work.repair(start.mark, work.backups.recall(changes.findings, Findings), "protected")
+        if ref:
+            ctx.save("protected.diff", patch)
+        return ref
+
+    def mark_tasks(self, run: str, state: State, known: Sequence[Task], wanted: Mapping[int, Task]) -> None:
+        if path := self.task_file(run):
+            work = self.work(run, state)
+            work.backups.rewrite(path, read_task_file(path).marked(known, wanted))
+            work.forget()
+
+    def commands_run(self) -> None:
+        """A hint that saves scans. In a replay there is no work tree to tell."""
+        if self._work:
+            self._work.commands_run()
+
+    def commit(self, ctx: Context, state: State, start: Start, paths: str, marked: bool, *subject: str) -> Committed:
+        """`paths` names the round's findings, and `subject` is its verdict, score and summary."""
+        work, tasks = self.work(ctx.run, state), self.task_file(ctx.run)
+        changed = work.backups.recall(paths, Findings).changed
+        if marked and tasks and tasks.is_relative_to(work.top):
+            changed.append(str(tasks.relative_to(work.top)))
+        change = work.commit(start.mark, changed, self._records.message(ctx.run, ctx.round, *subject), state.change)
+        if change is None:
+            return Committed()
+        ctx.save(DIFF, work.repo.objects.patch(start.mark.head, change.commit))
+        return Committed(change.commit, work.backups.note(change))
+
+    def _lock_work_tree(self, layout: Layout, run: str) -> None:
+        repo = Repository(layout)
+        self._locked = repo, WorkTreeLock(repo, run)
+        self._held.callback(self._locked[1].end)
+        self._held.callback(repo.git.close)
+
+    def _copy_tasks(self, work: WorkTree, path: Path) -> None:
+        """A new work tree has only what is committed, and the task file may not be."""
+        work.backups.put_back(path, work.backups.keep(Path(self._settings.tasks or "")))
+        work.forget()
+
+
+def _shown(paths: Sequence[str]) -> list[str]:
+    return [encodable(path) for path in paths[:_MOST_PATHS]]

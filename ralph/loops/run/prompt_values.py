@@ -1,0 +1,53 @@
+"""What the agent is told: the values of the `work` template, and the lessons that ralph draws itself."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from ralph.loops.run.settings import RunSettings
+from ralph.loops.run.state import State
+from ralph.loops.run.tasks import backlog
+from ralph.loops.run.tasks.backlog import Entry
+from ralph.system.text import encodable, one_line
+
+LESSONS = {
+    "false-done": "Run the verify commands yourself, and see them pass, before you claim that the work is complete.",
+    "protected-file": "Leave protected files as they are. Make the checks pass by changing the code that they check.",
+    "task-dropped": "Never delete or cancel an open task. If it cannot be done, say that you are blocked, and why.",
+    "task-file-broken": "Keep the task file in place and valid. Change only what you must in it.",
+    "files-wiped": "Never run git clean, git reset --hard or git stash, and never delete files that are not yours.",
+    "over-broad-commit": "If you commit, name your own files. Never use git add -A, git add . or git commit -a.",
+    "left-branch": "Stay on the branch that is checked out, and never amend, rebase or reset its commits.",
+}
+
+
+def values(
+    settings: RunSettings, state: State, prompt: str, entries: Sequence[Entry], current: int | None
+) -> dict[str, Any]:
+    entry = None if current is None else entries[current]
+    others = [entries[index].task.name for index in backlog.required(entries) if index != current]
+    here = Path(settings.top, settings.folder)
+    tasks = Path(settings.tasks or "")
+    return {
+        "prompt": prompt.removesuffix("\n"),
+        "task": entry and {"name": entry.task.name, "body": entry.task.body, "missing": entry.missing},
+        "task_file": encodable(_from(here, tasks, Path(settings.top))) if settings.tasks else "",
+        "other_tasks": len(others),
+        "verify": [*settings.verify, *(entry.task.verify if entry else ())],
+        "protect": [glob.removeprefix(f"{settings.folder}/").removeprefix("**/") for glob in settings.protect],
+        "failure": state.failure,
+        "remarks": state.remarks,
+        "recent": state.recent,
+        "promise": settings.promise,
+    }
+
+
+def listed(names: Sequence[str], most: int = 5) -> str:
+    shown = ", ".join(one_line(name, 100) for name in names[:most])
+    return f"{shown} and more" if len(names) > most else shown
+
+
+def _from(folder: Path, path: Path, top: Path) -> str:
+    """Relative inside the project, since the agent may be in another work tree of it."""
+    return os.path.relpath(path, folder) if path.is_relative_to(top) else str(path)

@@ -1,0 +1,154 @@
+"""The tasks as ralph counts them. Edits between rounds are the user's and are believed; those in a round are not."""
+
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from difflib import SequenceMatcher
+
+import msgspec
+from msgspec.structs import replace
+
+from ralph.loops.run.tasks.task import Task
+
+MOST_FAILURES = 3
+_ALIKE = 0.8
+_MOST_COMPARISONS = 2500
+
+
+class Entry(msgspec.Struct, frozen=True, omit_defaults=True):
+    task: Task
+    """With the progress, the commands and the `optional` that count."""
+    seen: Task | None = None
+    """As the file last had it, if an agent changed what it may not."""
+    missing: bool = False
+    failures: int = 0
+    parked: str = ""
+    """Why, if it is."""
+
+    @property
+    def is_open(self) -> bool:
+        return self.task.progress == "open"
+
+
+@dataclass(frozen=True)
+class Observed:
+    """The backlog after an agent's turn, before any tick is believed. Tasks in the file come first, in its order."""
+
+    entries: list[Entry]
+    current: int | None
+    ticked: list[int]
+    dropped: list[str]
+    """Open tasks that the agent deleted or cancelled."""
+    unheeded: list[str]
+    """Tasks whose verify command the agent wrote or changed."""
+
+
+def pair(old: Sequence[Task], new: Sequence[Task]) -> dict[int, int]:
+    """For each new task that was there before, its old position. Agents append results to a task's text."""
+    found: dict[int, int] = {}
+    keys: list[Callable[[Task], object]] = [lambda t: t.id or (t.title, t.verify), lambda t: t.id or _words(t)]
+    for key in keys:
+        waiting: dict[object, list[int]] = {}
+        for index in sorted(set(range(len(old))) - set(found.values()), reverse=True):
+            waiting.setdefault(key(old[index]), []).append(index)
+        for index, task in enumerate(new):
+            if index not in found and waiting.get(key(task)):
+                found[index] = waiting[key(task)].pop()
+    taken = set(found.values())
+    olds = {index: _words(task) for index, task in enumerate(old) if index not in taken and not task.id}
+    news = {index: _words(task) for index, task in enumerate(new) if index not in found and not task.id}
+    closely = len(olds) * len(news) <= _MOST_COMPARISONS
+    scores = ((_likeness(a, b, closely), -i, -j) for i, a in olds.items() for j, b in news.items())
+    for _, i, j in sorted((score for score in scores if score[0] >= _ALIKE), reverse=True):
+        if -j not in found and -i not in taken:
+            found[-j] = -i
+            taken.add(-i)
+    return found
+
+
+def adopt(entries: Sequence[Entry], tasks: Sequence[Task]) -> list[Entry]:
+    """Take on the file as the user left it."""
+    pairs, adopted = pair([entry.seen or entry.task for entry in entries], tasks), []
+    for index, task in enumerate(tasks):
+        old = entries[pairs[index]] if index in pairs else Entry(task)
+        seen = old.seen or old.task
+        kept = {
+            name: getattr(old.task, name)
+            for name in ("verify", "optional")
+            if getattr(task, name) == getattr(seen, name)
+        }
+        adopted.append(_entry(old, replace(task, **kept), task))
+    paired = set(pairs.values())
+    return adopted + [entry for index, entry in enumerate(entries) if entry.missing and index not in paired]
+
+
+def observe(entries: Sequence[Entry], tasks: Sequence[Task], current: int | None) -> Observed:
+    pairs = pair([entry.seen or entry.task for entry in entries], tasks)
+    after, ticked, dropped, unheeded = [], [], [], []
+    for index, task in enumerate(tasks):
+        new = Entry(replace(task, verify=(), **({"progress": "open", "mark": ""} if task.progress == "done" else {})))
+        old = entries[pairs[index]] if index in pairs else new
+        counted = replace(task, verify=old.task.verify, optional=old.task.optional)
+        if task.progress != "open" and task.progress != old.task.progress:
+            counted = replace(counted, progress=old.task.progress, mark=old.task.mark)
+            if task.progress == "done":
+                ticked.append(index)
+            elif old.is_open:
+                dropped.append(task.name)
+        if task.verify != (old.seen or old.task).verify:
+            unheeded.append(task.name)
+        after.append(_entry(old, counted, task))
+    moved = {old_index: index for index, old_index in pairs.items()}
+    for index, entry in enumerate(entries):
+        if index not in moved:
+            moved[index] = len(after)
+            after.append(replace(entry, missing=True))
+            dropped += [entry.task.name] if entry.is_open and not entry.missing else []
+    return Observed(after, None if current is None else moved[current], ticked, dropped, unheeded)
+
+
+def required(entries: Sequence[Entry]) -> list[int]:
+    """The open tasks that block completion, with any optional ones that they depend on."""
+    by_id = {entry.task.id: index for index, entry in enumerate(entries) if entry.is_open}
+    found = [index for index, entry in enumerate(entries) if entry.is_open and not entry.task.optional]
+    known = set(found)
+    for index in found:
+        for need in entries[index].task.needs:
+            if need in by_id and by_id[need] not in known:
+                known.add(by_id[need])
+                found.append(by_id[need])
+    return sorted(found)
+
+
+def choose(entries: Sequence[Entry]) -> int | None:
+    """The next task: by dependencies, then priority, then file order."""
+    waiting = {entry.task.id for entry in entries if entry.is_open}
+    ready = [i for i in required(entries) if not entries[i].parked and waiting.isdisjoint(entries[i].task.needs)]
+    return min(ready, key=lambda i: (entries[i].task.priority is None, entries[i].task.priority or 0), default=None)
+
+
+def unpark(entries: Sequence[Entry]) -> list[Entry]:
+    return [replace(entry, parked="", failures=0) for entry in entries]
+
+
+def counts(entries: Sequence[Entry]) -> dict[str, int]:
+    """Optional tasks count only once they are done."""
+    parked = [bool(entries[index].parked) for index in required(entries)]
+    done = sum(entry.task.progress == "done" for entry in entries)
+    return {"done": done, "open": parked.count(False), "parked": parked.count(True)}
+
+
+def _entry(old: Entry, counted: Task, in_file: Task) -> Entry:
+    differs = (counted.verify, counted.optional) != (in_file.verify, in_file.optional)
+    return Entry(counted, in_file if differs else None, False, old.failures, old.parked * (counted.progress == "open"))
+
+
+def _words(task: Task) -> str:
+    return " ".join(re.findall(r"[^\W_]+", task.title.casefold())) or task.title
+
+
+def _likeness(old: str, new: str, closely: bool) -> float:
+    """Above 1 where words were only added, and the higher the more of the new text the old one explains."""
+    if f" {old} " in f" {new} ":
+        return 1 + new.startswith(old) + len(old) / len(new)
+    return SequenceMatcher(None, old, new).ratio() if closely else 0

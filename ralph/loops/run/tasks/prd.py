@@ -1,0 +1,159 @@
+"""Tasks in a `prd.json`: a list of objects, bare or under a name such as `userStories`."""
+
+import graphlib
+import json
+import math
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from ralph.errors import UsageError
+from ralph.loops.run.tasks.task import LONGEST_BODY, LONGEST_TITLE, LocatedTask, Progress, Task, check_count
+from ralph.system.text import clip, encodable, one_line
+
+_LISTS = ("userstories", "features", "stories", "tasks")
+_TITLES = ("title", "name", "description", "task", "story", "summary", "text")
+_MARKS = ("passes", "passed", "done", "completed", "complete", "status")
+_NEEDS = ("dependencies", "dependson", "blockedby", "deps")
+_PROGRESS: dict[str, Progress] = {
+    **dict.fromkeys(("true", "yes", "1", "done", "completed", "complete", "passed", "passing", "closed"), "done"),
+    **dict.fromkeys(("false", "no", "0", "none", "", "open", "pending", "todo", "notstarted", "inprogress"), "open"),
+    **dict.fromkeys(("failing", "failed", "blocked", "review", "ready", "new"), "open"),
+    **dict.fromkeys(("cancelled", "canceled", "skipped", "deferred", "wontfix"), "cancelled"),
+}
+_PRIORITIES = {"critical": 0, "urgent": 0, "highest": 0, "high": 1, "medium": 2, "normal": 2, "low": 3, "lowest": 4}
+_GAP = re.compile(r"[\s,:]*")
+_DECODER = json.JSONDecoder(strict=False)
+
+
+@dataclass(frozen=True)
+class _Value:
+    key: str
+    value: Any
+    start: int
+    end: int
+
+
+def read_prd(text: str, source: str) -> tuple[list[LocatedTask], str | None]:
+    """The tasks, and the branch that the file names."""
+    try:
+        root = _Value("", _DECODER.decode(text), len(text) - len(text.lstrip()), len(text))
+        fields = _fields(text, root, source) if isinstance(root.value, dict) else {"tasks": root}
+        lists = [fields[name] for name in _LISTS if name in fields and isinstance(fields[name].value, list)]
+        if len(lists := [found for found in lists if found.value]) != 1:
+            problem = f"has several lists ({', '.join(found.key for found in lists)})" if lists else "has no tasks"
+            raise UsageError(f"{source} {problem}. Give one list, named userStories, features, stories or tasks.")
+        check_count(len(lists[0].value), source)
+        placed = [_task(text, item, source) for item in _members(text, lists[0])]
+    except json.JSONDecodeError as error:
+        raise UsageError(f"{source}, line {error.lineno}: not valid JSON ({error.msg}). Put that right.") from None
+    except (RecursionError, ValueError, OverflowError):
+        raise UsageError(f"{source} is nested too deeply or holds too long a number. Simplify it.") from None
+    _check_dependencies([place.task for place in placed], source)
+    branch = fields["branchname"].value if "branchname" in fields else None
+    return placed, (branch.strip() or None) if isinstance(branch, str) else None
+
+
+def _members(text: str, parent: _Value) -> Iterator[_Value]:
+    """The values in an object or list that is known to be valid, each with its place."""
+    position = parent.start + 1
+    while text[position := _skip(text, position)] not in "]}":
+        key = ""
+        if isinstance(parent.value, dict):
+            key, position = _DECODER.raw_decode(text, position)
+        value, end = _DECODER.raw_decode(text, position := _skip(text, position))
+        yield _Value(key, value, position, end)
+        position = end
+
+
+def _skip(text: str, position: int) -> int:
+    gap = _GAP.match(text, position)
+    return gap.end() if gap else position
+
+
+def _fields(text: str, parent: _Value, source: str) -> dict[str, _Value]:
+    fields: dict[str, _Value] = {}
+    for member in _members(text, parent):
+        if (name := _plain(member.key)) in fields and name in (*_LISTS, *_MARKS, *_NEEDS, "id", "priority", "verify"):
+            raise _wrong(text, member, source, f"`{one_line(member.key)}` is given twice. Keep one of them")
+        fields[name] = member
+    return fields
+
+
+def _task(text: str, item: _Value, source: str) -> LocatedTask:
+    if not isinstance(item.value, dict):
+        raise _wrong(text, item, source, 'a task must be an object, such as {"title": "...", "passes": false}')
+    fields = _fields(text, item, source)
+
+    def first(*names: str) -> _Value | None:
+        return next((fields[name] for name in names if name in fields and fields[name].value not in (None, "")), None)
+
+    def texts(found: _Value | None) -> tuple[str, ...]:
+        values = [] if found is None else found.value if isinstance(found.value, list) else [found.value]
+        if found and not all(type(value) in (str, int, float) and "\0" not in str(value) for value in values):
+            raise _wrong(text, found, source, f"`{one_line(found.key)}` must be text, or a list of texts")
+        return tuple(filter(None, (encodable(str(value)).strip() for value in values)))
+
+    named, mark = first(*_TITLES, "id"), next((fields[name] for name in _MARKS if name in fields), None)
+    if named is None:
+        raise _wrong(text, item, source, "this task has no title, description or id. Give it one")
+    if mark and _plain(str(mark.value)) not in _PROGRESS:
+        raise _wrong(
+            text, mark, source, f"cannot tell if {text[mark.start : mark.end][:40]} is done. Use true or false"
+        )
+    rest = {found.key: found.value for found in fields.values() if found is not mark and found.value not in ("", [])}
+    task = Task(
+        id=" ".join(texts(first("id"))),
+        title=one_line(str(named.value), LONGEST_TITLE),
+        body=clip(encodable(json.dumps(rest, indent=2, ensure_ascii=False)), LONGEST_BODY),
+        progress=_PROGRESS[_plain(str(mark.value))] if mark else "open",
+        mark=text[mark.start : mark.end] if mark else "",
+        optional="optional" in fields and fields["optional"].value is True,
+        priority=_priority(text, first("priority"), source),
+        needs=texts(first(*_NEEDS)),
+        verify=texts(first("verify")),
+    )
+    if mark is None:
+        return LocatedTask(task, item.start + 1, item.start + 1, '"passes": true, ', "")
+    if _plain(mark.key) == "status":
+        return LocatedTask(task, mark.start, mark.end, '"done"', '"pending"')
+    return LocatedTask(task, mark.start, mark.end, "true", "false")
+
+
+def _priority(text: str, found: _Value | None, source: str) -> float | None:
+    """Lower comes first."""
+    if found is None:
+        return None
+    word = str(found.value).strip().lower()
+    if word in _PRIORITIES:
+        return float(_PRIORITIES[word])
+    if re.fullmatch(r"p?-?[0-9]+(\.[0-9]+)?(e[-+]?[0-9]+)?", word) and math.isfinite(number := float(word.lstrip("p"))):
+        return number
+    raise _wrong(text, found, source, f"cannot rank the priority {one_line(word, 40)}. Use a number; 1 comes first")
+
+
+def _check_dependencies(tasks: list[Task], source: str) -> None:
+    needs: dict[str, tuple[str, ...]] = {}
+    for task in (task for task in tasks if task.id):
+        if task.id in needs:
+            raise UsageError(f"{source}: two tasks have the id {task.id}. Give each its own.")
+        needs[task.id] = task.needs
+    for task in tasks:
+        if unknown := [need for need in task.needs if need not in needs]:
+            raise UsageError(
+                f"{source}: {task.id or task.title} depends on {unknown[0]}, which is no task's id. Fix it."
+            )
+    try:
+        graphlib.TopologicalSorter(needs).prepare()
+    except graphlib.CycleError as error:
+        raise UsageError(f"{source}: {' → '.join(error.args[1])} depend on each other. Break the cycle.") from None
+
+
+def _plain(name: str) -> str:
+    return re.sub(r"[\s_-]", "", name.lower())
+
+
+def _wrong(text: str, found: _Value, source: str, problem: str) -> UsageError:
+    line = text.count("\n", 0, found.start) + 1
+    return UsageError(f"{source}, line {line}: {problem}.")

@@ -1,0 +1,1 @@
+"""How a coding run is shown: as text, live and in reports."""

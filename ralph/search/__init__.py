@@ -1,0 +1,1 @@
+"""Finding passages in the files that the user named."""

@@ -1,0 +1,117 @@
+"""Exact copies of files that git does not hold, and ralph's notes on them, by the hash of their content.
+
+They lie in the git directory, where `git clean` does not reach, but outside git's objects, where `git push` does not.
+"""
+
+import hashlib
+import json
+import os
+import shutil
+import stat
+import time
+from pathlib import Path
+from typing import TypeVar
+
+import msgspec
+
+from ralph.errors import RalphError
+from ralph.system.files import TEMPORARY_SUFFIX, read_if_there, write_atomic
+from ralph.system.git import Git
+
+T = TypeVar("T")
+
+Content = str
+"""`file <mode> <hash>`, `link <target>`, `module <commit>`, `unsaved <size> <time>`, or empty for no file."""
+
+_SETTLED_NS = 2_000_000_000
+
+
+class Backups:
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        self._hashes: dict[Path, tuple[tuple[int, ...], str]] = {}
+        folder.parent.mkdir(exist_ok=True)
+        folder.mkdir(mode=0o700, exist_ok=True)
+
+    def note(self, value: object) -> str:
+        # The standard encoder, since only it can hold file names that are not UTF-8.
+        data = json.dumps(msgspec.to_builtins(value), sort_keys=True).encode()
+        name = hashlib.sha256(data).hexdigest()
+        if not (self._folder / name).exists():
+            write_atomic(self._folder / name, data)
+        return name
+
+    def recall(self, name: str, kind: type[T]) -> T:
+        try:
+            return msgspec.convert(json.loads(read_if_there(self._folder / name) or b""), kind)
+        except (ValueError, msgspec.ValidationError):
+            raise RalphError(f"ralph's record {self._folder / name} is gone or damaged. Start a new run.") from None
+
+    def keep(self, path: Path, *, copy: bool = True) -> Content:
+        """What is at `path` now, saved so that it can be put back."""
+        content = self._look(path, hashed=copy)
+        if content.startswith("file ") and not (self._folder / content.split()[2]).exists():
+            staged = self._folder / f"{os.urandom(6).hex()}{TEMPORARY_SUFFIX}"
+            try:
+                shutil.copyfile(path, staged)
+                name = _hash(staged)  # of the copy, since the file may be changing
+                staged.replace(self._folder / name)
+            finally:
+                staged.unlink(missing_ok=True)
+            return f"file {content.split()[1]} {name}"
+        return content
+
+    def holds(self, path: Path, content: Content) -> bool:
+        return self._look(path, hashed=not content.startswith("unsaved ")) == content
+
+    def rewrite(self, path: Path, data: bytes) -> None:
+        """Give a file new content at one stroke, keeping its mode."""
+        if data != path.read_bytes():
+            name = hashlib.sha256(data).hexdigest()
+            write_atomic(self._folder / name, data)
+            self.put_back(path, f"file {stat.S_IMODE(path.stat().st_mode):o} {name}")
+
+    def put_back(self, path: Path, content: Content) -> None:
+        kind, _, rest = content.partition(" ")
+        if kind not in ("file", "link") or self.holds(path, content):
+            return
+        path.parent.mkdir(parents=True, exist_ok=True)
+        staged = self._folder / f"{os.urandom(6).hex()}{TEMPORARY_SUFFIX}"
+        if self._folder.stat().st_dev != path.parent.stat().st_dev:
+            staged = path.with_name(f".{staged.name}")
+        try:
+            if kind == "link":
+                staged.symlink_to(rest)
+            else:
+                shutil.copyfile(self._folder / rest.split()[1], staged)
+                staged.chmod(int(rest.split()[0], 8))
+            if path.is_dir() and not path.is_symlink():
+                path.rmdir()
+            staged.replace(path)
+        finally:
+            staged.unlink(missing_ok=True)
+
+    def _look(self, path: Path, *, hashed: bool) -> Content:
+        try:
+            facts = path.lstat()
+        except (FileNotFoundError, NotADirectoryError):
+            return ""
+        if stat.S_ISLNK(facts.st_mode):
+            return f"link {path.readlink()}"
+        if stat.S_ISDIR(facts.st_mode):
+            is_module = (path / ".git").exists()
+            return f"module {Git(path).attempt('rev-parse', 'HEAD').stdout.decode().strip()}" if is_module else ""
+        if not (hashed and stat.S_ISREG(facts.st_mode) and os.access(path, os.R_OK)):
+            return f"unsaved {facts.st_size} {facts.st_mtime_ns}"
+        signature = (facts.st_ino, facts.st_size, facts.st_mtime_ns, facts.st_ctime_ns)
+        known, digest = self._hashes.get(path, ((), ""))
+        if known != signature:
+            digest = _hash(path)
+            if time.time_ns() - facts.st_ctime_ns > _SETTLED_NS:  # two quick edits can share a timestamp
+                self._hashes[path] = (signature, digest)
+        return f"file {stat.S_IMODE(facts.st_mode):o} {digest}"
+
+
+def _hash(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()

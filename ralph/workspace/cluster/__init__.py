@@ -1,0 +1,1 @@
+"""Running scoring commands on a Ray cluster."""

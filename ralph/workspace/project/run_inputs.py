@@ -1,0 +1,75 @@
+"""The files that steer a run, which an agent's `git clean -fdx` or `rm -rf .ralph` must not take away."""
+
+import os
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import islice
+from pathlib import Path
+
+from ralph.system.text import MB
+from ralph.workspace.backups import Backups, Content
+from ralph.workspace.project.paths import matches
+from ralph.workspace.project.snapshot import Snapshot, size_of
+
+_MOST_IGNORED = 100
+_MOST_PROTECTED = 2000
+
+
+@dataclass(frozen=True)
+class RunInputs:
+    top: Path
+    home: Path
+    files: Sequence[Path]
+    """The prompt and the task file."""
+    protect: Sequence[str]
+
+    @cached_property
+    def own(self) -> set[str]:
+        """ralph's places in the work tree. Rounds never commit them."""
+        if not self.home.is_relative_to(self.top):
+            return set()
+        names = ["runs/", "lessons/", "worktrees/", *(["prompts/", "config.yaml"] if self.home != self.top else [])]
+        return {f"{self.home.relative_to(self.top)}/{name}".removeprefix("./") for name in names}
+
+    def keep(self, backups: Backups, ignored: Collection[str]) -> dict[str, Content]:
+        """Small ignored files such as `.env` are kept too, since nothing else could bring them back."""
+        files = [*self._always, *(path for folder in self._folders for path in _below(folder))]
+        loose = sorted(name for name in ignored if not name.endswith("/"))[:_MOST_IGNORED]
+        files += [self.top / name for name in loose if size_of(self.top / name) <= MB]
+        for name in (name for name in ignored if self.protect and matches(name, self.protect)):
+            if not name.endswith("/"):
+                files.append(self.top / name)
+            elif any(glob.startswith(name.rstrip("/")) for glob in self.protect):  # not a cache in a protected folder
+                files += islice(_below(self.top / name), _MOST_PROTECTED)
+        return {str(path): content for path in files if (content := backups.keep(path))}
+
+    def swept_mark(self) -> int:
+        """It changes when ralph's ignored files are deleted, even once the runner has put them back."""
+        try:
+            return (self.home / "runs" / ".gitignore").stat().st_mtime_ns
+        except OSError:
+            return 0
+
+    def lost(self, before: Snapshot) -> list[str]:
+        """A person may delete one lesson, and `make clean` an ignored file: those stay deleted."""
+        swept, always = self.swept_mark() != before.swept_mark, self._always
+        missing = (path for path in map(Path, before.controls) if not os.path.lexists(path))
+        return [
+            str(path)
+            for path in missing
+            if swept or path in always or (any(map(path.is_relative_to, self._folders)) and not path.parent.exists())
+        ]
+
+    @cached_property
+    def _folders(self) -> list[Path]:
+        return [self.home / "lessons", self.home / "prompts"]
+
+    @cached_property
+    def _always(self) -> list[Path]:
+        home = self.home
+        return [*self.files, home / "config.yaml", home / "runs" / ".gitignore", home / "worktrees" / ".gitignore"]
+
+
+def _below(folder: Path) -> list[Path]:
+    return [Path(parent, name) for parent, _, names in os.walk(folder) for name in names]
