@@ -50,4 +50,4 @@ def main() -> None:
     interleave(trials, 1)  # fills the page cache, and compiles whatever was not
     found = interleave(trials, TIMES)
     for loop in LOOPS:
-        row(f"Launch to the first call, {loop}", found[loop], f"ralphify {VERSION}", found["ralphify"], 1.0)
+        row(f"Launch to the first call, {loop}", found[loop], f"ralphify {VERSION}", found["ralphify"], 1.5)

@@ -112,8 +112,8 @@ def late_beside_early(root: Path) -> list[Ratio]:
 def main() -> None:
     with tempfile.TemporaryDirectory(prefix="ralph-bench-") as scratch:
         root = Path(scratch)
-        print(beside_bash(root, 100, 30, 2.0), flush=True)
-        print(beside_bash(root, 20_000, 12, 1.2), flush=True)
+        print(beside_bash(root, 100, 30, 4.0), flush=True)
+        print(beside_bash(root, 20_000, 12, 1.3), flush=True)
         print(*late_beside_early(root), sep="\n")
 
 

@@ -81,7 +81,7 @@ def reopened(folder: RunFolder) -> Iterator[Checkpoints]:
     with lock:
         if crashed := folder.live():
             end_strays(crashed.family)
-            Git.pinned(folder.path).attempt("prune")
+            Git.own(folder.repo.git_dir).attempt("prune")
         checkpoints = Checkpoints(folder, lock)
         try:
             yield checkpoints

@@ -67,7 +67,7 @@ def fork(folder: RunFolder, at: int, home: Home) -> RunFolder:
         files = {**state_files(checkpoints, state), records.RUN: dump(info), records.RESUMED: dump(settings)}
         checkpoints.commit(commit_message(f"fork: from round {at} of {folder.info.id}", {"Run": info.id}), files)
         checkpoints.refresh_index()
-        Git.pinned(new.path).attempt("gc", "--quiet", "--prune=now")  # drop the later rounds' objects
+        Git.own(new.repo.git_dir).attempt("gc", "--quiet", "--prune=now")  # drop the later rounds' objects
 
     new, lock = home.create(info, fill)
     lock.release()

@@ -5,7 +5,6 @@ crash a file that lags behind can be told from one that a person edited.
 """
 
 import contextlib
-import os
 import shutil
 import threading
 from collections.abc import Mapping
@@ -15,12 +14,13 @@ from ralph.errors import RalphError
 from ralph.store import records
 from ralph.store.folder import RunFolder
 from ralph.store.repo import FILE, FOLDER, Repo, Tree
-from ralph.system.files import TEMPORARY_SUFFIX, Lock, LockHeldError, overwrite, read_if_there, write_atomic
+from ralph.system.files import TEMPORARY_SUFFIX, Lock, LockHeldError, read_if_there, write_atomic
 from ralph.system.git import Git
 from ralph.system.redaction import redact, redact_bytes
 from ralph.system.text import one_line
 
 _PACK_FROM_BYTES = 4_000_000
+_NEWEST = "newest"
 
 
 def commit_message(subject: str, trailers: Mapping[str, object]) -> str:
@@ -50,17 +50,17 @@ class Checkpoints:
         self._mirror_lock: Lock | None = None
         self.untidy = False
         """Whether an object was stored that no commit will hold."""
+        self.repo.clear_leftovers()
         if self._head:
             self._recover()
 
-    def mirror_to(self, git_dir: Path | None) -> None:
+    def mirror_to(self, path: Path | None) -> None:
         """Keep a second copy of the history there, from which a deleted run folder is rebuilt."""
-        if git_dir:
-            self.repo.mirror = Repo.create(git_dir)
-            self._mirror_lock = Lock(git_dir / "lock", patience=5)
-            _link_objects(self.repo.git_dir, git_dir)
-            if self._head:
-                self.repo.mirror.move(self._head)
+        if path:
+            _link_objects(self.repo.git_dir, path)
+            self._mirror_lock = Lock(path / "lock", patience=5)
+            self.repo.mirror = Repo(path)
+            write_atomic(path / _NEWEST, (self._head or "").encode())
 
     def reconcile(self) -> list[str]:
         """Commit any hand edit of a state file, and return the names of those files."""
@@ -109,7 +109,9 @@ class Checkpoints:
                     root[group] = (FOLDER, self.repo.put_tree(groups[group]))
             # Someone may have committed here by hand. History only grows, so build on that.
             head = self.repo.put_commit(self.repo.put_tree(root), self.repo.head(), message)
-            self.repo.move(head)
+            if self.repo.mirror:
+                write_atomic(self.repo.mirror.git_dir / _NEWEST, head.encode())
+            self.repo.move(head, self._lock)
             self._head, self._root, self._folders = head, root, groups
             self.files = {name: data for name, data in {**self.files, **files}.items() if data is not None}
             for name, data in files.items():
@@ -119,13 +121,13 @@ class Checkpoints:
     def heal(self) -> bool:
         """Rebuild the run folder from the mirror if it was deleted. True if it was."""
         with self.mutex:
-            if os.access(f"{self.folder.private}/lock", os.F_OK):
+            if (self.folder.private / "lock").exists():
                 return False
             if not self.repo.mirror:
                 raise RalphError(
                     f"The run folder {self.folder.path} was deleted while the run was live. Start a new run."
                 )
-            restore(self.repo.mirror.git_dir, self.folder)
+            restore(self.repo.mirror.git_dir, self.folder, self._head)
             self._lock.release()
             self._lock = lock_run(self.folder, self._id)
             self._seen = dict(self.files)
@@ -135,15 +137,15 @@ class Checkpoints:
         """Bring git's index up to date. Only people's own `git status` and `git diff` need it."""
         head = self._head
         if head and head != self._indexed:
-            with contextlib.suppress(OSError):
-                Git.pinned(self.folder.path).attempt("read-tree", head)
+            with contextlib.suppress(OSError, RalphError):
+                Git.own(self.repo.git_dir).attempt("read-tree", head)
             self._indexed = head
 
     def close(self, *, complete: bool) -> None:
         """Release the run. When its outcome is `complete`ly recorded, the mirror has served its purpose."""
         with contextlib.suppress(OSError):
             if self._head and (self.folder.private / "lock").exists():
-                git = Git.pinned(self.folder.path)
+                git = Git.own(self.repo.git_dir)
                 self.refresh_index()
                 if self.untidy:
                     git.attempt("prune")
@@ -158,10 +160,10 @@ class Checkpoints:
         self._lock.release()
 
     def pack(self) -> None:
-        """Compress the history of a long run, whose growing files were stored plainly for speed."""
+        """Compress the history of a long run, which holds a whole copy of each growing file for every round."""
         if self._written > _PACK_FROM_BYTES:
             with contextlib.suppress(OSError):
-                Git.pinned(self.folder.path).attempt("repack", "-d", "-q", "--window=4")
+                Git.own(self.repo.git_dir).attempt("repack", "-d", "-q", "--window=4")
 
     def _follow(self, name: str, before: bytes | None, after: bytes | None) -> None:
         path = self.folder.path / name
@@ -180,11 +182,9 @@ class Checkpoints:
         self._seen[name] = after
 
     def _mark_synced(self) -> None:
-        overwrite(f"{self.folder.private}/synced", (self._head or "").encode())
+        write_atomic(self.folder.private / "synced", (self._head or "").encode())
 
     def _recover(self) -> None:
-        for leftover in (*self.repo.git_dir.glob("*.lock"), *self.repo.git_dir.glob("refs/heads/*.lock")):
-            leftover.unlink()
         for leftover in self.folder.path.glob(f".*{TEMPORARY_SUFFIX}"):
             leftover.unlink()
         synced = read_if_there(self.folder.private / "synced")
@@ -209,18 +209,23 @@ def lock_run(folder: RunFolder, run: str) -> Lock:
     return lock
 
 
-def restore(git_dir: Path, folder: RunFolder, commit: str | None = None) -> None:
-    """Fill `folder` with the history in `git_dir`, and with the files of `commit` (by default the newest)."""
+def newest_in(mirror: Path) -> str | None:
+    """The last commit that a mirror got. An older mirror is a whole repository, and has it as its branch."""
+    if (note := read_if_there(mirror / _NEWEST)) is not None:
+        return note.decode() or None
+    return Repo(mirror).head() if (mirror / "HEAD").exists() else None
+
+
+def restore(source: Path, folder: RunFolder, commit: str | None) -> None:
+    """Fill `folder` with the objects of a repository or a mirror, and with the files of `commit`."""
     repo = Repo.create(folder.repo.git_dir)
     folder.private.mkdir(exist_ok=True)
     ignore_runs(folder.path.parent)
-    _link_objects(git_dir, repo.git_dir)
-    if head := commit or Repo(git_dir).head():
-        repo.move(head)
-        git = Git.pinned(folder.path)
-        git("read-tree", head)
-        git("checkout-index", "--all", "--force")
-        write_atomic(folder.private / "synced", head.encode())
+    _link_objects(source, repo.git_dir)
+    if commit:
+        repo.move(commit)
+        Git.own(repo.git_dir)("read-tree", "--reset", "-u", commit)
+        write_atomic(folder.private / "synced", commit.encode())
 
 
 def ignore_runs(runs: Path) -> None:
@@ -229,6 +234,7 @@ def ignore_runs(runs: Path) -> None:
 
 
 def _link_objects(source: Path, target: Path) -> None:
+    (target / "objects").mkdir(parents=True, exist_ok=True)
     for path in (source / "objects").glob("*/*"):
         twin = target / path.relative_to(source)
         if path.is_file() and not twin.exists():

@@ -60,7 +60,7 @@ class RunFolder:
         return Resumed(limits=self.info.limits, agents=self.info.agents, lessons=self.info.lessons)
 
     def read(self, name: str) -> bytes | None:
-        return read_if_there(f"{self.path}/{name}")
+        return read_if_there(self.path / name)
 
     def events(self) -> list[Event]:
         """The recorded rounds, from round 0. A torn last line is not one."""
@@ -122,7 +122,7 @@ class RunFolder:
         write_atomic(self.private / "stop", when.encode())
 
     def stop_request(self) -> str | None:
-        data = read_if_there(f"{self.private}/stop")
+        data = read_if_there(self.private / "stop")
         return data.decode(errors="replace") if data else None
 
     def leave_note(self, text: str) -> None:

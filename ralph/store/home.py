@@ -10,7 +10,7 @@ from pathlib import Path
 
 from ralph.errors import UsageError, explain
 from ralph.store import records
-from ralph.store.checkpoints import ignore_runs, lock_run, restore
+from ralph.store.checkpoints import ignore_runs, lock_run, newest_in, restore
 from ralph.store.folder import RunFolder
 from ralph.store.records import RunInfo, dump, load
 from ralph.store.repo import Repo
@@ -122,11 +122,11 @@ class Home:
             return None
         mirrors = Path(os.fsdecode(found.stdout.rstrip(b"\n")), "ralph", "mirrors")
         for mirror in sorted(mirrors.glob("*"), reverse=True):
-            if mirror.name.startswith(prefix) and not is_locked(mirror / "lock") and Repo(mirror).head():
-                stored = load(Repo(mirror).files(Repo(mirror).head())[records.RUN], RunInfo, mirror)
+            if mirror.name.startswith(prefix) and not is_locked(mirror / "lock") and (head := newest_in(mirror)):
+                stored = load(Repo(mirror).files(head)[records.RUN], RunInfo, mirror)
                 if stored.home == str(self.path):
                     folder = RunFolder(self.runs / mirror.name)
-                    restore(mirror, folder)
+                    restore(mirror, folder, head)
                     self.point_latest(folder)
                     return folder
         return None

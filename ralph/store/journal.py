@@ -1,6 +1,5 @@
 """The journal: each call and effect of one round, saved as it arrives. Resume, replay and costs all read it."""
 
-import os
 import re
 from collections.abc import Callable
 from hashlib import sha256
@@ -73,7 +72,6 @@ class Journal(JournalReader):
         """One for each call paid for, including those whose prompt has changed since."""
         self._checkpoints = checkpoints
         self._on_heal = on_heal
-        self._last_saved = ("", b"")
         for path in sorted(self.path.iterdir()) if self.path.is_dir() else ():
             if path.name.endswith(TEMPORARY_SUFFIX):
                 path.unlink()
@@ -86,8 +84,6 @@ class Journal(JournalReader):
         blob = self.blobs.get(file_name(name))
         if blob is None:
             return None
-        if blob == (last := self._last_saved)[0]:  # every effect is read back at once
-            return last[1]
         with self._checkpoints.mutex:
             self.heal()
             return self._checkpoints.repo.read(blob)
@@ -100,12 +96,11 @@ class Journal(JournalReader):
         data = redact_bytes(content)
         with self._checkpoints.mutex:
             self.heal()
-            if not os.access(self.path, os.F_OK):
-                self.path.mkdir(parents=True, exist_ok=True)
-            write_atomic(f"{self.path}/{file_name(name)}", data)
+            self.path.mkdir(parents=True, exist_ok=True)
+            write_atomic(self.path / file_name(name), data)
             blob = self._checkpoints.repo.put_blob(data)
             self._checkpoints.untidy |= self.blobs.get(file_name(name), blob) != blob
-            self.blobs[file_name(name)], self._last_saved = blob, (blob, data)
+            self.blobs[file_name(name)] = blob
 
     def begin_call(self, name: str, prompt: str) -> None:
         """Save the request. An earlier reply under this name is kept, under another."""

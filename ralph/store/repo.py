@@ -1,28 +1,34 @@
-"""A run's git repository, read and written without starting a process.
+"""A run's own git repository, through GitPython.
 
 It is always SHA-1 with plain files for refs, so nothing in the user's git settings can affect it.
 """
 
-import contextlib
+import errno
+import functools
 import os
 import re
-import time
-import zlib
+import shutil
 from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
-from hashlib import sha1
+from datetime import datetime
+from io import BytesIO
 from pathlib import Path
 from typing import Any
 
-from ralph.errors import RalphError
-from ralph.system.files import overwrite, read_if_there, write_atomic
+from gitdb import GitDB, IStream
+from gitdb.exc import BadObject
 
-FILE, FOLDER = b"100644", b"40000"
-Tree = dict[str, tuple[bytes, str]]
+from ralph.errors import RalphError
+from ralph.system.files import Lock, write_atomic
+from ralph.system.git import EMAIL, NAME, Git, GitError, gitpython
+
+FILE, FOLDER = 0o100644, 0o40000
+Tree = dict[str, tuple[int, str]]
 """Mode and object id, by name."""
 
-_CONFIG = "[core]\n\trepositoryformatversion = 0\n\tbare = false\n\tautocrlf = false\n[gc]\n\tauto = 0\n"
-_ENTRY = re.compile(rb"(\d+) ([^\0]+)\0(.{20})", re.S)
+# Also for the commands that people run there. A reflog would name the machine.
+_CONFIG = b"[core]\n\tautocrlf = false\n\tlogAllRefUpdates = false\n[gc]\n\tauto = 0\n"
 
 
 @dataclass(frozen=True)
@@ -38,68 +44,92 @@ class Commit:
         return int(found[1]) if found else None
 
 
+class _Pinned(gitpython.Repo):
+    """Exactly this repository. The base class would search for one, and heed `GIT_*` and the user's config."""
+
+    config_level: Any = ()
+
+    def __init__(self, git_dir: Path) -> None:
+        self.git_dir = self.working_dir = git_dir
+        self.odb = GitDB(str(git_dir / "objects"))  # the default starts a process for each object that it stores
+
+
 class Repo:
     """Objects and the one branch of the repository in `git_dir`."""
 
     def __init__(self, git_dir: Path) -> None:
         self.git_dir = git_dir
         self.mirror: Repo | None = None
-        """A second repository that gets every object and every move of the branch first."""
-        self._packs: Any = None
+        """It gets a copy of every object that is stored."""
+        self._repo = _Pinned(git_dir)
 
     @classmethod
     def create(cls, git_dir: Path) -> "Repo":
-        for folder in ("objects/pack", "refs/heads"):
-            (git_dir / folder).mkdir(parents=True, exist_ok=True)
-        write_atomic(git_dir / "config", _CONFIG.encode())
-        write_atomic(git_dir / "HEAD", b"ref: refs/heads/main\n")
+        git_dir.mkdir(parents=True, exist_ok=True)
+        write_atomic(git_dir / "config", _CONFIG)
+        formats = {"GIT_DEFAULT_HASH": "sha1", "GIT_DEFAULT_REF_FORMAT": "files"}
+        with _naming_a_full_disk(git_dir):
+            Git.own(git_dir)("init", "--quiet", "--template=", "--initial-branch=main", env=formats)
         return cls(git_dir)
 
     def head(self) -> str | None:
-        branch = self._branch()
-        if loose := read_if_there(f"{self.git_dir}/{branch}"):
-            return loose.decode().strip()
-        packed = (read_if_there(self.git_dir / "packed-refs") or b"").decode()
-        return next((line.split()[0] for line in packed.splitlines() if line.endswith(f" {branch}")), None)
+        try:
+            branch = self._repo.head.reference
+        except TypeError:
+            raise RalphError(f"{self.git_dir.parent} is not on a branch. Run `git switch main` there.") from None
+        except ValueError:
+            raise RalphError(
+                f"{self.git_dir} is missing, so the run has no history. Restore it, or start a new run."
+            ) from None
+        try:
+            return branch.dereference_recursive(self._repo, branch.path)
+        except ValueError:  # it has no commit yet
+            return None
 
-    def move(self, commit: str) -> None:
-        """Point the branch at `commit`. This one rename is what makes a round recorded."""
-        line = f"{commit}\n".encode()
-        if self.mirror:
-            overwrite(f"{self.mirror.git_dir}/refs/heads/main", line)
-        # Staged outside refs/, where git would take a file left by a crash for a broken branch.
-        write_atomic(f"{self.git_dir}/{self._branch()}", line, f"{self.git_dir}/RALPH_HEAD")
+    def move(self, commit: str, lock: Lock | None = None) -> None:
+        """Point the branch at `commit`, which is what makes a round recorded.
+
+        By a command, which outlives a killed ralph and so leaves no lock file. `lock` keeps a resume waiting for it.
+        """
+        with _naming_a_full_disk(self.git_dir):
+            Git.own(self.git_dir, lock)("update-ref", "HEAD", commit)
+
+    def clear_leftovers(self) -> None:
+        """Of a ralph that died together with its git."""
+        for pattern in ("*.lock", "refs/heads/*.lock", "objects/obj*"):
+            for path in self.git_dir.glob(pattern):
+                path.unlink(missing_ok=True)
 
     def put_blob(self, data: bytes) -> str:
-        return self._put(b"blob", data)
+        return self._put("blob", data)
 
     def put_tree(self, tree: Tree) -> str:
-        names = sorted(tree, key=lambda name: os.fsencode(name) + (b"/" if tree[name][0] == FOLDER else b""))
-        entries = (b"%s %s\0%s" % (tree[name][0], os.fsencode(name), bytes.fromhex(tree[name][1])) for name in names)
-        return self._put(b"tree", b"".join(entries))
+        names = sorted(tree, key=lambda name: os.fsencode(f"{name}/" if tree[name][0] == FOLDER else name))
+        return self._put("tree", b"".join(_entry(name, *tree[name]) for name in names))
 
     def put_commit(self, tree: str, parent: str | None, message: str) -> str:
-        who = f"ralph <ralph@localhost> {int(time.time())} {time.strftime('%z')}"
-        lines = [f"tree {tree}", *([f"parent {parent}"] if parent else []), f"author {who}", f"committer {who}"]
-        return self._put(b"commit", "\n".join([*lines, "", message]).encode())
+        repo, ralph, now = self._repo, gitpython.Actor(NAME, EMAIL), datetime.now().astimezone()
+        root = gitpython.Tree(repo, bytes.fromhex(tree))
+        parents = [gitpython.Commit(repo, bytes.fromhex(parent))] if parent else []
+        with _naming_a_full_disk(self.git_dir):
+            commit = gitpython.Commit.create_from_tree(repo, root, message, parents, False, ralph, ralph, now, now)
+        if self.mirror:
+            self.mirror._put("commit", self.read(commit.hexsha))
+        return commit.hexsha
 
     def read(self, object_id: str) -> bytes:
-        try:
-            if loose := read_if_there(self._path(object_id)):
-                return zlib.decompress(loose).partition(b"\0")[2]
-            return self._read_packed(object_id)
-        except Exception as error:  # gitdb raises a wide range of errors for a damaged pack
-            raise RalphError(
-                f"The run's history in {self.git_dir} is damaged at object {object_id[:12]}. Check it with `git fsck`."
-            ) from error
+        with self._reading(object_id) as binary:
+            return bytes(self._repo.odb.stream(binary).read())
 
     def tree(self, object_id: str) -> Tree:
-        return {os.fsdecode(name): (mode, raw.hex()) for mode, name, raw in _ENTRY.findall(self.read(object_id))}
+        with self._reading(object_id) as binary:
+            return {item.name: (item.mode, item.hexsha) for item in gitpython.Tree(self._repo, binary, path="")}
 
     def commit(self, object_id: str) -> Commit:
-        header, _, message = self.read(object_id).decode(errors="replace").partition("\n\n")
-        parent = re.search(r"^parent (\w+)", header, re.M)
-        return Commit(object_id, header[5:45], parent[1] if parent else None, message)
+        with self._reading(object_id) as binary:
+            found = gitpython.Commit(self._repo, binary)
+            parent = found.parents[0].hexsha if found.parents else None
+            return Commit(object_id, found.tree.hexsha, parent, str(found.message))
 
     def log(self) -> Iterator[Commit]:
         """Newest first."""
@@ -116,45 +146,44 @@ class Repo:
             tree = self.tree(tree[part][1]) if part in tree else {}
         return {name: self.read(object_id) for name, (mode, object_id) in tree.items() if mode != FOLDER}
 
-    def _branch(self) -> str:
-        head = (read_if_there(f"{self.git_dir}/HEAD") or b"").decode(errors="replace").strip()
-        if not head:
-            raise RalphError(f"{self.git_dir} is missing, so the run has no history. Restore it, or start a new run.")
-        if not head.startswith("ref: refs/heads/") or ".." in head:
-            raise RalphError(f"{self.git_dir.parent} is not on a branch. Run `git switch main` there.")
-        return head.removeprefix("ref: ")
+    def _put(self, kind: str, data: bytes) -> str:
+        if self.mirror:
+            self.mirror._put(kind, data)
+        with _naming_a_full_disk(self.git_dir):
+            return str(self._repo.odb.store(IStream(kind, len(data), BytesIO(data))).binsha.hex())
 
-    def _path(self, object_id: str) -> str:
-        return f"{self.git_dir}/objects/{object_id[:2]}/{object_id[2:]}"
-
-    def _put(self, kind: bytes, data: bytes) -> str:
-        whole = b"%s %d\0%s" % (kind, len(data), data)
-        object_id = sha1(whole, usedforsecurity=False).hexdigest()
-        if self._is_new(path := self._path(object_id)):
-            # Staged under a name that git knows as garbage, so a crash here leaves `git fsck` silent.
-            staged = f"{self.git_dir}/objects/tmp_obj_{os.urandom(6).hex()}"
-            # The log and the list of rounds grow with the run, and compressing them anew would slow every round.
-            write_atomic(path, zlib.compress(whole, 1 if len(whole) < 8192 else 0), staged)
-        if self.mirror and self.mirror._is_new(twin := self.mirror._path(object_id)):
+    @contextmanager
+    def _reading(self, object_id: str) -> Iterator[bytes]:
+        try:
+            binary = bytes.fromhex(object_id)
             try:
-                os.link(path, twin)
-            except OSError:
-                self.mirror._put(kind, data)
-        return object_id
+                self._repo.odb.info(binary)
+            except BadObject:  # it may have been packed since the packs were listed
+                self._repo = _Pinned(self.git_dir)
+            yield binary
+        except Exception as error:  # a damaged object or pack raises a wide range of errors
+            raise RalphError(
+                f"The run's history in {self.git_dir} is damaged at object {object_id[:12]}. Check it with `git fsck`."
+            ) from error
 
-    def _is_new(self, path: str) -> bool:
-        """If so, its folder is ready for it."""
-        if os.access(path, os.F_OK):
-            return False
-        if not os.access(folder := os.path.dirname(path), os.F_OK):
-            with contextlib.suppress(FileExistsError):
-                os.mkdir(folder)
-        return True
 
-    def _read_packed(self, object_id: str) -> bytes:
-        from gitdb import GitDB
+@functools.lru_cache(maxsize=8192)
+def _entry(name: str, mode: int, object_id: str) -> bytes:
+    """Cached, since the tree of all rounds is written anew in each round."""
+    stream = BytesIO()
+    try:
+        gitpython.objects.fun.tree_to_stream([(bytes.fromhex(object_id), mode, name)], stream.write)
+    except ValueError:  # such as `git~1`, which is `.git` on Windows
+        raise RalphError(f"git cannot store a file named {name!r}. Give it another name.") from None
+    return stream.getvalue()
 
-        self._packs = self._packs or GitDB(str(self.git_dir / "objects"))
-        if not self._packs.has_object(bytes.fromhex(object_id)):
-            self._packs.update_cache(force=True)
-        return bytes(self._packs.stream(bytes.fromhex(object_id)).read())
+
+@contextmanager
+def _naming_a_full_disk(git_dir: Path) -> Iterator[None]:
+    """git and gitdb say only that they could not write."""
+    try:
+        yield
+    except (GitError, OSError) as error:
+        if (error.errno is None) if isinstance(error, OSError) else not shutil.disk_usage(git_dir).free:
+            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC), str(git_dir)) from None
+        raise

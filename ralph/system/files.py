@@ -1,5 +1,6 @@
 """Writes that a crash cannot tear, and locks that a crash cannot leave behind."""
 
+import contextlib
 import fcntl
 import os
 import threading
@@ -9,44 +10,23 @@ from pathlib import Path
 TEMPORARY_SUFFIX = ".ralph-tmp"
 
 
-# These run dozens of times a round, where pathlib and buffered files cost more than the system calls do.
-
-
-def write_atomic(path: Path | str, data: bytes, staged: str | None = None) -> None:
-    """Readers see the old content or the new, never a part. It is `staged` beside the file unless a place is given."""
-    staged = staged or os.path.join(
-        os.path.dirname(path), f".{os.getpid()}-{threading.get_ident():x}{TEMPORARY_SUFFIX}"
-    )
+def write_atomic(path: Path, data: bytes) -> None:
+    """Readers see the old content or the new, never a part."""
+    staged = path.with_name(f".{os.getpid()}-{threading.get_ident():x}{TEMPORARY_SUFFIX}")
     try:
-        _write(staged, data, os.O_TRUNC)
-        os.replace(staged, path)
+        staged.write_bytes(data)
+        staged.replace(path)
     except OSError as error:
-        if os.path.lexists(staged):
-            os.unlink(staged)
+        with contextlib.suppress(OSError):
+            staged.unlink()
         raise OSError(error.errno, error.strerror, str(path)) from None
 
 
-def overwrite(path: Path | str, data: bytes) -> None:
-    """For a few bytes whose length never changes: one write, which a kill cannot tear and a full disk cannot refuse."""
-    _write(path, data, 0)
-
-
-def read_if_there(path: Path | str) -> bytes | None:
+def read_if_there(path: Path) -> bytes | None:
     try:
-        with open(path, "rb", buffering=0) as file:
-            return file.readall()
+        return path.read_bytes()
     except (FileNotFoundError, NotADirectoryError):
         return None
-
-
-def _write(path: Path | str, data: bytes, flags: int) -> None:
-    descriptor = os.open(path, os.O_WRONLY | os.O_CREAT | flags, 0o666)
-    try:
-        rest = memoryview(data)
-        while rest:
-            rest = rest[os.write(descriptor, rest) :]
-    finally:
-        os.close(descriptor)
 
 
 class LockHeldError(Exception):
@@ -72,6 +52,9 @@ class Lock:
         if owner:
             self._file.truncate(0)
             self._file.write(owner.encode())
+
+    def fileno(self) -> int:
+        return self._file.fileno()
 
     def release(self) -> None:
         self._file.close()

@@ -1,16 +1,43 @@
-"""Git as a command, shielded from the variables that would point it at another repository."""
+"""Git as a command, through GitPython, and shielded from the caller's `GIT_*` variables."""
 
 import os
 import shutil
 import subprocess
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 from ralph.errors import RalphError, UsageError
+from ralph.system.files import Lock
 from ralph.system.text import one_line
+
+NAME, EMAIL = "ralph", "ralph@localhost"
 
 # These say where the user's own settings and git's helpers live; they never select a repository.
 _HARMLESS = {"GIT_CONFIG_GLOBAL", "GIT_CONFIG_SYSTEM", "GIT_CONFIG_NOSYSTEM", "GIT_EXEC_PATH"}
+_NO_SETTINGS = {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1"}
+_OPTIONS = ("core.hooksPath=/dev/null", "commit.gpgSign=false", "gc.auto=0", "maintenance.auto=false")
+
+
+@contextmanager
+def _only(variables: Mapping[str, str]) -> Iterator[None]:
+    """For a moment, these are the process's only git variables."""
+    before = {name: os.environ.pop(name) for name in list(os.environ) if name.startswith("GIT_")}
+    os.environ.update(variables)
+    try:
+        yield
+    finally:
+        for name in variables:
+            del os.environ[name]
+        os.environ.update(before)
+
+
+# The import runs git, and fails if git is missing or a variable upsets it. Other modules take the library from here.
+with _only({"GIT_PYTHON_REFRESH": "quiet", **_NO_SETTINGS}):
+    import git as gitpython
+
+__all__ = ["EMAIL", "NAME", "Git", "GitError", "gitpython", "is_work_tree_top", "require_git", "work_tree_top"]
 
 
 class GitError(RalphError):
@@ -34,37 +61,66 @@ def work_tree_top(start: Path) -> Path | None:
 class Git:
     """Runs git in one folder, with no hooks, signing, prompts or background upkeep."""
 
-    def __init__(self, cwd: Path, env: Mapping[str, str] | None = None) -> None:
-        self.cwd = cwd
-        inherited = {k: v for k, v in os.environ.items() if not k.startswith("GIT_") or k in _HARMLESS}
-        self._env = inherited | {"LC_ALL": "C", "GIT_TERMINAL_PROMPT": "0", "GIT_OPTIONAL_LOCKS": "0"} | dict(env or {})
+    def __init__(self, cwd: Path, env: Mapping[str, str] | None = None, lock: Lock | None = None) -> None:
+        """A `lock` stays held until the command ends, even if ralph is killed first."""
+        self.cwd, self._lock = cwd, lock
+        self._env = {"GIT_TERMINAL_PROMPT": "0", "GIT_OPTIONAL_LOCKS": "0", **(env or {})}
 
     @classmethod
-    def pinned(cls, folder: Path) -> "Git":
+    def own(cls, git_dir: Path, lock: Lock | None = None) -> "Git":
         """For a repository of ralph's own: it never resolves to an outer one, and ignores the user's settings."""
-        env = {"GIT_DIR": str(folder / ".git"), "GIT_WORK_TREE": str(folder)}
-        return cls(folder, env | {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1"})
+        return cls(git_dir.parent, {"GIT_DIR": git_dir.name, "GIT_WORK_TREE": ".", **_NO_SETTINGS}, lock)
 
     def __call__(self, *args: str, stdin: bytes = b"", env: Mapping[str, str] | None = None) -> bytes:
         """The command's output. Raises `GitError` when it fails."""
         done = self.attempt(*args, stdin=stdin, env=env)
         if done.returncode:
-            raise GitError(f"git {args[0]} failed in {self.cwd}: {one_line(done.stderr.decode(errors='replace'), 400)}")
+            name = next(arg for arg in args if arg != "-c" and "=" not in arg)
+            raise GitError(f"git {name} failed in {self.cwd}: {one_line(done.stderr.decode(errors='replace'), 400)}")
         return done.stdout
 
     def attempt(
         self, *args: str, stdin: bytes = b"", env: Mapping[str, str] | None = None
     ) -> subprocess.CompletedProcess[bytes]:
         """Run a command whose failure is an answer."""
-        settings = ("core.hooksPath=/dev/null", "commit.gpgSign=false", "gc.auto=0", "maintenance.auto=false")
-        command = ["git", *(part for setting in settings for part in ("-c", setting)), *args]
-        # A session of its own keeps Ctrl-C away from git, which could then leave a lock behind.
-        return subprocess.run(
-            command,
-            cwd=self.cwd,
-            env=self._env | dict(env or {}),
-            input=stdin,
-            capture_output=True,
-            start_new_session=True,
-            check=False,
-        )
+        with self.started(*args, env=env) as process:
+            out, err = process.communicate(stdin)
+        return subprocess.CompletedProcess(args, process.returncode, out, err)
+
+    @contextmanager
+    def started(self, *args: str, env: Mapping[str, str] | None = None) -> Iterator[subprocess.Popen[bytes]]:
+        env = {**self._env, **(env or {})}
+        # GitPython can add to the environment, but not take from it.
+        unset = [f"-u{name}" for name in os.environ if name.startswith("GIT_") and name not in {*_HARMLESS, *env}]
+        # Nor does it get the folder: it would expand a `$` in it, and run elsewhere if it is gone.
+        command = ["git", "-C", str(self.cwd), *(part for option in _OPTIONS for part in ("-c", option)), *args]
+        layer: Any = gitpython.Git()  # its types leave out the arguments that it passes on to Popen
+        try:
+            running = layer.execute(
+                ["env", *unset, *command] if unset else command,
+                as_process=True,
+                istream=subprocess.PIPE,
+                env=env,
+                start_new_session=True,  # neither Ctrl-C nor ralph's death reaches it, so it leaves no lock behind
+                pass_fds=[self._lock.fileno()] if self._lock else [],
+            )
+        except gitpython.GitCommandNotFound:
+            require_git()
+            raise
+        with running.proc as process:
+            yield process
+
+    def identity(self) -> dict[str, str]:
+        """Variables that make a commit the user's, or ralph's where the user has set no name."""
+        found: dict[str, str] = {}
+        for key, default in (("name", NAME), ("email", EMAIL)):
+            value = os.fsdecode(self.attempt("config", f"user.{key}").stdout).strip() or default
+            found |= {f"GIT_{who}_{key.upper()}": value for who in ("AUTHOR", "COMMITTER")}
+        return found
+
+    def pre_commit_hook(self) -> Path | None:
+        """The one that ralph's commits skip."""
+        top, common = os.fsdecode(self("rev-parse", "--show-toplevel", "--git-common-dir")).split("\n")[:2]
+        *chosen, _ralphs_own = os.fsdecode(self("config", "--path", "--get-all", "core.hooksPath")).splitlines()
+        hook = (Path(top, chosen[-1]) if chosen else self.cwd / common / "hooks") / "pre-commit"
+        return hook if hook.is_file() and os.access(hook, os.X_OK) else None

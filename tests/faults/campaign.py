@@ -12,6 +12,7 @@ import shutil
 import subprocess
 import sys
 import tempfile
+import time
 from collections import Counter
 from pathlib import Path
 
@@ -59,6 +60,18 @@ def saved(project):
     return Counter(f"{record['role']} {record['slot']}" for record in records)
 
 
+def lock_files(project):
+    """Those that are still there once a git that outlived ralph has had time to end."""
+    deadline = time.monotonic() + 5
+    while True:
+        found = [
+            f"{folder}/{name}" for folder, _, names in os.walk(project) for name in names if name.endswith(".lock")
+        ]
+        if not found or time.monotonic() > deadline:
+            return found
+        time.sleep(0.01)
+
+
 class Campaign:
     def __init__(self, name, root, broken):
         self.scenario, self.folder, self.broken = SCENARIOS[name], root / name, broken
@@ -93,6 +106,7 @@ class Campaign:
             if (ended := self.go(project, kill)).code != -9:
                 break
             phases[ended.phase] += 1
+            assert not (locks := lock_files(project)), f"a kill {ended.phase} left {locks}"
             for name, versions in self.scenario.whole.items():
                 assert (project / name).read_bytes() in versions, f"{name} is not whole after a kill {ended.phase}"
         paid = saved(project)

@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 
 import pytest
 
@@ -45,3 +46,11 @@ def test_a_killed_round_is_not_paid_for_twice(box, archive, name):
     assert {line.split()[0] for line in log.read_text().splitlines()} == set(stored.asked_again)
     if json.loads((run / "run.json").read_text())["loop"] == "run":  # round 2 fails, and leaves nothing behind
         assert (project / "work.txt").read_text() == "round 1\n"
+
+
+def test_a_killed_run_whose_folder_is_gone_comes_back_from_a_stored_mirror(box):
+    project, [run] = unpack(box, CURRENT.with_name("format-1-drill1-refine1-run1.tar.xz"), "killed-run")
+    adopt(box, project, [run])
+    box.git("--git-dir", project / ".git/ralph/mirrors" / run.name, "fetch", "-qu", run, "main:main")  # its new paths
+    shutil.rmtree(run.parent)
+    assert box.ralph("log", "--json", cwd=project).json[-1]["verdict"] == "PASS"

@@ -233,3 +233,28 @@ def test_any_user_state_comes_through_any_edits_and_any_ending(box, bare, kind, 
     left = project.git("status", "-s", "-uall", "--", *agents).splitlines()
     assert left == [] or (kind == "unborn" and all(line.startswith("??") for line in left))
     project.git("fsck", "--strict")
+
+
+def test_a_long_diff_is_cut_in_the_run_and_whole_in_the_project(box, project):
+    project.run("seq 100000 > numbers; claim")
+    saved = (box.latest / "rounds/0001/changes.diff").read_text()
+    assert saved.endswith("\n\n[... the rest is in the project's git log ...]\n") and len(saved) < 201_000
+    assert project.git("show", "HEAD:numbers").endswith("\n100000\n")
+
+
+def test_a_staged_mode_is_kept_where_git_ignores_the_file_systems(project):
+    project.git("config", "core.fileMode", "false")
+    project.run("echo a > tool; git add --chmod=+x tool; echo b >> tool; claim")
+    assert project.git("ls-tree", "HEAD", "tool").startswith("100755")
+    assert (project.git("show", "HEAD:tool"), project.status()) == ("a\nb\n", [])
+
+
+@pytest.mark.parametrize("sparse_index", ["--sparse-index", "--no-sparse-index"])
+def test_a_sparse_checkout_keeps_the_files_that_it_leaves_out(box, project, sparse_index):
+    for name in ("in/a", "out/b"):
+        project.write(name, "old\n")
+    project.commit()
+    project.git("sparse-checkout", "set", sparse_index, "in")
+    project.run("echo new > in/a", "echo new > in/c; claim")
+    assert project.git("diff", "--name-status", "main", "HEAD") == "M\tin/a\nA\tin/c\n"
+    assert (project.status(), list(box.cwd.glob(".git/ralph/index*"))) == ([], [])

@@ -150,7 +150,7 @@ class Effects:
         work = self.attached(ctx.run, state)
         if self._settings.worktree and (path := self.task_file(ctx.run)):
             self._copy_tasks(work, path)
-        if hook := work.repo.pre_commit_hook():
+        if hook := work.repo.git.pre_commit_hook():
             advice = f"To have it check each round, add: --verify {hook}"
             ctx.say(f"ralph's commits skip hooks, and this repository has a pre-commit hook. {advice}", warning=True)
         worktree = encodable(str(work.top)) if self._settings.worktree else ""
@@ -201,15 +201,13 @@ class Effects:
             broken = encodable(str(error))
         found, before = work.find_changes(mark, [path] if broken and path else []), work.recall(mark)
         sent, promise = self._records.prompt(ctx.run, ctx.round) or "", self._settings.promise
-        old = work.repo.objects.tree_of(mark.head) if any(map(is_test, found.changed)) else ""
+        tests = work.repo.commits.items(mark.head, list(filter(is_test, found.changed)))
         controls = (name.removeprefix(f"{work.top}/") for name in found.controls)
         return Changes(
             findings=work.backups.note(found),
             worked=bool(found.changed) or work.scan().head != mark.head,
             changed=_shown(found.changed),
-            tests=_shown(
-                [p for p in found.changed if is_test(p) and (p in before.dirty or work.repo.objects.item(old, p))]
-            ),
+            tests=_shown([path for path, item in tests.items() if item or path in before.dirty]),
             protected=_shown(found.protected),
             restored=_shown(sorted({*found.wiped, *controls})),
             swept_in=_shown(found.swept_in),
@@ -245,14 +243,14 @@ class Effects:
         change = work.commit(start.mark, changed, self._records.message(ctx.run, ctx.round, *subject), state.change)
         if change is None:
             return Committed()
-        ctx.save(DIFF, work.repo.objects.patch(start.mark.head, change.commit))
+        ctx.save(DIFF, work.repo.commits.patch(start.mark.head, change.commit))
         return Committed(change.commit, work.backups.note(change))
 
     def _lock_work_tree(self, layout: Layout, run: str) -> None:
         repo = Repository(layout)
         self._locked = repo, WorkTreeLock(repo, run)
         self._held.callback(self._locked[1].end)
-        self._held.callback(repo.git.close)
+        self._held.callback(repo.commits.remove_indexes)
 
     def _copy_tasks(self, work: WorkTree, path: Path) -> None:
         """A new work tree has only what is committed, and the task file may not be."""

@@ -1,6 +1,5 @@
 """`--commit`: each kept version goes into the file's own repository, that path alone."""
 
-import os
 import time
 from pathlib import Path
 
@@ -23,11 +22,7 @@ def check_repository(file: Path) -> list[str]:
     if status[:2] in (b"MM", b"AM"):
         raise UsageError(f"{file} is partly staged, and --commit would lose that. Commit or unstage it first.")
     warnings = [f"{name} has uncommitted changes, and the first commit will include them."] if status else []
-    # Git runs here with its hooks turned off, so their usual place has to be worked out.
-    common = git.cwd / os.fsdecode(git("rev-parse", "--git-common-dir").strip())
-    paths = git.attempt("config", "--path", "--get-all", "core.hooksPath").stdout.splitlines()[:-1]
-    top = Path(os.fsdecode(git("rev-parse", "--show-toplevel").strip()))
-    if os.access((top / os.fsdecode(paths[-1]) if paths else common / "hooks") / "pre-commit", os.X_OK):
+    if git.pre_commit_hook():
         warnings.append("ralph's commits skip the repository's pre-commit hook. Make it a criterion to have it hold.")
     return warnings
 
@@ -36,10 +31,7 @@ def commit_file(file: Path, subject: str, run: str, number: int) -> str:
     """What went wrong, if anything. It does nothing when the file is committed already."""
     git, name = _git(file)
     message = f"{one_line(redact(subject), 100)}\n\nRalph-Run: {run}\nRalph-Round: {number}\n".encode()
-    identity: dict[str, str] = {}
-    for key, default in (("name", "ralph"), ("email", "ralph@localhost")):
-        if not git.attempt("config", f"user.{key}").stdout.strip():
-            identity |= {f"GIT_{who}_{key.upper()}": default for who in ("AUTHOR", "COMMITTER")}
+    identity = git.identity()
     for _ in range(_TRIES):
         status = git.attempt("status", "--porcelain", "--untracked-files=all", "--", name)
         if not (status.stdout or status.returncode):

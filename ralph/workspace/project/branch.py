@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from ralph.errors import UsageError
 from ralph.system.git import GitError
-from ralph.workspace.project.objects import Item
+from ralph.workspace.project.commits import Item
 from ralph.workspace.project.repository import Repository
 from ralph.workspace.project.snapshot import is_file
 
@@ -46,14 +46,15 @@ class Branch:
             self.repo.move({self.ref: head})
         self._point_head()
 
-    def commit(self, parent: str, items: Mapping[str, Item], message: str, *, always: bool = False) -> str:
-        """The branch's new tip, which is `parent` if the items change nothing."""
-        objects = self.repo.objects
-        old = objects.tree_of(parent)
-        items = {path: item for path, item in items.items() if objects.item(old, path) != item}
-        if not items and not always:
+    def commit(
+        self, parent: str, items: Mapping[str, Item], message: str, files: Collection[str] = (), *, always: bool = False
+    ) -> str:
+        """The branch's new tip, which is `parent` if `items` and the work tree's `files` change nothing."""
+        commits = self.repo.commits
+        tree = commits.tree_with(parent, items, files)
+        if tree == commits.tree(parent) and not always:
             return parent
-        tip = objects.commit(objects.edit(old, items), parent, self.repo.author, message)
+        tip = commits.create(tree, parent, message)
         # The second ref keeps the rounds from `git gc` if an agent deletes the branch.
         refs = {self.ref: f"{tip} {parent or '0' * len(tip)}", f"refs/ralph/{self.run}/last": tip}
         self.repo.move(refs)
@@ -61,15 +62,14 @@ class Branch:
 
     def shelve(self, parent: str, paths: Collection[str], kind: str) -> tuple[str, str]:
         """Save files in a commit beside the branch. Returns its ref and its id."""
-        objects, present = self.repo.objects, [path for path in paths if is_file(self.repo.layout.top, path)]
-        tree = objects.edit(objects.tree_of(parent), dict.fromkeys(paths, "") | self.repo.hash_aside(present))
-        commit = objects.commit(tree, parent, self.repo.author, self.message(f"{kind} attempt"))
+        commits, present = self.repo.commits, [path for path in paths if is_file(self.repo.layout.top, path)]
+        tree = commits.tree_with(parent, dict.fromkeys(paths, ""), present)
+        commit = commits.create(tree, parent, self.message(f"{kind} attempt"))
         return self.keep(commit, kind), commit
 
     def empty_root(self) -> str:
         """A commit that stands for a repository which had none."""
-        objects = self.repo.objects
-        return objects.commit(objects.edit("", {}), "", self.repo.author, self.message("start"))
+        return self.repo.commits.create(self.repo.commits.tree(""), "", self.message("start"))
 
     def keep(self, commit: str, kind: str) -> str:
         ref = f"refs/ralph/{self.run}/{kind}-{commit[:8]}"

@@ -40,10 +40,10 @@ class ChangeFinder:
     def compare(self, head: str, before: Snapshot, now: Scan, broken: Collection[Path], until: float) -> Findings:
         """`broken` files go back as they were. What was written after `until` is the user's, and is left alone."""
         top, found, own = self.repo.layout.top, Findings(), self.inputs.own
-        committed, ignored = self.repo.objects.differing(head, now.head), set(before.ignored)
+        committed, ignored = self.repo.commits.differing(head, now.head), set(before.ignored)
         found.controls = [*self.inputs.lost(before), *(str(path) for path in broken if str(path) in before.controls)]
         lost = set(found.controls)
-        theirs = committed if committed and self._committed_at(now.head) > until else set()
+        theirs = committed if committed and self.repo.commits.time(now.head) > until else set()
         for path in sorted({*before.dirty, *now.dirty, *committed} - theirs):
             was, status = before.dirty.get(path), now.dirty.get(path)
             if (within(path, own) and path not in committed) or _written_after(top / path, until):
@@ -84,10 +84,6 @@ class ChangeFinder:
             watched = within(path, ignored) and matches(path, self.inputs.protect)
             if watched and not self.backups.holds(Path(name), content) and not _written_after(Path(name), until):
                 found.protected.append(path)
-
-    def _committed_at(self, commit: str) -> float:
-        header = self.repo.objects.read(commit).partition(b"\ncommitter ")[2].partition(b"\n")[0] if commit else b"0 0"
-        return float(header.split()[-2])
 
 
 def _written_after(path: Path, moment: float) -> bool:

@@ -42,8 +42,8 @@ class Layout:
         return cls(Path(top), Path(git_dir), (start / common).resolve(), algorithm)
 
     @property
-    def id_bytes(self) -> int:
-        return 32 if self.hash == "sha256" else 20
+    def id_length(self) -> int:
+        return 64 if self.hash == "sha256" else 40
 
     def branch(self) -> str:
         """The one that is checked out, if any is."""

@@ -10,7 +10,7 @@ import msgspec
 
 from ralph.system.text import MB
 from ralph.workspace.backups import Backups, Content
-from ralph.workspace.project.objects import Item
+from ralph.workspace.project.commits import Item
 from ralph.workspace.project.paths import lineage
 from ralph.workspace.project.repository import Repository, Scan
 
@@ -71,8 +71,10 @@ def is_file(top: Path, path: str) -> bool:
 
 
 def committed_items(repo: Repository, versions: Mapping[str, Version]) -> dict[str, Item]:
-    trees = {commit: repo.objects.tree_of(commit) for commit in {version.commit for version in versions.values()}}
-    return {path: repo.objects.item(trees[version.commit], path) for path, version in versions.items()}
+    found: dict[str, Item] = {}
+    for commit in {version.commit for version in versions.values()}:
+        found |= repo.commits.items(commit, [path for path, version in versions.items() if version.commit == commit])
+    return found
 
 
 def restore_index(repo: Repository, versions: Mapping[str, Version]) -> None:

@@ -147,13 +147,15 @@ class WorkTree:
         for name in (*found.controls, *(str(self.top / path) for path in hidden)):
             self.backups.put_back(Path(name), before.controls.get(name, ""))
         self.forget()
-        return ref, self.repo.objects.patch(mark.head, commit) if ref else b""
+        return ref, self.repo.commits.patch(mark.head, commit) if ref else b""
 
     def restore_inputs(self, mark: StartingPoint) -> None:
         """When nothing else can be repaired. What the branch holds comes back with it, and would be in its way."""
-        before, tree = self.recall(mark), self.repo.objects.tree_of(mark.head)
-        for name in self._inputs.lost(before):
-            if not self.repo.objects.item(tree, name.removeprefix(f"{self.top}/")):
+        before, top = self.recall(mark), f"{self.top}/"
+        lost = self._inputs.lost(before)
+        held = self.repo.commits.items(mark.head, [name.removeprefix(top) for name in lost if name.startswith(top)])
+        for name in lost:
+            if not held.get(name.removeprefix(top)):
                 self.backups.put_back(Path(name), before.controls[name])
 
     def abandon(self, mark: StartingPoint) -> tuple[str, bytes]:
@@ -182,7 +184,7 @@ class WorkTree:
             return not (self.backups.holds(self.top / path, was.content) if was else within(path, ignored))
 
         paths = sorted(filter(is_new, set(paths)))
-        if now.head == mark.head or not self.repo.objects.read(now.head).endswith(message.encode(errors="replace")):
+        if now.head == mark.head or self.repo.commits.message(now.head) != message.encode(errors="replace"):
             self.take([path for path in paths if path in now.dirty], message, always=now.head != mark.head)
         return Change(parent, mark, paths, now.head) if now.head != mark.head else None
 
@@ -191,9 +193,12 @@ class WorkTree:
         now = self._scan or self.scan()
         untracked = {path for path in paths if now.dirty[path].staged == "" and not now.dirty[path].edited}
         gone = {path: "" for path in paths if path in untracked or not is_file(self.top, path)}
+        files = [path for path in paths if path not in gone]
         self.repo.set_index(gone)
-        items = gone | self.repo.stage([path for path in paths if path not in gone])
-        now.head = self.branch.commit(now.head, items, message, always=always)
+        self.repo.stage(files)
+        # Where git does not trust the file system's modes, it keeps those that are staged.
+        staged = {path: item for path in files if (item := now.dirty[path].staged)}
+        now.head = self.branch.commit(now.head, gone | staged, message, files, always=always)
         for path in paths:
             del now.dirty[path]
         self._scanned = time.monotonic()

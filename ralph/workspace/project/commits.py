@@ -1,0 +1,112 @@
+"""Reading and making commits in the user's repository. They are built in a private index, so the user's is not used."""
+
+import os
+from collections.abc import Collection, Mapping
+from functools import cached_property
+from pathlib import Path
+
+from ralph.system.git import Git
+
+Item = str
+"""A file in a tree or in the index, as `<mode> <object id>`. Empty where there is none."""
+
+_LONGEST_DIFF = 200_000
+_MOST_PATHSPECS = 50
+# Whatever the user has set, the private index is one plain file that lists every path.
+_PLAIN = ("core.splitIndex=false", "core.sparseCheckout=false", "core.fsmonitor=false", "core.untrackedCache=false")
+
+
+class Commits:
+    """The commit `""` stands for the state before the first one."""
+
+    def __init__(self, git: Git, private: Path) -> None:
+        self._git, self._private = git, private
+        # A name of its own, since a killed ralph's git may still be writing the last one.
+        self._index = private / f"index-{os.urandom(4).hex()}"
+        self._indexed: str | None = None
+        """The tree that the index holds. Rounds follow on from each other, and reading a large tree is slow."""
+        self._trees: dict[str, str] = {}
+
+    def remove_indexes(self) -> None:
+        for path in self._private.glob("index-*"):
+            path.unlink(missing_ok=True)
+        self._indexed = None
+
+    def items(self, commit: str, paths: Collection[str]) -> dict[str, Item]:
+        found = dict.fromkeys(paths, "")
+        named = paths if len(paths) <= _MOST_PATHSPECS else ()  # too many would not fit on a command line
+        listing = self._git("ls-tree", "-r", "-z", commit, "--", *named) if commit and paths else b""
+        for facts, path in (row.split("\t", 1) for row in os.fsdecode(listing).split("\0")[:-1]):
+            if path in found:
+                mode, _, object_id = facts.split()
+                found[path] = f"{mode} {object_id}"
+        return found
+
+    def message(self, commit: str) -> bytes:
+        return self._git("cat-file", "commit", commit).partition(b"\n\n")[2]
+
+    def time(self, commit: str) -> float:
+        return float(self._git("rev-list", "-1", "--timestamp", commit, "--").split()[0]) if commit else 0
+
+    def tree(self, commit: str) -> str:
+        if commit not in self._trees:
+            found = self._git("rev-parse", f"{commit}^{{tree}}") if commit else self._git("mktree")
+            self._trees[commit] = found.decode().strip()
+        return self._trees[commit]
+
+    def tree_with(self, parent: str, items: Mapping[str, Item], files: Collection[str] = ()) -> str:
+        """The tree of `parent`, with `items` set or removed, and with `files` as they are in the work tree."""
+        if not (items or files):
+            return self.tree(parent)
+        start, held, self._indexed = self.tree(parent), self._indexed, None
+        if held != start or not self._index.exists():
+            self._in_index("read-tree", start)
+        if items:
+            self._in_index(*SET_ITEMS, stdin=item_lines(items, len(start)))
+        if files:
+            self._in_index(*ADD_FILES, stdin=listed(files))
+        self._indexed = self._in_index("write-tree", "--missing-ok").decode().strip()  # a partial clone lacks blobs
+        return self._indexed
+
+    def create(self, tree: str, parent: str, message: str) -> str:
+        command = ("-c", "i18n.commitEncoding=UTF-8", "commit-tree", *(("-p", parent) if parent else ()), tree)
+        commit = self._git(*command, stdin=message.encode(errors="replace"), env=self._identity).decode().strip()
+        self._trees[commit] = tree
+        return commit
+
+    def differing(self, old: str, new: str) -> set[str]:
+        """The paths in which two commits differ."""
+        if old == new:
+            return set()
+        names = self._git("diff-tree", "-r", "-z", "--name-only", "--no-renames", self.tree(old), self.tree(new))
+        return set(os.fsdecode(names).split("\0")[:-1])
+
+    def patch(self, old: str, new: str) -> bytes:
+        """For people to read, and so cut short when it is long."""
+        command = ("diff-tree", "-r", "-p", "--no-ext-diff", "--no-textconv", self.tree(old), self.tree(new))
+        with self._git.started(*command) as process:
+            assert process.stdout
+            kept = process.stdout.read(_LONGEST_DIFF) + process.stdout.readline(1 << 16)
+            return kept + b"\n[... the rest is in the project's git log ...]\n" if process.stdout.read(1) else kept
+
+    @cached_property
+    def _identity(self) -> dict[str, str]:
+        return self._git.identity()
+
+    def _in_index(self, *args: str, stdin: bytes = b"") -> bytes:
+        options = (part for setting in _PLAIN for part in ("-c", setting))
+        return self._git(*options, *args, stdin=stdin, env={"GIT_INDEX_FILE": str(self._index)})
+
+
+ADD_FILES = ("update-index", "--add", "--remove", "--replace", "-z", "--stdin")
+SET_ITEMS = ("update-index", "--replace", "-z", "--index-info")
+
+
+def listed(lines: Collection[str]) -> bytes:
+    return os.fsencode("".join(f"{line}\0" for line in lines))
+
+
+def item_lines(items: Mapping[str, Item], id_length: int) -> bytes:
+    """For `SET_ITEMS`. Removals come first, since a file may take the place of a folder."""
+    ordered = sorted(items.items(), key=lambda pair: pair[1])
+    return listed([f"{item or '0 ' + '0' * id_length}\t{path}" for path, item in ordered])
