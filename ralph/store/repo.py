@@ -77,14 +77,16 @@ class Repo:
             branch = self._repo.head.reference
         except TypeError:
             raise RalphError(f"{self.git_dir.parent} is not on a branch. Run `git switch main` there.") from None
-        except ValueError:
+        except (ValueError, AssertionError):  # the second for an empty file
             raise RalphError(
                 f"{self.git_dir} is missing, so the run has no history. Restore it, or start a new run."
             ) from None
         try:
             return branch.dereference_recursive(self._repo, branch.path)
-        except ValueError:  # it has no commit yet
-            return None
+        except (ValueError, AssertionError):
+            if (self.git_dir / branch.path).exists():
+                raise self._damaged(f"the branch {branch.name}") from None
+            return None  # it has no commit yet
 
     def move(self, commit: str, lock: Lock | None = None) -> None:
         """Point the branch at `commit`, which is what makes a round recorded.
@@ -162,9 +164,10 @@ class Repo:
                 self._repo = _Pinned(self.git_dir)
             yield binary
         except Exception as error:  # a damaged object or pack raises a wide range of errors
-            raise RalphError(
-                f"The run's history in {self.git_dir} is damaged at object {object_id[:12]}. Check it with `git fsck`."
-            ) from error
+            raise self._damaged(f"object {object_id[:12]}") from error
+
+    def _damaged(self, where: str) -> RalphError:
+        return RalphError(f"The run's history in {self.git_dir} is damaged at {where}. Check it with `git fsck`.")
 
 
 @functools.lru_cache(maxsize=8192)

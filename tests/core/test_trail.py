@@ -139,3 +139,27 @@ def test_a_newer_format_is_refused_by_name(box):
     for command in ("resume", "log"):
         assert "has format 2" in box.ralph(command, code=2).err
     assert "unreadable" in box.ralph("status").out
+
+
+@pytest.mark.tampered
+@pytest.mark.parametrize(
+    ("file", "content", "said"),
+    [
+        ("refs/heads/main", "garbage\n", "is damaged at the branch main"),
+        ("refs/heads/main", "1" * 40 + "\n", "is damaged at object 111111111111"),
+        ("HEAD", "1" * 40 + "\n", "is not on a branch"),
+        ("HEAD", "", "has no history"),
+        ("refs/heads/main", "", "is damaged at the branch main"),
+        ("objects/{head}", "garbage", "is damaged at object"),
+        ("objects/{head}", "", "is damaged at object"),
+    ],
+)
+def test_a_damaged_history_is_refused_before_any_call(box, file, content, said):
+    drill(1)
+    head = box.git("rev-parse", "HEAD", cwd=box.latest).strip()
+    path = box.latest / ".git" / file.format(head=f"{head[:2]}/{head[2:]}")
+    path.unlink()
+    path.write_text(content)
+    for command in (["replay"], ["resume", "--max-rounds", 2, "--agent", box.agent()]):
+        assert said in box.ralph(*command, code=1).err
+    assert not box.calls()
