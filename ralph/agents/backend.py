@@ -76,7 +76,7 @@ class Backend(ABC):
         """End what `prepare` started."""
 
 
-class Foreign(Backend):
+class CustomAgent(Backend):
     """An `Agent` that a program passed in. It is trusted to report its own usage."""
 
     can_edit = reports_cost = True

@@ -21,12 +21,12 @@ class CommandAgent(Backend):
     can_edit = True
     reports_tokens = False
 
-    def __init__(self, setup: BackendSettings) -> None:
-        if not setup.argument.strip():
+    def __init__(self, settings: BackendSettings) -> None:
+        if not settings.argument.strip():
             raise UsageError("`cmd:` needs a command, such as --agent 'cmd:python agent.py'.")
-        self.name = f"cmd:{setup.argument}"
-        self._command = setup.argument
-        self._started_in = setup.cwd
+        self.name = f"cmd:{settings.argument}"
+        self._command = settings.argument
+        self._started_in = settings.cwd
 
     def call(self, request: Request) -> Reply:
         if request.schema is None:

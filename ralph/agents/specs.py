@@ -34,7 +34,7 @@ class NamedAgent:
     args: tuple[str, ...] = ()
     max_output_tokens: int | None = None
 
-    def setup(self, side: Side, cwd: Path) -> BackendSettings:
+    def settings(self, side: Side, cwd: Path) -> BackendSettings:
         return BackendSettings(
             side=side, cwd=cwd, **{name: value for name, value in vars(self).items() if name != "spec"}
         )
@@ -70,12 +70,12 @@ def default_spec() -> str:
     return "anthropic" if os.environ.get("ANTHROPIC_API_KEY", "").strip() else "local"
 
 
-def make_backend(spec: str, setup: BackendSettings) -> Backend:
+def make_backend(spec: str, settings: BackendSettings) -> Backend:
     kind, _, argument = spec.strip().partition(":")
     if kind not in BACKENDS:
         raise UsageError(
             f"Unknown agent {spec!r}. {did_you_mean(kind, sorted(BACKENDS))} A shell command needs `cmd:` in front."
         )
     module, _, name = BACKENDS[kind].partition(":")
-    backend: Backend = getattr(importlib.import_module(module), name)(replace(setup, argument=argument))
+    backend: Backend = getattr(importlib.import_module(module), name)(replace(settings, argument=argument))
     return backend

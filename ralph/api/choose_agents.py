@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from pathlib import Path
 
-from ralph.agents.backend import Backend, Foreign
+from ralph.agents.backend import Backend, CustomAgent
 from ralph.agents.prices import PriceList
 from ralph.agents.roles import RoleAgents
 from ralph.agents.specs import BACKENDS, NamedAgent, danger_of, default_spec, kind_of, make_backend
@@ -44,7 +44,7 @@ def make_agents(
     def backend(spec: str, side: Side) -> Backend:
         key: tuple[str, Side] = (spec, side if own_judge else "agent")
         if key not in made:
-            made[key] = Foreign(given[spec]) if spec in given else backend_for(spec, key[1], config, cwd)
+            made[key] = CustomAgent(given[spec]) if spec in given else backend_for(spec, key[1], config, cwd)
         return made[key]
 
     sides = {"agent": specs.agent, "judge": specs.judge}
@@ -66,7 +66,7 @@ def backend_for(spec: str, side: Side, config: Config, cwd: Path) -> Backend:
     elif config.agents and kind_of(spec) not in BACKENDS:
         raise UsageError(f"Unknown agent {spec!r}. {did_you_mean(kind_of(spec), [*config.agents, *BACKENDS])}")
     agent = named or NamedAgent(spec)
-    return make_backend(agent.spec, agent.setup(side, cwd))
+    return make_backend(agent.spec, agent.settings(side, cwd))
 
 
 def check_agents(agents: RoleAgents, limits: Limits) -> None:

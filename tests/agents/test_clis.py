@@ -13,10 +13,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ralph.agents.backend import BackendSettings, UnreachableError
-from ralph.agents.clis.claude import _ClaudeReading
-from ralph.agents.clis.codex import _CodexReading
-from ralph.agents.clis.gemini import _GeminiReading
-from ralph.agents.clis.opencode import _OpenCodeReading
+from ralph.agents.clis.claude import _ClaudeReader
+from ralph.agents.clis.codex import _CodexReader
+from ralph.agents.clis.gemini import _GeminiReader
+from ralph.agents.clis.opencode import _OpenCodeReader
 from ralph.agents.specs import make_backend
 from ralph.errors import FatalAgentError, OutageError, UsageError
 from ralph.protocol import Request
@@ -36,11 +36,11 @@ each_cli = pytest.mark.parametrize("name", NAMES)
 
 
 class Played:
-    def __init__(self, box, monkeypatch, spec, *script, **setup):
+    def __init__(self, box, monkeypatch, spec, *script, **settings):
         steps = [(step, ANSWER) if isinstance(step, dict) or step in recorded(spec.partition(":")[0]) else step for step in script]  # fmt: skip
         self._stand_in = StandIn(box, spec.partition(":")[0], steps)
         monkeypatch.setenv("PATH", self._stand_in.path)
-        self.backend, self.shown, self._cwd = make_backend(spec, BackendSettings(**setup)), [], box.cwd
+        self.backend, self.shown, self._cwd = make_backend(spec, BackendSettings(**settings)), [], box.cwd
 
     def ask(self, prompt="Why?", **request):
         return self.backend.call(Request(role="answer", prompt=prompt, schema=SCHEMA, **request))
@@ -57,7 +57,7 @@ class Played:
 
 @pytest.fixture
 def play(box, monkeypatch):
-    return lambda spec, *script, **setup: Played(box, monkeypatch, spec, *script, **setup)
+    return lambda spec, *script, **settings: Played(box, monkeypatch, spec, *script, **settings)
 
 
 def events(*lines, code=0):
@@ -289,7 +289,7 @@ def test_a_missing_program_is_refused_before_a_run(box, monkeypatch, name):
 
 
 @pytest.mark.parametrize(
-    ("spec", "setup", "complaint"),
+    ("spec", "settings", "complaint"),
     [
         ("claude", {"key_env": "NOT_SET"}, "NOT_SET, which is not set"),
         ("claude", {"effort": "huge"}, "Use one of: low"),
@@ -299,9 +299,9 @@ def test_a_missing_program_is_refused_before_a_run(box, monkeypatch, name):
         ("opencode", {"base_url": "http://127.0.0.1:9"}, "PROVIDER/MODEL"),
     ],
 )
-def test_bad_settings_are_refused(play, spec, setup, complaint):
+def test_bad_settings_are_refused(play, spec, settings, complaint):
     with pytest.raises(UsageError, match=complaint):
-        play(spec, "ok", **setup)
+        play(spec, "ok", **settings)
 
 
 @pytest.mark.parametrize(
@@ -373,10 +373,10 @@ def test_gemini_gets_the_users_login_always_and_their_memory_only_for_work(box, 
 
 JSON = st.recursive(st.none() | st.booleans() | st.integers() | st.floats() | st.text(max_size=5), lambda inner: st.lists(inner, max_size=2) | st.dictionaries(st.text(max_size=3), inner, max_size=2), max_leaves=3)  # fmt: skip
 READERS = {
-    "claude": lambda request: _ClaudeReading(request, print),
-    "codex": _CodexReading,
-    "gemini": lambda request: _GeminiReading(request, Path("missing")),
-    "opencode": _OpenCodeReading,
+    "claude": lambda request: _ClaudeReader(request, print),
+    "codex": _CodexReader,
+    "gemini": lambda request: _GeminiReader(request, Path("missing")),
+    "opencode": _OpenCodeReader,
 }
 
 
@@ -391,10 +391,10 @@ def places(value):
 def test_no_shape_of_an_event_breaks_a_reader(name, data, odd):
     call = data.draw(st.sampled_from([call for call in recorded(name).values() if "stdout" in call]))
     event = json.loads(data.draw(st.sampled_from(call["stdout"])))
-    reading = READERS[name](Request(role="work", prompt=""))
+    reader = READERS[name](Request(role="work", prompt=""))
     for holder, key in list(places(event)):
         kept, holder[key] = holder[key], odd
-        reading.feed(json.dumps(event))
+        reader.feed(json.dumps(event))
         holder[key] = kept
-    assert isinstance(reading.text, str)
-    assert reading.usage.tokens >= 0
+    assert isinstance(reader.text, str)
+    assert reader.usage.tokens >= 0

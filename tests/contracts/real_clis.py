@@ -45,9 +45,9 @@ def base_url(name, server):
     return server.url + ("/v1" if name in ("codex", "opencode") else "")
 
 
-def backend(name, server, spec=None, **setup):
+def backend(name, server, spec=None, **settings):
     return make_backend(
-        spec or SPECS[name], BackendSettings(**{"base_url": base_url(name, server), "key_env": "TEST_KEY"} | setup)
+        spec or SPECS[name], BackendSettings(**{"base_url": base_url(name, server), "key_env": "TEST_KEY"} | settings)
     )
 
 

@@ -61,15 +61,15 @@ def record(name, scenario, turns, root):
     out, project = (Path(tempfile.mkdtemp(dir=root)) for _ in range(2))
     (root / "bin" / name).write_text(_TAP.format(real=shlex.quote(str(BIN / name)), out=shlex.quote(str(out))))
     (root / "bin" / name).chmod(0o755)
-    setup = {"key_env": None} if scenario == "no-login" else {}
+    settings = {"key_env": None} if scenario == "no-login" else {}
     schema = None if scenario == "work" else SCHEMA
     os.environ["CLAUDE_CODE_OAUTH_TOKEN"] = ""
     if (name, scenario) == ("claude", "plan-limit"):
-        os.environ["CLAUDE_CODE_OAUTH_TOKEN"], setup = "test-token", {"key_env": None}
+        os.environ["CLAUDE_CODE_OAUTH_TOKEN"], settings = "test-token", {"key_env": None}
     with ModelServer(*turns) as server, contextlib.suppress(AgentError):
         if scenario == "down":
             server.close()
-        backend(name, server, **setup).call(Request(role="any", prompt="Hello", schema=schema, cwd=project))
+        backend(name, server, **settings).call(Request(role="any", prompt="Hello", schema=schema, cwd=project))
 
     def lines(file):
         text = (out / file).read_text() if (out / file).exists() else ""

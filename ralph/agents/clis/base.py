@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import ClassVar
 
 from ralph.agents.backend import Backend, BackendSettings, UnreachableError
-from ralph.agents.clis.events import Kind, Reading, Trouble
+from ralph.agents.clis.events import CallFailure, Cause, EventReader
 from ralph.errors import AgentError, FatalAgentError, OutageError, UsageError
 from ralph.protocol import Reply, Request
 from ralph.system.durations import format_duration
@@ -56,15 +56,15 @@ class Program:
 class Launch:
     args: Sequence[str]
     env: Mapping[str, str | None]
-    reading: Reading
+    reader: EventReader
 
 
 class CliAgent(Backend):
     can_edit = True
     program: ClassVar[Program]
 
-    def __init__(self, setup: BackendSettings) -> None:
-        program, model = self.program, setup.argument.strip()
+    def __init__(self, settings: BackendSettings) -> None:
+        program, model = self.program, settings.argument.strip()
         self.name = f"{program.name}:{model}" if model else program.name
         path = shutil.which(program.name)
         if not path:
@@ -74,17 +74,17 @@ class CliAgent(Backend):
             )
         if model.startswith("-"):
             raise UsageError(f"`{model}` is not a model's name. Give extra arguments as `args` in config.yaml.")
-        self._flags = {arg.partition("=")[0] for arg in setup.args}
+        self._flags = {arg.partition("=")[0] for arg in settings.args}
         if self._flags & {"--model", "-m"}:
             raise UsageError(f"Name the model as {program.name}:MODEL, not in `args`, so that ralph knows it.")
-        if setup.key_env and not os.environ.get(setup.key_env, "").strip():
-            raise UsageError(f"{self.name} takes its key from {setup.key_env}, which is not set. Set it to the key.")
-        if setup.effort and program.efforts and setup.effort not in program.efforts:
+        if settings.key_env and not os.environ.get(settings.key_env, "").strip():
+            raise UsageError(f"{self.name} takes its key from {settings.key_env}, which is not set. Set it to the key.")
+        if settings.effort and program.efforts and settings.effort not in program.efforts:
             known = ", ".join(program.efforts)
-            raise UsageError(f"{self.name} has no effort `{setup.effort}`. Use one of: {known}.")
-        guard(*filter(None, [setup.key_env]))
+            raise UsageError(f"{self.name} has no effort `{settings.effort}`. Use one of: {known}.")
+        guard(*filter(None, [settings.key_env]))
         self._path = str(Path(path).absolute())  # calls run in other folders
-        self._setup, self._model = setup, model
+        self._settings, self._model = settings, model
         self.priced_as = (program.provider, self.model) if program.provider and model else None
 
     @property
@@ -105,7 +105,9 @@ class CliAgent(Backend):
         return f"{found}, signed in"
 
     def _needs_login(self) -> bool:
-        return not (self._setup.key_env or self._setup.base_url or any(map(os.getenv, self.program.key_variables)))
+        return not (
+            self._settings.key_env or self._settings.base_url or any(map(os.getenv, self.program.key_variables))
+        )
 
     @abstractmethod
     def _launch(self, request: Request, scratch: Path) -> Launch:
@@ -117,26 +119,26 @@ class CliAgent(Backend):
             empty = Path(scratch, "empty")
             empty.mkdir()
             launch = self._launch(request, Path(scratch))
-            reading = launch.reading
+            reader = launch.reader
             done = run_command(
                 [self._path, *launch.args, *self._user_args(typed)],
                 stdin=_not_a_command(request.prompt) if typed else request.prompt,
-                cwd=empty if typed else request.cwd or self._setup.cwd,
+                cwd=empty if typed else request.cwd or self._settings.cwd,
                 env=launch.env,
                 timeout=request.timeout,
                 family=request.family,
-                cancelled=lambda: request.cancelled() or reading.given_up(),
-                on_line=reading.feed,
+                cancelled=lambda: request.cancelled() or reader.given_up(),
+                on_line=reader.feed,
                 merge=self.program.logs_matter,
             )
-            reading.finish(done)
-        return self._judge(request, reading, done)
+            reader.finish(done)
+        return self._judge(request, reader, done)
 
     def _key(self) -> str | None:
-        return os.environ.get(self._setup.key_env, "").strip() if self._setup.key_env else None
+        return os.environ.get(self._settings.key_env, "").strip() if self._settings.key_env else None
 
     def _user_args(self, typed: bool) -> list[str]:
-        args, permissions = self._setup.args, self.program.permissions
+        args, permissions = self._settings.args, self.program.permissions
         if not typed:
             undecided = (ours for flags, ours in permissions.items() if self._flags.isdisjoint(flags))
             return [*(arg for ours in undecided for arg in ours), *args]
@@ -149,33 +151,33 @@ class CliAgent(Backend):
                 kept.append(arg)
         return kept
 
-    def _judge(self, request: Request, reading: Reading, done: Finished) -> Reply:
-        trouble = reading.trouble or self._unexplained(request, reading, done)
-        transcript = clip(done.stdout + done.stderr) if trouble or not reading.typed else ""
-        denied = tuple(reading.denied)
-        if trouble is None:
+    def _judge(self, request: Request, reader: EventReader, done: Finished) -> Reply:
+        failure = reader.failure or self._unexplained(request, reader, done)
+        transcript = clip(done.stdout + done.stderr) if failure or not reader.typed else ""
+        denied = tuple(reader.denied)
+        if failure is None:
             # With no events, the user's arguments or wrapper chose plain text, which is the final message alone.
-            return Reply(reading.text if reading.began else done.stdout, reading.usage, None, denied, transcript)
-        if trouble.kind is Kind.CUT_OFF:
-            return Reply(reading.text or trouble.message, reading.usage, "cut-off", denied, transcript)
-        if trouble.kind is Kind.REFUSED:
-            return Reply(trouble.message, reading.usage, "refused", denied, transcript)
-        if trouble.kind is Kind.FAILED:
-            return Reply(trouble.message, reading.usage, "failed", denied, transcript)
-        error = self._error(trouble, reading)
-        error.usage = reading.usage if reading.usage.tokens else None
+            return Reply(reader.text if reader.began else done.stdout, reader.usage, None, denied, transcript)
+        if failure.cause is Cause.CUT_OFF:
+            return Reply(reader.text or failure.message, reader.usage, "cut-off", denied, transcript)
+        if failure.cause is Cause.REFUSED:
+            return Reply(failure.message, reader.usage, "refused", denied, transcript)
+        if failure.cause is Cause.FAILED:
+            return Reply(failure.message, reader.usage, "failed", denied, transcript)
+        error = self._error(failure, reader)
+        error.usage = reader.usage if reader.usage.tokens else None
         raise error
 
-    def _unexplained(self, request: Request, reading: Reading, done: Finished) -> Trouble | None:
-        """What is wrong with a call whose events named no trouble."""
-        name, output = self.program.name, done.stderr.strip() or ("" if reading.began else done.stdout.strip())
+    def _unexplained(self, request: Request, reader: EventReader, done: Finished) -> CallFailure | None:
+        """What is wrong with a call whose events named no failure."""
+        name, output = self.program.name, done.stderr.strip() or ("" if reader.began else done.stdout.strip())
         if done.timed_out:
-            if reading.ended:  # it had answered, and was only slow to exit
+            if reader.ended:  # it had answered, and was only slow to exit
                 return None
-            return Trouble(Kind.FAILED, f"{name} timed out after {format_duration(request.timeout)}")
+            return CallFailure(Cause.FAILED, f"{name} timed out after {format_duration(request.timeout)}")
         if done.code == 0:
-            whole = reading.ended if reading.began else bool(done.stdout.strip()) and not done.clipped
-            return None if whole else Trouble(Kind.CUT_OFF, f"{name} ended before its reply was complete")
+            whole = reader.ended if reader.began else bool(done.stdout.strip()) and not done.clipped
+            return None if whole else CallFailure(Cause.CUT_OFF, f"{name} ended before its reply was complete")
         last_words = one_line(output[-300:])
         if complaint := _BAD_START.search(output[:4000]):
             why = one_line(complaint[0], 300)
@@ -183,23 +185,23 @@ class CliAgent(Backend):
             why = "it did not accept its arguments"
         else:
             why = last_words if done.code in CANNOT_RUN else ""
-        if why and not reading.began:
+        if why and not reader.began:
             raise FatalAgentError(
                 f"{name} did not start ({why}). Check its "
                 f"settings and `args`, or update it: npm install -g {self.program.package}"
             )
-        return Trouble(Kind.FAILED, f"{name} exited {done.code}{f': {last_words}' if last_words else ''}")
+        return CallFailure(Cause.FAILED, f"{name} exited {done.code}{f': {last_words}' if last_words else ''}")
 
-    def _error(self, trouble: Trouble, reading: Reading) -> AgentError:
-        said, program = one_line(trouble.message[:2000], 300).rstrip("."), self.program
-        if trouble.kind is Kind.UNREACHABLE and not reading.heard:
-            return UnreachableError(f"{said}. Check {self._setup.base_url or 'the network'}")
-        if trouble.kind in (Kind.OUTAGE, Kind.UNREACHABLE):
-            return OutageError(said, trouble.reset_at)
-        if trouble.kind is Kind.CAP:
+    def _error(self, failure: CallFailure, reader: EventReader) -> AgentError:
+        said, program = one_line(failure.message[:2000], 300).rstrip("."), self.program
+        if failure.cause is Cause.UNREACHABLE and not reader.heard:
+            return UnreachableError(f"{said}. Check {self._settings.base_url or 'the network'}")
+        if failure.cause in (Cause.OUTAGE, Cause.UNREACHABLE):
+            return OutageError(said, failure.reset_at)
+        if failure.cause is Cause.CAP:
             return FatalAgentError(f"{self.name} has reached a spending cap ({said}). Raise the cap or add credit.")
-        if trouble.kind is Kind.MODEL:
-            also = ", and check `base_url`" if self._setup.base_url else ""
+        if failure.cause is Cause.MODEL:
+            also = ", and check `base_url`" if self._settings.base_url else ""
             return FatalAgentError(
                 f"{self.name} cannot use its model ({said}). Name one that you have, as {program.name}:MODEL{also}."
             )
@@ -207,8 +209,8 @@ class CliAgent(Backend):
 
     def _how_to_sign_in(self) -> str:
         login, variables = self.program.login, self.program.key_variables
-        if self._setup.key_env:
-            return f"Check the key in {self._setup.key_env}."
+        if self._settings.key_env:
+            return f"Check the key in {self._settings.key_env}."
         if variable := next(filter(os.getenv, variables), None):
             return f"Check the key in {variable}, or unset it and {login}."
         return f"To sign in, {login}{f', or set {variables[0]}' if variables else ''}."

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from ralph.agents.clis.base import TYPED_SYSTEM_PROMPT, CliAgent, Launch, Program, flag
-from ralph.agents.clis.events import Event, Kind, Reading, Trouble, describe, kind_of, number
+from ralph.agents.clis.events import CallFailure, Cause, Event, EventReader, cause_of, describe, number
 from ralph.protocol import Request, Usage
 
 _ALIASES = {
@@ -19,13 +19,13 @@ _ALWAYS = ("-p", "--output-format", "stream-json", "--verbose", "--no-session-pe
 # Not --bare, which would also leave out a subscription's login.
 _TYPED = ("--safe-mode", "--disable-slash-commands", "--tools", "", "--system-prompt", TYPED_SYSTEM_PROMPT)
 _ERRORS = {
-    "authentication_failed": Kind.KEY,
-    "no_credential": Kind.KEY,
-    "billing_error": Kind.CAP,
-    "model_not_found": Kind.MODEL,
-    "max_output_tokens": Kind.CUT_OFF,
-    "error_max_turns": Kind.CUT_OFF,
-    "error_max_budget_usd": Kind.CUT_OFF,
+    "authentication_failed": Cause.KEY,
+    "no_credential": Cause.KEY,
+    "billing_error": Cause.CAP,
+    "model_not_found": Cause.MODEL,
+    "max_output_tokens": Cause.CUT_OFF,
+    "error_max_turns": Cause.CUT_OFF,
+    "error_max_budget_usd": Cause.CUT_OFF,
 }
 _OUTAGES = ("rate_limit", "server_error", "usage_limit_reached")
 _RESUMING = ("Output token limit hit", "Your response above was cut off")
@@ -56,14 +56,16 @@ class ClaudeAgent(CliAgent):
 
     def _typed_model(self) -> str:
         """Never the CLI's own default, which cannot be known, so that a writer and its judge are sure to differ."""
-        return self._model or ("opus" if self._setup.side == "judge" else os.environ.get("ANTHROPIC_MODEL") or "sonnet")
+        return self._model or (
+            "opus" if self._settings.side == "judge" else os.environ.get("ANTHROPIC_MODEL") or "sonnet"
+        )
 
     def _answered_by(self, model: str) -> None:
         self.priced_as = ("anthropic", model)  # for a call that is ended before it can state its cost
 
     def _launch(self, request: Request, scratch: Path) -> Launch:
         model = self._model if request.schema is None else self._typed_model()
-        args = [*_ALWAYS, *flag("--model", model), *flag("--effort", self._setup.effort)]
+        args = [*_ALWAYS, *flag("--model", model), *flag("--effort", self._settings.effort)]
         env: dict[str, str | None] = {
             "CLAUDE_CODE_MAX_RETRIES": "0",
             "CLAUDE_CODE_DISABLE_AUTO_MEMORY": "1",  # every call is cold
@@ -71,17 +73,17 @@ class ClaudeAgent(CliAgent):
         }
         if "--fallback-model" not in self._flags:
             env["CLAUDE_CODE_NO_MODEL_FALLBACK"] = "1"  # or another model would answer under this one's name
-        if self._setup.base_url:
-            env["ANTHROPIC_BASE_URL"] = self._setup.base_url
+        if self._settings.base_url:
+            env["ANTHROPIC_BASE_URL"] = self._settings.base_url
         if key := self._key():
             env |= dict.fromkeys(self.program.key_variables) | {"ANTHROPIC_API_KEY": key}
         if request.schema is not None:
             args += [*_TYPED, "--json-schema", json.dumps(request.schema)]
             env["CLAUDE_CODE_DISABLE_ATTACHMENTS"] = "1"  # or @path reads that file, even with no tools
-        return Launch(args, env, _ClaudeReading(request, self._answered_by))
+        return Launch(args, env, _ClaudeReader(request, self._answered_by))
 
 
-class _ClaudeReading(Reading):
+class _ClaudeReader(EventReader):
     def __init__(self, request: Request, answered_by: Callable[[str], None]) -> None:
         super().__init__(request)
         self._answered_by = answered_by
@@ -146,29 +148,29 @@ class _ClaudeReading(Reading):
 
     def _take_result(self, result: Event) -> None:
         said, value = result.get("result"), result.get("structured_output")
-        self.ended, self.trouble = True, None
+        self.ended, self.failure = True, None
         self.text = json.dumps(value, ensure_ascii=False) if value is not None else str(said or "")
         subtype, stop = str(result.get("subtype", "success")), result.get("stop_reason")
         if stop == "refusal":
-            self.trouble = Trouble(Kind.REFUSED, self.text)
+            self.failure = CallFailure(Cause.REFUSED, self.text)
         elif result.get("is_error") or subtype != "success":  # a failed request still has the subtype `success`
             match result.get("errors"):
                 case [str(first), *_]:
                     self.text = self.text or first
-            self.trouble = Trouble(self._kind(result, subtype), self.text or subtype, self._reset_at)
+            self.failure = CallFailure(self._cause(result, subtype), self.text or subtype, self._reset_at)
         elif stop in ("max_tokens", "model_context_window_exceeded") or (
             self.typed and self._resumed and value is None
         ):
-            self.trouble = Trouble(Kind.CUT_OFF, self.text)  # after a resume, `result` holds only the last part
+            self.failure = CallFailure(Cause.CUT_OFF, self.text)  # after a resume, `result` holds only the last part
 
-    def _kind(self, result: Event, subtype: str) -> Kind:
+    def _cause(self, result: Event, subtype: str) -> Cause:
         codes, status = (str(result.get("api_error")), self._error, subtype), result.get("api_error_status")
         if known := next((_ERRORS[code] for code in codes if code in _ERRORS), None):
             return known
         if self._reset_at and status == 429:
-            return Kind.OUTAGE
+            return Cause.OUTAGE
         if status:
-            return kind_of(status, f"{result.get('api_error_code')} {self.text}")
+            return cause_of(status, f"{result.get('api_error_code')} {self.text}")
         if "connection_failed" in codes:
-            return Kind.CUT_OFF if self._mid_reply else Kind.UNREACHABLE
-        return Kind.OUTAGE if any(code in _OUTAGES for code in codes) else Kind.FAILED
+            return Cause.CUT_OFF if self._mid_reply else Cause.UNREACHABLE
+        return Cause.OUTAGE if any(code in _OUTAGES for code in codes) else Cause.FAILED

@@ -12,7 +12,7 @@ from typing import Any
 
 from ralph.agents.backend import BackendSettings
 from ralph.agents.clis.base import CliAgent, Launch, Program, flag
-from ralph.agents.clis.events import Event, Kind, Reading, Trouble, kind_of, number, seconds_in
+from ralph.agents.clis.events import CallFailure, Cause, Event, EventReader, cause_of, number, seconds_in
 from ralph.agents.schema import strict
 from ralph.protocol import Request
 from ralph.system.files import read_if_there
@@ -43,12 +43,12 @@ _NO_RETRIES = {"request_max_retries": 0, "stream_max_retries": 0}
 # A failed turn has no status field, only Codex's own wording of the error.
 _STATUS = re.compile(r"(?:unexpected status|last status:) (\d{3})\b")
 _WORDINGS = {
-    Kind.CUT_OFF: r"reason: max_output_tokens|stream closed before response\.completed",
-    Kind.REFUSED: r"reason: content_filter|flagged",
-    Kind.CAP: r"^Quota exceeded|out of credits|spend cap|upgrade to Plus:",
-    Kind.KEY: r"^Missing environment variable|sign in again|not logged in",
-    Kind.UNREACHABLE: r"^Connection failed|error sending request",
-    Kind.OUTAGE: r"usage limit|rate limit|high demand|at capacity|stream disconnected|timed out",
+    Cause.CUT_OFF: r"reason: max_output_tokens|stream closed before response\.completed",
+    Cause.REFUSED: r"reason: content_filter|flagged",
+    Cause.CAP: r"^Quota exceeded|out of credits|spend cap|upgrade to Plus:",
+    Cause.KEY: r"^Missing environment variable|sign in again|not logged in",
+    Cause.UNREACHABLE: r"^Connection failed|error sending request",
+    Cause.OUTAGE: r"usage limit|rate limit|high demand|at capacity|stream disconnected|timed out",
 }
 _RESET = re.compile(r"try again (?:at (?:(\w{3}) (\d+)\w\w, (\d{4}) )?(\d+):(\d\d) ([AP])M|in ([^,]{1,60}))", re.I)
 _MONTHS = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec")
@@ -73,8 +73,8 @@ class CodexAgent(CliAgent):
         login_check=("login", "status"),
     )
 
-    def __init__(self, setup: BackendSettings) -> None:
-        super().__init__(setup)
+    def __init__(self, settings: BackendSettings) -> None:
+        super().__init__(settings)
         chosen = (_user_config() or {}).get("model")
         if (
             isinstance(chosen, str)
@@ -94,8 +94,8 @@ class CodexAgent(CliAgent):
         args = [*_ALWAYS, *flag("--model", self._model)]
         theirs = _user_config()
         settings: dict[str, object] = _SETTINGS | self._provider(theirs or {})
-        if self._setup.effort:
-            settings["model_reasoning_effort"] = self._setup.effort
+        if self._settings.effort:
+            settings["model_reasoning_effort"] = self._settings.effort
         if request.schema is not None:
             (scratch / "schema.json").write_text(json.dumps(strict(request.schema)))
             args += ["--output-schema", str(scratch / "schema.json")]
@@ -105,13 +105,13 @@ class CodexAgent(CliAgent):
             elif isinstance(servers := theirs.get("mcp_servers"), dict):
                 settings["mcp_servers"] = {name: {"enabled": False} for name in servers}
         args += [part for name, value in settings.items() for part in ("-c", f"{name}={_toml(value)}")]
-        return Launch(args, {"CODEX_API_KEY": self._key()} if self._setup.key_env else {}, _CodexReading(request))
+        return Launch(args, {"CODEX_API_KEY": self._key()} if self._settings.key_env else {}, _CodexReader(request))
 
     def _provider(self, theirs: Mapping[str, Any]) -> dict[str, object]:
-        """Retries are a setting of the provider, and the built-in one takes no settings: see `_CodexReading`."""
-        if self._setup.base_url:
-            provider = {"name": "ralph", "base_url": self._setup.base_url, "wire_api": "responses"} | _NO_RETRIES
-            if self._setup.key_env or os.environ.get("CODEX_API_KEY"):
+        """Retries are a setting of the provider, and the built-in one takes no settings: see `_CodexReader`."""
+        if self._settings.base_url:
+            provider = {"name": "ralph", "base_url": self._settings.base_url, "wire_api": "responses"} | _NO_RETRIES
+            if self._settings.key_env or os.environ.get("CODEX_API_KEY"):
                 provider["env_key"] = "CODEX_API_KEY"
             return {"model_provider": "ralph", "model_providers.ralph": provider}
         if not isinstance(providers := theirs.get("model_providers"), dict):
@@ -135,7 +135,7 @@ def _toml(value: object) -> str:
     return json.dumps(value, ensure_ascii=False)
 
 
-class _CodexReading(Reading):
+class _CodexReader(EventReader):
     _retrying = False
 
     def take(self, event: Event) -> None:
@@ -143,7 +143,7 @@ class _CodexReading(Reading):
             case {"type": "item.started" | "item.completed", "item": dict(item)}:
                 self._take_item(item, started=event["type"] == "item.started")
             case {"type": "turn.completed"}:
-                self.ended, self.trouble = True, None
+                self.ended, self.failure = True, None
                 if isinstance(usage := event.get("usage"), dict):
                     self.spend(
                         read=number(usage, "input_tokens"),
@@ -153,12 +153,12 @@ class _CodexReading(Reading):
                     )
             case {"type": "turn.failed"}:
                 error = event.get("error")
-                self.trouble = _trouble(str(error.get("message") if isinstance(error, dict) else error))
+                self.failure = _failure(str(error.get("message") if isinstance(error, dict) else error))
             case {"type": "error", "message": str(message)} if message.startswith("Reconnecting"):
                 # A broken WebSocket is left to Codex, which falls back to HTTPS. An answer of the service is final.
                 status = _STATUS.search(message)
                 if status and (status[1] == "401" or not re.search("wss?://", message)):
-                    self.trouble, self._retrying = _trouble(message.partition("(")[2].removesuffix(")")), True
+                    self.failure, self._retrying = _failure(message.partition("(")[2].removesuffix(")")), True
 
     def given_up(self) -> bool:
         return self._retrying
@@ -190,12 +190,12 @@ class _CodexReading(Reading):
             self.deny("apply_patch")
 
 
-def _trouble(message: str) -> Trouble:
+def _failure(message: str) -> CallFailure:
     status = _STATUS.search(message)
-    kind = kind_of(int(status[1]) if status else None, message)
-    if kind is Kind.FAILED and not status:
-        kind = next((kind for kind, wording in _WORDINGS.items() if re.search(wording, message, re.I)), kind)
-    return Trouble(kind, message, _reset_time(message))
+    cause = cause_of(int(status[1]) if status else None, message)
+    if cause is Cause.FAILED and not status:
+        cause = next((cause for cause, wording in _WORDINGS.items() if re.search(wording, message, re.I)), cause)
+    return CallFailure(cause, message, _reset_time(message))
 
 
 def _reset_time(message: str) -> float | None:

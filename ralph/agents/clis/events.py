@@ -1,4 +1,4 @@
-"""What a CLI's stream of JSON events comes to: a final message, its usage, or the trouble that ended it."""
+"""What a CLI's stream of JSON events comes to: a final message, its usage, or the failure that ended it."""
 
 import json
 import re
@@ -20,7 +20,7 @@ _WAIT = re.compile(r"(\d+(?:\.\d+)?)\s*(d|h|ms|m|s)", re.I)
 _SECONDS = {"d": 86400, "h": 3600, "m": 60, "s": 1, "ms": 0.001}
 
 
-class Kind(Enum):
+class Cause(Enum):
     OUTAGE = auto()
     UNREACHABLE = auto()
     KEY = auto()
@@ -32,30 +32,30 @@ class Kind(Enum):
 
 
 @dataclass(frozen=True)
-class Trouble:
-    kind: Kind
+class CallFailure:
+    cause: Cause
     message: str
     reset_at: float | None = None
 
 
 # Services give these the status of something else: a spending cap comes as 429, and a bad key or model as 400.
 _DISGUISED = {
-    Kind.CAP: re.compile(r"insufficient_quota|spend_limit|spend(?:ing)? cap|credit balance", re.I),
-    Kind.KEY: re.compile(r"API[_ ]key[_ ](?:not valid|invalid|expired)", re.I),
-    Kind.MODEL: re.compile(r"model_not_found|\bmodel\b.{0,100}(?:not exist|not found|is not supported when)", re.I),
+    Cause.CAP: re.compile(r"insufficient_quota|spend_limit|spend(?:ing)? cap|credit balance", re.I),
+    Cause.KEY: re.compile(r"API[_ ]key[_ ](?:not valid|invalid|expired)", re.I),
+    Cause.MODEL: re.compile(r"model_not_found|\bmodel\b.{0,100}(?:not exist|not found|is not supported when)", re.I),
 }
-_STATUSES = {401: Kind.KEY, 402: Kind.CAP, 403: Kind.KEY, 404: Kind.MODEL}
+_STATUSES = {401: Cause.KEY, 402: Cause.CAP, 403: Cause.KEY, 404: Cause.MODEL}
 
 
-def kind_of(status: object, error: str) -> Kind:
+def cause_of(status: object, error: str) -> Cause:
     """`error` is what the service said about a failed request, and never a model's words."""
     if isinstance(status, int) and status >= 500:
-        return Kind.OUTAGE
-    if disguised := next((kind for kind, sign in _DISGUISED.items() if sign.search(error)), None):
+        return Cause.OUTAGE
+    if disguised := next((cause for cause, sign in _DISGUISED.items() if sign.search(error)), None):
         return disguised
     if status in (408, 409, 429):
-        return Kind.OUTAGE
-    return _STATUSES.get(status, Kind.FAILED) if isinstance(status, int) else Kind.FAILED
+        return Cause.OUTAGE
+    return _STATUSES.get(status, Cause.FAILED) if isinstance(status, int) else Cause.FAILED
 
 
 def seconds_in(wait: str) -> float:
@@ -75,7 +75,7 @@ def describe(tool: str, arguments: object) -> str:
     return f"{tool}: {target}" if target else tool
 
 
-class Reading(ABC):
+class EventReader(ABC):
     """One call's events, folded as they arrive, so that memory stays flat however long the agent works."""
 
     def __init__(self, request: Request) -> None:
@@ -83,7 +83,7 @@ class Reading(ABC):
         self.text = ""
         self.usage = Usage()
         self.denied: list[str] = []
-        self.trouble: Trouble | None = None
+        self.failure: CallFailure | None = None
         self.began = False
         """Some event has come."""
         self.heard = False
@@ -115,7 +115,7 @@ class Reading(ABC):
         """Learn what only the exit code and stderr tell."""
 
     def given_up(self) -> bool:
-        """True to end a CLI that would go on retrying by itself. `trouble` says why."""
+        """True to end a CLI that would go on retrying by itself. `failure` says why."""
         return False
 
     def show(self, doing: str) -> None:

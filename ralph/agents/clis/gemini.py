@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from ralph.agents.clis.base import TYPED_SYSTEM_PROMPT, CliAgent, Launch, Program, flag, overlay
-from ralph.agents.clis.events import Event, Kind, Reading, Trouble, describe, kind_of, number, seconds_in
+from ralph.agents.clis.events import CallFailure, Cause, Event, EventReader, cause_of, describe, number, seconds_in
 from ralph.errors import FatalAgentError
 from ralph.protocol import Request
 from ralph.system.process import Finished
@@ -36,7 +36,7 @@ _STRING_OR_COMMENT = re.compile(r'("(?:[^"\\]|\\.)*")|//[^\n]*|/\*.*?\*/', re.S)
 
 _NO_LOGIN = 41
 _FINISH = re.compile(rb'"finish_reasons": \[\s*"(\w+)"')
-_FINISHES = {b"length": Kind.CUT_OFF, b"content_filter": Kind.REFUSED}
+_FINISHES = {b"length": Cause.CUT_OFF, b"content_filter": Cause.REFUSED}
 _STATUS = re.compile(r"^  (?:status|code): (\d{3}),?$", re.M)
 _NETWORK = re.compile(r"fetch failed|ECONN|ETIMEDOUT|ENOTFOUND|EAI_AGAIN|UND_ERR|terminated")
 _WAIT = re.compile(r"retryDelayMs: ([\d.]+)|(?:reset after|retry in) ([\d.hms]+)")
@@ -60,15 +60,15 @@ class GeminiAgent(CliAgent):
         self._make_home(scratch / "home", log, typed=typed)
         args = ["--output-format", "stream-json", "--skip-trust", *flag("--model", self._model)]
         env = {"GEMINI_CLI_HOME": str(scratch / "home"), "GEMINI_CLI_NO_RELAUNCH": "1"}
-        if self._setup.base_url:
-            env["GOOGLE_GEMINI_BASE_URL"] = self._setup.base_url
+        if self._settings.base_url:
+            env["GOOGLE_GEMINI_BASE_URL"] = self._settings.base_url
         if key := self._key():
             env["GEMINI_API_KEY"] = key
         if typed:
             # @path needs no guard of its own: Gemini reads only within its folder, and that is empty.
             (scratch / "system.md").write_text(TYPED_SYSTEM_PROMPT)
             env |= {"GEMINI_SYSTEM_MD": str(scratch / "system.md"), "TMPDIR": str(scratch)}
-        return Launch(args, env, _GeminiReading(request, log))
+        return Launch(args, env, _GeminiReader(request, log))
 
     def _make_home(self, home: Path, log: Path, *, typed: bool) -> None:
         """Gemini takes settings only from files, so a call gets a home of its own with links to the user's."""
@@ -85,19 +85,19 @@ class GeminiAgent(CliAgent):
         settings = _read_settings(theirs / "settings.json")
         if typed:
             settings = {name: settings[name] for name in _LOGIN_SETTINGS if name in settings} | _TYPED_SETTINGS
-        (ours / "settings.json").write_text(json.dumps(overlay(settings, self._settings(settings, log))))
+        (ours / "settings.json").write_text(json.dumps(overlay(settings, self._overrides(settings, log))))
 
-    def _settings(self, theirs: dict[str, Any], log: Path) -> dict[str, object]:
+    def _overrides(self, theirs: dict[str, Any], log: Path) -> dict[str, object]:
         settings: dict[str, object] = {
             "general": {"maxAttempts": 1, "enableAutoUpdate": False},
             # Its events do not say why a reply ended. This local file does.
             "telemetry": {"enabled": True, "target": "local", "outfile": str(log), "logPrompts": False},
         }
-        own_server = self._setup.base_url or (os.environ.get("GOOGLE_GEMINI_BASE_URL") and "security" not in theirs)
-        if self._setup.key_env or own_server:
+        own_server = self._settings.base_url or (os.environ.get("GOOGLE_GEMINI_BASE_URL") and "security" not in theirs)
+        if self._settings.key_env or own_server:
             settings["security"] = {"auth": {"selectedType": "gemini-api-key"}}
-        if self._setup.effort:
-            config = {"generateContentConfig": {"thinkingConfig": {"thinkingLevel": self._setup.effort.upper()}}}
+        if self._settings.effort:
+            config = {"generateContentConfig": {"thinkingConfig": {"thinkingLevel": self._settings.effort.upper()}}}
             settings["modelConfigs"] = {"customOverrides": [{"match": {"isChatModel": True}, "modelConfig": config}]}
         return settings
 
@@ -110,7 +110,7 @@ def _read_settings(path: Path) -> dict[str, Any]:
         raise FatalAgentError(f"Cannot read Gemini CLI's settings in {path} ({error}). Mend that file.") from None
 
 
-class _GeminiReading(Reading):
+class _GeminiReader(EventReader):
     def __init__(self, request: Request, log: Path) -> None:
         super().__init__(request)
         self._log = log
@@ -132,7 +132,7 @@ class _GeminiReading(Reading):
             case {"type": "tool_result", "tool_id": str(call)}:
                 doing = self._calls.pop(call, call)
                 match event.get("error"):
-                    case {"type": kind, "message": str(why)} if kind in _DENIALS or why.startswith("Path not in"):
+                    case {"type": code, "message": str(why)} if code in _DENIALS or why.startswith("Path not in"):
                         self.deny(doing)
             case {"type": "error", "severity": "error", "message": str(message)}:
                 self._complaint = message
@@ -152,15 +152,17 @@ class _GeminiReading(Reading):
                 self._error = message
             case _:
                 blocked = "blocked" in self._complaint.lower()
-                self.trouble = Trouble(Kind.REFUSED if blocked else Kind.CUT_OFF, self._complaint or "no reply came")
+                self.failure = CallFailure(
+                    Cause.REFUSED if blocked else Cause.CUT_OFF, self._complaint or "no reply came"
+                )
 
     def finish(self, done: Finished) -> None:
         if done.code == _NO_LOGIN:
-            self.trouble = Trouble(Kind.KEY, self._error or done.stderr.strip().rpartition("\n")[2])
+            self.failure = CallFailure(Cause.KEY, self._error or done.stderr.strip().rpartition("\n")[2])
         elif self._error is not None:
-            self.trouble = _trouble(self._error, done)
-        elif self.ended and (kind := _FINISHES.get(self._last_finish())):
-            self.trouble = Trouble(kind, "the reply was stopped before its end")
+            self.failure = _failure(self._error, done)
+        elif self.ended and (cause := _FINISHES.get(self._last_finish())):
+            self.failure = CallFailure(cause, "the reply was stopped before its end")
 
     def _last_finish(self) -> bytes:
         last = b""
@@ -173,16 +175,16 @@ class _GeminiReading(Reading):
         return last
 
 
-def _trouble(message: str, done: Finished) -> Trouble:
+def _failure(message: str, done: Finished) -> CallFailure:
     report = (
         "".join(done.stderr.rpartition("Error when talking to Gemini API")[1:]) if message.startswith("[API") else ""
     )
     found = _STATUS.findall(report)
     # The exit code is the HTTP status modulo 256.
-    kind = kind_of(int(found[-1]) if found else done.code + 256 if done.code >= 144 else None, message)
-    if kind is Kind.FAILED and "QuotaError: " in report:
-        kind = Kind.OUTAGE
-    elif kind is Kind.FAILED and not found and _NETWORK.search(message + report):
-        kind = Kind.UNREACHABLE
+    cause = cause_of(int(found[-1]) if found else done.code + 256 if done.code >= 144 else None, message)
+    if cause is Cause.FAILED and "QuotaError: " in report:
+        cause = Cause.OUTAGE
+    elif cause is Cause.FAILED and not found and _NETWORK.search(message + report):
+        cause = Cause.UNREACHABLE
     wait = _WAIT.search(report + message)
-    return Trouble(kind, message, time.time() + seconds_in(wait[2] or f"{wait[1]}ms") if wait else None)
+    return CallFailure(cause, message, time.time() + seconds_in(wait[2] or f"{wait[1]}ms") if wait else None)

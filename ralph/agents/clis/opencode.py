@@ -8,7 +8,7 @@ from pathlib import Path
 
 from ralph.agents.backend import BackendSettings
 from ralph.agents.clis.base import TYPED_SYSTEM_PROMPT, CliAgent, Launch, Program, flag, overlay
-from ralph.agents.clis.events import Event, Kind, Reading, Trouble, describe, kind_of, number
+from ralph.agents.clis.events import CallFailure, Cause, Event, EventReader, cause_of, describe, number
 from ralph.agents.hosted.errors import reset_time
 from ralph.errors import UsageError
 from ralph.protocol import Request
@@ -20,10 +20,10 @@ _CONFIG = {"snapshot": False, "share": "disabled", "experimental": {"continue_lo
 _TYPED_AGENT = {"mode": "primary", "prompt": TYPED_SYSTEM_PROMPT, "permission": {"*": "deny"}}
 
 _ERRORS = {
-    "ProviderAuthError": Kind.KEY,
-    "ProviderModelNotFoundError": Kind.MODEL,
-    "ContentFilterError": Kind.REFUSED,
-    "MessageOutputLengthError": Kind.CUT_OFF,
+    "ProviderAuthError": Cause.KEY,
+    "ProviderModelNotFoundError": Cause.MODEL,
+    "ContentFilterError": Cause.REFUSED,
+    "MessageOutputLengthError": Cause.CUT_OFF,
 }
 _LOG = re.compile(r'timestamp=\S+ level=ERROR run=\S+ message=("[^"]*"|\S+)')
 _LOGGED_ERROR = re.compile(r' error(?:\.\w+)*="(?:\w+Error: )?((?:[^"\\]|\\.)*)"')
@@ -46,10 +46,10 @@ class OpenCodeAgent(CliAgent):
         logs_matter=True,
     )
 
-    def __init__(self, setup: BackendSettings) -> None:
-        super().__init__(setup)
+    def __init__(self, settings: BackendSettings) -> None:
+        super().__init__(settings)
         self._provider, _, bare = self._model.partition("/")
-        if (self._model or setup.base_url or setup.key_env) and not (self._provider and bare):
+        if (self._model or settings.base_url or settings.key_env) and not (self._provider and bare):
             raise UsageError("OpenCode needs its model as opencode:PROVIDER/MODEL. `opencode models` lists them.")
         self.priced_as = (self._provider, bare) if bare else None
         try:
@@ -62,20 +62,23 @@ class OpenCodeAgent(CliAgent):
         return self._model.partition("/")[2] or self.name
 
     def _launch(self, request: Request, scratch: Path) -> Launch:
-        args = [*_ALWAYS, *flag("--model", self._model), *flag("--variant", self._setup.effort)]
+        args = [*_ALWAYS, *flag("--model", self._model), *flag("--variant", self._settings.effort)]
         env = {"OPENCODE_DB": ":memory:", "OPENCODE_DISABLE_AUTOUPDATE": "1"}
         config = overlay(self._their_config, _CONFIG)
-        options = {"baseURL": self._setup.base_url, "apiKey": self._setup.key_env and f"{{env:{self._setup.key_env}}}"}
+        options = {
+            "baseURL": self._settings.base_url,
+            "apiKey": self._settings.key_env and f"{{env:{self._settings.key_env}}}",
+        }
         if options := {name: value for name, value in options.items() if value}:
             config = overlay(config, {"provider": {self._provider: {"options": options, "models": {self.model: {}}}}})
         if request.schema is not None:
             args += ["--pure", "--agent", "ralph-typed"]
             config = overlay(config, {"agent": {"ralph-typed": _TYPED_AGENT}})
             env |= {"OPENCODE_DISABLE_PROJECT_CONFIG": "1", "OPENCODE_DISABLE_CLAUDE_CODE": "1"}
-        return Launch(args, env | {"OPENCODE_CONFIG_CONTENT": json.dumps(config)}, _OpenCodeReading(request))
+        return Launch(args, env | {"OPENCODE_CONFIG_CONTENT": json.dumps(config)}, _OpenCodeReader(request))
 
 
-class _OpenCodeReading(Reading):
+class _OpenCodeReader(EventReader):
     """OpenCode's retries cannot be turned off, so it is ended when it is about to make one."""
 
     _give_up_at: float | None = None
@@ -86,7 +89,7 @@ class _OpenCodeReading(Reading):
             return
         match event:
             case {"type": "step_start"}:
-                self.text, self.ended, self.trouble, self._give_up_at = "", False, None, None
+                self.text, self.ended, self.failure, self._give_up_at = "", False, None, None
             case {"type": "text", "part": {"text": str(text)}}:
                 self.text = f"{self.text}\n{text}" if self.text else text
                 self.show(text)
@@ -99,7 +102,7 @@ class _OpenCodeReading(Reading):
                 self._take_finish(str(part.get("reason")))
             case {"type": "error", "error": dict(error)}:
                 data = error.get("data")
-                self.trouble = _trouble(str(error.get("name")), data if isinstance(data, dict) else {})
+                self.failure = _failure(str(error.get("name")), data if isinstance(data, dict) else {})
                 self._give_up_at = None
 
     def _count(self, step: Event) -> None:
@@ -119,9 +122,9 @@ class _OpenCodeReading(Reading):
             self.ended = reason == "stop" or bool(self.denied)
             self.text = self.text if reason == "stop" else ""
         elif reason == "content-filter":
-            self.trouble = Trouble(Kind.REFUSED, "a content filter stopped the reply")
+            self.failure = CallFailure(Cause.REFUSED, "a content filter stopped the reply")
         else:
-            self.trouble = self.trouble or Trouble(Kind.CUT_OFF, "the reply was stopped before its end")
+            self.failure = self.failure or CallFailure(Cause.CUT_OFF, "the reply was stopped before its end")
             self._lost = reason == "unknown"  # it would ask again at once, and without end
 
     def take_log(self, line: str) -> None:
@@ -131,16 +134,16 @@ class _OpenCodeReading(Reading):
         said = found[1] if (found := _LOGGED_ERROR.search(line)) else "the request failed"
         if log[1] == '"stream error"' and " small=false " in line:
             # The log has no status. That OpenCode means to retry is the sign of an outage.
-            kind = Kind.UNREACHABLE if said.startswith("Cannot connect") else kind_of(429, said)
+            cause = Cause.UNREACHABLE if said.startswith("Cannot connect") else cause_of(429, said)
             if " providerID=openai " in line and "exceeded your current quota" in said:
-                kind = Kind.CAP
-            if self.trouble is None:
-                self.trouble = Trouble(kind, said)
+                cause = Cause.CAP
+            if self.failure is None:
+                self.failure = CallFailure(cause, said)
                 self._give_up_at = time.monotonic() + _PATIENCE
         elif log[1] == "process":
             self._give_up_at = None
         elif "ProviderModelNotFoundError" in line:
-            self.trouble, self._lost = Trouble(Kind.MODEL, said), True
+            self.failure, self._lost = CallFailure(Cause.MODEL, said), True
 
     def given_up(self) -> bool:
         return self._lost or (self._give_up_at is not None and time.monotonic() > self._give_up_at)
@@ -150,10 +153,10 @@ class _OpenCodeReading(Reading):
             self.began = "level=ERROR" in done.stdout  # its log is no reply in plain text
 
 
-def _trouble(name: str, data: Event) -> Trouble:
+def _failure(name: str, data: Event) -> CallFailure:
     message = str(data.get("message") or name)
-    kind = _ERRORS.get(name) or kind_of(data.get("statusCode"), f"{message} {data.get('responseBody', '')}")
-    if kind is Kind.FAILED and data.get("isRetryable") is True:
-        kind = Kind.OUTAGE
+    cause = _ERRORS.get(name) or cause_of(data.get("statusCode"), f"{message} {data.get('responseBody', '')}")
+    if cause is Cause.FAILED and data.get("isRetryable") is True:
+        cause = Cause.OUTAGE
     headers = found.items() if isinstance(found := data.get("responseHeaders"), dict) else ()
-    return Trouble(kind, message, reset_time({name: str(value) for name, value in headers}))
+    return CallFailure(cause, message, reset_time({name: str(value) for name, value in headers}))

@@ -24,8 +24,8 @@ class AnthropicAgent(HostedAgent):
     key_variable = "ANTHROPIC_API_KEY"
     default_url = "https://api.anthropic.com"
 
-    def __init__(self, setup: BackendSettings) -> None:
-        super().__init__(setup, setup.argument.strip() or DEFAULT_MODELS[setup.side])
+    def __init__(self, settings: BackendSettings) -> None:
+        super().__init__(settings, settings.argument.strip() or DEFAULT_MODELS[settings.side])
         self.priced_as = ("anthropic", self._model)
         self._takes_schema = True
         if self._key_source == self.key_variable and not self._key() and os.environ.get("ANTHROPIC_AUTH_TOKEN"):
@@ -62,13 +62,13 @@ class AnthropicAgent(HostedAgent):
         import anthropic
 
         request = pending.request
-        output: dict[str, Any] = {"effort": self._setup.effort} if self._setup.effort else {}
+        output: dict[str, Any] = {"effort": self._settings.effort} if self._settings.effort else {}
         if request.schema and with_schema:
             output["format"] = {"type": "json_schema", "schema": unbounded(request.schema)}
         stream = self._client.messages.create(
             model=self._model,
             # Room to think, and to write out again a text that fills the prompt.
-            max_tokens=self._setup.max_output_tokens or min(16_000 + len(request.prompt.encode()) // 2, 64_000),
+            max_tokens=self._settings.max_output_tokens or min(16_000 + len(request.prompt.encode()) // 2, 64_000),
             messages=[{"role": "user", "content": _blocks(request)}],
             output_config=output or anthropic.omit,
             stream=True,

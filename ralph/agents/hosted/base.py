@@ -72,13 +72,13 @@ class HostedAgent(Backend):
     url_advice = "Check that it runs, and its address"
     model_advice = "Check the model's name"
 
-    def __init__(self, setup: BackendSettings, model: str) -> None:
+    def __init__(self, settings: BackendSettings, model: str) -> None:
         self.name = f"{self.kind}:{model}"
-        self._setup, self._model = setup, model
-        self._url_source = "the config's `base_url`" if setup.base_url else self.url_variable
-        self._url = setup.base_url or os.environ.get(self.url_variable, "").strip() or None
+        self._settings, self._model = settings, model
+        self._url_source = "the config's `base_url`" if settings.base_url else self.url_variable
+        self._url = settings.base_url or os.environ.get(self.url_variable, "").strip() or None
         # The vendor's key is not for a server of another name, unless the config says so.
-        self._key_source = setup.key_env or (None if setup.base_url else self.key_variable)
+        self._key_source = settings.key_env or (None if settings.base_url else self.key_variable)
         self._address = self._checked_address(self._url or self.default_url)
         self._client: Any = None
 
@@ -154,7 +154,7 @@ class HostedAgent(Backend):
 
     def _key(self) -> str | None:
         key = os.environ.get(self._key_source or "", "").strip()
-        if not key and self._setup.key_env:
+        if not key and self._settings.key_env:
             raise self._no_key()
         if not (key.isascii() and key.isprintable()):
             raise UsageError(f"{self._key_source} holds a character that no key has. Copy the key into it again.")

@@ -19,7 +19,7 @@ _SWITCHES = {"none": False, "off": False, "false": False, "on": True, "true": Tr
 
 
 @dataclass(frozen=True)
-class Facts:
+class ModelInfo:
     """What the server says about a model."""
 
     context: int
@@ -33,18 +33,18 @@ class OllamaAgent(HostedAgent):
     default_url = "http://127.0.0.1:11434"
     url_advice = "Start it with `ollama serve`, or check its address"
 
-    def __init__(self, setup: BackendSettings) -> None:
-        if not setup.argument.strip():
+    def __init__(self, settings: BackendSettings) -> None:
+        if not settings.argument.strip():
             raise UsageError("`ollama:` needs a model, such as --agent ollama:qwen3. See `ollama list`.")
-        super().__init__(setup, setup.argument.strip())
+        super().__init__(settings, settings.argument.strip())
         self.model_advice = f"Get it with `ollama pull {self._model}`, or check its name"
-        self._facts: Facts | None = None
+        self._info: ModelInfo | None = None
         self._context = 0
 
     def diagnose(self) -> str:
         found = super().diagnose()
-        facts = self._learn(Request(role="", prompt="", timeout=CONNECT_TIMEOUT))
-        return f"{found}, with a context of up to {facts.context:,} tokens"
+        info = self._model_info(Request(role="", prompt="", timeout=CONNECT_TIMEOUT))
+        return f"{found}, with a context of up to {info.context:,} tokens"
 
     def _checked_address(self, url: str) -> str:
         """OLLAMA_HOST may be a bare host or port."""
@@ -62,35 +62,35 @@ class OllamaAgent(HostedAgent):
         url = self._url and self._url.rstrip("/").removesuffix("/v1")
         return ollama.Client(url or self.default_url, headers=headers, timeout=3 * CONNECT_TIMEOUT)
 
-    def _learn(self, request: Request) -> Facts:
-        if self._facts is None:
+    def _model_info(self, request: Request) -> ModelInfo:
+        if self._info is None:
             with self._translated(request):
                 shown = self._client.show(self._model)
-            info = shown.modelinfo or {}
-            context = number(info.get(f"{info.get('general.architecture')}.context_length"))
-            self._facts = Facts(context or _ASSUMED_CONTEXT, "thinking" in (shown.capabilities or ()))
-        return self._facts
+            metadata = shown.modelinfo or {}
+            context = number(metadata.get(f"{metadata.get('general.architecture')}.context_length"))
+            self._info = ModelInfo(context or _ASSUMED_CONTEXT, "thinking" in (shown.capabilities or ()))
+        return self._info
 
     def _answer(self, request: Request) -> Reply:
-        facts = self._learn(request)
+        info = self._model_info(request)
         guess = len(request.prompt.encode()) // BYTES_PER_TOKEN
-        room = self._setup.max_output_tokens or guess + _ROOM_TO_ANSWER + facts.thinks * _ROOM_TO_THINK
+        room = self._settings.max_output_tokens or guess + _ROOM_TO_ANSWER + info.thinks * _ROOM_TO_THINK
         wanted = guess + room
         while True:
             # Each new size makes Ollama load the model again, so the size only grows, and by doubling.
-            size = self._context = min(max(self._context, 1 << (wanted - 1).bit_length()), facts.context)
+            size = self._context = min(max(self._context, 1 << (wanted - 1).bit_length()), info.context)
             try:
-                return self._exchange(request, partial(self._talk, facts, size, room))
+                return self._exchange(request, partial(self._talk, info, size, room))
             except TooLongError:
-                if size >= facts.context:
+                if size >= info.context:
                     raise TooLongError(self._too_long(size)) from None
                 wanted = size * 2
 
-    def _talk(self, facts: Facts, size: int, room: int, pending: PartialReply) -> None:
+    def _talk(self, info: ModelInfo, size: int, room: int, pending: PartialReply) -> None:
         import httpx
         import ollama
 
-        request, effort = pending.request, self._setup.effort
+        request, effort = pending.request, self._settings.effort
         body: dict[str, Any] = {
             "model": self._model,
             "messages": [{"role": "user", "content": request.prompt}],
@@ -101,7 +101,7 @@ class OllamaAgent(HostedAgent):
         }
         if request.schema:
             body["format"] = for_grammar(request.schema)
-        if facts.thinks:
+        if info.thinks:
             body["think"] = _SWITCHES.get(effort.lower(), effort) if effort else True
         # `Client.chat` has no way to pass `truncate` and `shift`.
         timeout = httpx.Timeout(request.timeout, connect=CONNECT_TIMEOUT)

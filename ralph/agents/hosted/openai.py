@@ -45,10 +45,10 @@ class OpenAIAgent(HostedAgent):
     default_url = "https://api.openai.com/v1"
     model_advice = "Check the model's name, that the address ends in /v1"
 
-    def __init__(self, setup: BackendSettings) -> None:
-        if not setup.argument.strip():
+    def __init__(self, settings: BackendSettings) -> None:
+        if not settings.argument.strip():
             raise UsageError("`openai:` needs a model, such as --agent openai:gpt-6-luna.")
-        super().__init__(setup, setup.argument.strip())
+        super().__init__(settings, settings.argument.strip())
         self._at_openai = urlsplit(self._address).hostname == "api.openai.com"
         self.priced_as = ("openai" if self._at_openai else self._address, self._model)
         self._dialect = (
@@ -101,8 +101,8 @@ class OpenAIAgent(HostedAgent):
         optional = {
             "response_format": _response_format(dialect.format, request),
             "stream_options": {"include_usage": True} if dialect.asks_for_usage else None,
-            "reasoning_effort": self._setup.effort,
-            dialect.limit_field: self._setup.max_output_tokens,
+            "reasoning_effort": self._settings.effort,
+            dialect.limit_field: self._settings.max_output_tokens,
         }
         with self._client.chat.completions.create(
             model=self._model,

@@ -21,19 +21,19 @@ _finding = threading.Lock()
 class LocalAgent(Backend):
     reports_cost = True
 
-    def __init__(self, setup: BackendSettings) -> None:
+    def __init__(self, settings: BackendSettings) -> None:
         if importlib.util.find_spec("xllamacpp") is None:
             raise UsageError("`local` needs xllamacpp, which has no build for this machine. Use --agent ollama:MODEL.")
-        models.check_name(setup.argument, setup.cwd)
-        self.name = f"local:{setup.argument or models.DEFAULTS[setup.side][0]}"
-        self._setup = setup
+        models.check_name(settings.argument, settings.cwd)
+        self.name = f"local:{settings.argument or models.DEFAULTS[settings.side][0]}"
+        self._settings = settings
         self._stack = ExitStack()
         self._server: Server | None = None
         self._tiny = False
 
     def prepare(self, say: Callable[[str], None]) -> None:
         with _finding:  # the runs of a batch must not each download it
-            model = models.find_model(self._setup.argument, self._setup.side, self._setup.cwd, say)
+            model = models.find_model(self._settings.argument, self._settings.side, self._settings.cwd, say)
         self.name, self._tiny = f"local:{model.name}", model.name == models.TINY
         if self._tiny:
             say(f"{model.name} is a tiny model. It shows the mechanics only: do not trust its output.")
