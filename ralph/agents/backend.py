@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 
 from ralph.errors import AgentError, OutageError
@@ -26,15 +26,14 @@ def usage_of(error: AgentError) -> Usage:
     return error.usage or Usage()
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True)
 class BackendSettings:
-    """All that a back end is made from."""
+    """All that a back end is made from. An entry under `agents:` in the config gives all but `side` and `cwd`."""
 
-    argument: str = ""
-    """What follows the colon in the spec: a model, a path or a command."""
+    spec: str
     side: Side = "agent"
     """Decides the default model, so that the two sides differ."""
-    cwd: Path = field(default_factory=Path.cwd)
+    cwd: Path = Path()
     """Where the run was started."""
     base_url: str | None = None
     key_env: str | None = None
@@ -44,6 +43,11 @@ class BackendSettings:
     """Extra arguments for an agent CLI."""
     max_output_tokens: int | None = None
     """The longest reply that a model server may write."""
+
+    @property
+    def argument(self) -> str:
+        """What follows the colon in the spec: a model, a path or a command."""
+        return self.spec.strip().partition(":")[2]
 
 
 class Backend(ABC):

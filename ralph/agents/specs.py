@@ -1,68 +1,65 @@
 """From a spec such as `ollama:qwen3` to its back end, whose module is imported only then."""
 
-import importlib
 import os
-from dataclasses import dataclass, replace
-from pathlib import Path
+import pkgutil
+from collections.abc import Callable
+from dataclasses import dataclass
 
 from ralph.agents.backend import Backend, BackendSettings
 from ralph.errors import UsageError
-from ralph.protocol import Side
 from ralph.system.text import did_you_mean
-
-BACKENDS = {
-    "anthropic": "ralph.agents.hosted.anthropic:AnthropicAgent",
-    "openai": "ralph.agents.hosted.openai:OpenAIAgent",
-    "ollama": "ralph.agents.hosted.ollama:OllamaAgent",
-    "claude": "ralph.agents.clis.claude:ClaudeAgent",
-    "codex": "ralph.agents.clis.codex:CodexAgent",
-    "gemini": "ralph.agents.clis.gemini:GeminiAgent",
-    "opencode": "ralph.agents.clis.opencode:OpenCodeAgent",
-    "cmd": "ralph.agents.command:CommandAgent",
-    "local": "ralph.agents.local.agent:LocalAgent",
-}
 
 
 @dataclass(frozen=True)
-class NamedAgent:
-    """An entry under `agents:` in the config."""
+class BackendEntry:
+    path: str
+    """Its class, as `module:name`."""
+    settings: tuple[str, ...]
+    """The fields of `BackendSettings` that the config may give it."""
+    needs_trust: Callable[[BackendSettings], str | None] | None
+    """Says what it would run or load on this machine. None only for a back end that never does either."""
 
-    spec: str
-    base_url: str | None = None
-    key_env: str | None = None
-    effort: str | None = None
-    args: tuple[str, ...] = ()
-    max_output_tokens: int | None = None
 
-    def settings(self, side: Side, cwd: Path) -> BackendSettings:
-        return BackendSettings(
-            side=side, cwd=cwd, **{name: value for name, value in vars(self).items() if name != "spec"}
-        )
+def _starts_program(agent: BackendSettings) -> str:
+    return f"start `{' '.join((kind_of(agent.spec), *agent.args))}`"
+
+
+def _runs_command(agent: BackendSettings) -> str:
+    return f"run `{agent.argument.strip()}`"
+
+
+def _loads_model(agent: BackendSettings) -> str | None:
+    return f"fetch and load the model {agent.argument}" if agent.argument else None
+
+
+_SERVER = ("base_url", "key_env", "effort", "max_output_tokens")
+_CLI = ("base_url", "key_env", "effort", "args")
+BACKENDS = {
+    "anthropic": BackendEntry("ralph.agents.hosted.anthropic:AnthropicAgent", _SERVER, needs_trust=None),
+    "openai": BackendEntry("ralph.agents.hosted.openai:OpenAIAgent", _SERVER, needs_trust=None),
+    "ollama": BackendEntry("ralph.agents.hosted.ollama:OllamaAgent", _SERVER, needs_trust=None),
+    "claude": BackendEntry("ralph.agents.clis.claude:ClaudeAgent", _CLI, needs_trust=_starts_program),
+    "codex": BackendEntry("ralph.agents.clis.codex:CodexAgent", _CLI, needs_trust=_starts_program),
+    "gemini": BackendEntry("ralph.agents.clis.gemini:GeminiAgent", _CLI, needs_trust=_starts_program),
+    "opencode": BackendEntry("ralph.agents.clis.opencode:OpenCodeAgent", _CLI, needs_trust=_starts_program),
+    "cmd": BackendEntry("ralph.agents.command:CommandAgent", (), needs_trust=_runs_command),
+    "local": BackendEntry("ralph.agents.local.agent:LocalAgent", (), needs_trust=_loads_model),
+}
 
 
 def kind_of(spec: str) -> str:
     return spec.strip().partition(":")[0]
 
 
-def settings_of(kind: str) -> tuple[str, ...]:
-    """The fields of a `NamedAgent` that this kind of back end heeds."""
-    if ".hosted." in BACKENDS[kind]:
-        return ("base_url", "key_env", "effort", "max_output_tokens")
-    return ("base_url", "key_env", "effort", "args") if ".clis." in BACKENDS[kind] else ()
-
-
-def danger_of(agent: NamedAgent) -> str | None:
-    """What using the agent would do that needs the user's say-so, if someone else chose it."""
-    kind, _, argument = agent.spec.strip().partition(":")
-    if kind == "cmd":
-        return f"would run `{argument.strip()}`"
-    if kind == "local" and argument:
-        return f"would fetch and load the model {argument}"
-    sends = "your prompts" + (f" and the value of {agent.key_env}" if agent.key_env else "")
-    route = f"send {sends} to {agent.base_url or kind}" if agent.base_url or agent.key_env else None
-    if ".clis." in BACKENDS.get(kind, ""):
-        return f"would start `{' '.join((kind, *agent.args))}`" + (f" and {route}" if route else "")
-    return route and f"would {route}"
+def danger_of(agent: BackendSettings) -> str | None:
+    """What using the agent would do that needs the user's trust, if someone else chose it."""
+    kind, actions = kind_of(agent.spec), []
+    if (entry := BACKENDS.get(kind)) and entry.needs_trust and (action := entry.needs_trust(agent)):
+        actions.append(action)
+    if agent.base_url or agent.key_env:
+        key = f" and the value of {agent.key_env}" if agent.key_env else ""
+        actions.append(f"send your prompts{key} to {agent.base_url or kind}")
+    return f"would {' and '.join(actions)}" if actions else None
 
 
 def default_spec() -> str:
@@ -70,12 +67,10 @@ def default_spec() -> str:
     return "anthropic" if os.environ.get("ANTHROPIC_API_KEY", "").strip() else "local"
 
 
-def make_backend(spec: str, settings: BackendSettings) -> Backend:
-    kind, _, argument = spec.strip().partition(":")
+def make_backend(settings: BackendSettings) -> Backend:
+    kind = kind_of(settings.spec)
     if kind not in BACKENDS:
-        raise UsageError(
-            f"Unknown agent {spec!r}. {did_you_mean(kind, sorted(BACKENDS))} A shell command needs `cmd:` in front."
-        )
-    module, _, name = BACKENDS[kind].partition(":")
-    backend: Backend = getattr(importlib.import_module(module), name)(replace(settings, argument=argument))
+        hint = did_you_mean(kind, sorted(BACKENDS))
+        raise UsageError(f"Unknown agent {settings.spec!r}. {hint} A shell command needs `cmd:` in front.")
+    backend: Backend = pkgutil.resolve_name(BACKENDS[kind].path)(settings)
     return backend

@@ -1,12 +1,13 @@
 """Choosing the agents of a run, and refusing those that cannot do what it needs."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 
-from ralph.agents.backend import Backend, CustomAgent
+from ralph.agents.backend import Backend, BackendSettings, CustomAgent
 from ralph.agents.prices import PriceList
 from ralph.agents.roles import RoleAgents
-from ralph.agents.specs import BACKENDS, NamedAgent, danger_of, default_spec, kind_of, make_backend
+from ralph.agents.specs import BACKENDS, danger_of, default_spec, kind_of, make_backend
 from ralph.api.config import PRICES, Config, FromFile
 from ralph.api.options import Options
 from ralph.errors import UsageError
@@ -30,7 +31,7 @@ def choose_specs(options: Options, config: Config, roles: Mapping[str, Side], *,
     left_open = {side for side, chosen in sides.items() if chosen is None or isinstance(chosen, FromFile)}
     by_role = {role: spec for role, spec in config.roles.items() if roles.get(role) in left_open}
     for spec in by_role.values():
-        config.allow(danger_of(NamedAgent(spec)))
+        config.allow(danger_of(BackendSettings(spec)))
     return AgentSpecs(agent=agent, judge=judge, fallback=fallback, roles=by_role)
 
 
@@ -65,8 +66,7 @@ def backend_for(spec: str, side: Side, config: Config, cwd: Path) -> Backend:
         config.allow(danger_of(named))
     elif config.agents and kind_of(spec) not in BACKENDS:
         raise UsageError(f"Unknown agent {spec!r}. {did_you_mean(kind_of(spec), [*config.agents, *BACKENDS])}")
-    agent = named or NamedAgent(spec)
-    return make_backend(agent.spec, agent.settings(side, cwd))
+    return make_backend(replace(named or BackendSettings(spec), side=side, cwd=cwd))
 
 
 def check_agents(agents: RoleAgents, limits: Limits) -> None:

@@ -6,8 +6,9 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, TypeVar
 
+from ralph.agents.backend import BackendSettings
 from ralph.agents.prices import Price
-from ralph.agents.specs import NamedAgent, danger_of
+from ralph.agents.specs import danger_of
 from ralph.api.options import Options
 from ralph.api.trust import is_trusted, refusal
 from ralph.store.home import Home
@@ -35,7 +36,7 @@ class Config:
     sections: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
     roles: Mapping[str, str] = field(default_factory=dict)
     """An agent for single roles."""
-    agents: Mapping[str, NamedAgent] = field(default_factory=dict)
+    agents: Mapping[str, BackendSettings] = field(default_factory=dict)
     prices: Mapping[str, Price] = field(default_factory=dict)
 
     def fill(self, options: AnyOptions, loop: str) -> AnyOptions:
@@ -63,9 +64,11 @@ class Config:
     def dangers(self) -> list[str]:
         """All in the file that needs the user's trust."""
         found = [danger for settings in (self.common, *self.sections.values()) for danger in _dangers(settings, {})]
-        found += filter(None, (danger_of(NamedAgent(spec)) for spec in self.roles.values()))
+        found += filter(None, (danger_of(BackendSettings(spec)) for spec in self.roles.values()))
         found += filter(None, map(danger_of, self.agents.values()))
-        return list(dict.fromkeys([*found, *[PRICES] * bool(self.prices)]))
+        if self.prices:
+            found.append(PRICES)
+        return list(dict.fromkeys(found))
 
 
 def from_variables() -> dict[str, str]:
@@ -91,9 +94,9 @@ def _roles(home: Home) -> list[str]:
     return sorted({path.stem for folder in folders for path in folder.glob("*/*.md")} - {"shared"})
 
 
-def _dangers(settings: Mapping[str, Any], agents: Mapping[str, NamedAgent]) -> Iterator[str]:
+def _dangers(settings: Mapping[str, Any], agents: Mapping[str, BackendSettings]) -> Iterator[str]:
     for spec in (settings[side] for side in SIDES if side in settings):
-        if danger := danger_of(agents.get(spec) or NamedAgent(spec)):
+        if danger := danger_of(agents.get(spec) or BackendSettings(spec)):
             yield danger
     for command in settings.get("verify", ()):
         yield f"would run `{command}`"

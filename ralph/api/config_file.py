@@ -11,8 +11,9 @@ import msgspec
 import yaml
 
 from ralph import registry
+from ralph.agents.backend import BackendSettings
 from ralph.agents.prices import Price
-from ralph.agents.specs import BACKENDS, NamedAgent, kind_of, settings_of
+from ralph.agents.specs import BACKENDS, kind_of
 from ralph.api.options import Options, limits_of
 from ralph.errors import UsageError
 from ralph.store.records import Limits
@@ -93,7 +94,7 @@ class _Reader:
             raise UsageError(f"{where}: {str(error).replace('--' + name.replace('_', '-'), f'`{name}`')}") from None
         return value
 
-    def agent(self, name: str, where: str, node: yaml.Node) -> NamedAgent:
+    def agent(self, name: str, where: str, node: yaml.Node) -> BackendSettings:
         if name in BACKENDS or not re.fullmatch(r"\w[\w.-]*", name):
             raise UsageError(f"{where}: an agent cannot be named `{name}`. Use one word that is no back end's name.")
         found = {"spec": node.value} if isinstance(node, yaml.ScalarNode) else self.settings(node, _AGENT)
@@ -101,14 +102,14 @@ class _Reader:
         if kind not in BACKENDS:
             hint = did_you_mean(kind, sorted(BACKENDS))
             raise UsageError(f"{where}: `{name}` needs a `spec` that starts with a back end. {hint}")
-        if extra := sorted(found.keys() - {"spec", *settings_of(kind)}):
+        if extra := sorted(found.keys() - {"spec", *BACKENDS[kind].settings}):
             raise UsageError(f"{where}: `{extra[0]}` means nothing to a `{kind}` agent. Remove it from `{name}`.")
         variable = found.get("key_env", "UNUSED")
         if not (re.fullmatch("[A-Z_][A-Z0-9_]*", variable) or variable in os.environ):  # it may be the key: never shown
             raise UsageError(f"{where}: `key_env` of `{name}` must be the name of a variable, such as MY_API_KEY.")
         if found.get("max_output_tokens", 1) < 1:
             raise UsageError(f"{where}: `max_output_tokens` of `{name}` must be at least 1.")
-        return msgspec.convert(found, NamedAgent)
+        return msgspec.convert(found, BackendSettings)
 
     def price(self, model: str, where: str, node: yaml.Node) -> Price:
         rates = self.settings(node, _PRICE)

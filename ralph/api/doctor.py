@@ -11,11 +11,11 @@ from pathlib import Path
 
 import msgspec
 
-from ralph.agents.backend import Backend
+from ralph.agents.backend import Backend, BackendSettings
 from ralph.agents.prices import PriceList
 from ralph.agents.replies import read_reply
 from ralph.agents.schema import schema_of
-from ralph.agents.specs import NamedAgent, danger_of, default_spec, kind_of
+from ralph.agents.specs import danger_of, default_spec, kind_of
 from ralph.api.choose_agents import backend_for
 from ralph.api.config import SIDES, VARIABLES, Config, from_variables, load_config
 from ralph.api.trust import run_content, trust
@@ -125,14 +125,14 @@ def _agents(config: Config, flags: Mapping[str, str]) -> dict[tuple[str, Side], 
         named += [("agent", f"agents: {name}", name, True) for name in config.agents]
     found: dict[tuple[str, Side], tuple[str, bool]] = {}
     for side, label, spec, from_file in named:
-        has_default = ":" not in config.agents.get(spec, NamedAgent(spec)).spec
+        has_default = ":" not in config.agents.get(spec, BackendSettings(spec)).spec
         found.setdefault((spec, "judge" if side == "judge" and has_default else "agent"), (label, from_file))
     return found
 
 
 def _agent(spec: str, side: Side, config: Config, *, from_file: bool, say: Say | None) -> str:
     if from_file:
-        config.allow(danger_of(NamedAgent(spec)))
+        config.allow(danger_of(BackendSettings(spec)))
     backend = backend_for(spec, side, config, Path.cwd())
     prices = PriceList(config.prices)
     try:

@@ -40,7 +40,7 @@ class Played:
         steps = [(step, ANSWER) if isinstance(step, dict) or step in recorded(spec.partition(":")[0]) else step for step in script]  # fmt: skip
         self._stand_in = StandIn(box, spec.partition(":")[0], steps)
         monkeypatch.setenv("PATH", self._stand_in.path)
-        self.backend, self.shown, self._cwd = make_backend(spec, BackendSettings(**settings)), [], box.cwd
+        self.backend, self.shown, self._cwd = make_backend(BackendSettings(spec, **settings)), [], box.cwd
 
     def ask(self, prompt="Why?", **request):
         return self.backend.call(Request(role="answer", prompt=prompt, schema=SCHEMA, **request))
@@ -285,7 +285,7 @@ def test_a_program_that_refuses_its_arguments_is_fatal_and_a_crash_is_one_failed
 def test_a_missing_program_is_refused_before_a_run(box, monkeypatch, name):
     monkeypatch.setenv("PATH", str(box.temp))
     with pytest.raises(UsageError, match=f"npm install -g {PACKAGES[name][0]}"):
-        make_backend(name, BackendSettings())
+        make_backend(BackendSettings(name))
 
 
 @pytest.mark.parametrize(

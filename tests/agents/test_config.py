@@ -6,6 +6,7 @@ import shlex
 import pytest
 
 import ralph
+from ralph.agents.specs import BACKENDS, BackendEntry
 from ralph.api.doctor import allow
 from ralph.loops.drill.api import plan_one
 from tests.agents.asking import configure
@@ -101,6 +102,51 @@ def test_a_tracked_config_needs_leave_for_what_is_dangerous(box, settings, flags
     track(box)
     with pytest.raises(ralph.UsageError, match=r"came with a repository.*ralph doctor --trust"):
         agents_of(**flags)
+
+
+SERVERS, CLIS = ("anthropic", "openai", "ollama"), ("claude", "codex", "gemini", "opencode")
+URL = "http://127.0.0.1:9"
+DANGERS = [
+    *(({"spec": spec}, None) for kind in SERVERS for spec in (kind, f"{kind}:x")),
+    *(({"spec": f"{kind}:x", "effort": "low", "max_output_tokens": 9}, None) for kind in SERVERS),
+    *(({"spec": kind, "base_url": URL}, f"would send your prompts to {URL}") for kind in SERVERS),
+    *(({"spec": kind, "key_env": "K"}, f"would send your prompts and the value of K to {kind}") for kind in SERVERS),
+    *(({"spec": spec}, f"would start `{kind}`") for kind in CLIS for spec in (kind, f" {kind}:x")),
+    *(({"spec": kind, "effort": "low", "args": "-a b"}, f"would start `{kind} -a b`") for kind in CLIS),
+    *(
+        (
+            {"spec": kind, "base_url": URL, "key_env": "K"},
+            f"would start `{kind}` and send your prompts and the value of K to {URL}",
+        )
+        for kind in CLIS
+    ),
+    ({"spec": "cmd: touch x "}, "would run `touch x`"),
+    ({"spec": "cmd"}, "would run ``"),
+    ({"spec": "local"}, None),
+    ({"spec": "local:a/b"}, "would fetch and load the model a/b"),
+]
+UNHEEDED = [
+    *((kind, "args") for kind in SERVERS),
+    *((kind, "max_output_tokens") for kind in CLIS),
+    *((kind, name) for kind in ("cmd", "local") for name in ("base_url", "key_env", "effort", "args", "max_output_tokens")),
+]  # fmt: skip
+
+
+@pytest.mark.parametrize(("agent", "danger"), DANGERS)
+def test_what_each_back_end_needs_trust_for(box, agent, danger):
+    assert allow(configure(box, agents={"a": agent})) == ([danger] if danger else [])
+
+
+@pytest.mark.parametrize(("kind", "name"), UNHEEDED)
+def test_a_setting_that_a_back_end_does_not_heed_is_refused(box, kind, name):
+    with pytest.raises(ralph.UsageError, match=f"`{name}` means nothing to a `{kind}` agent"):
+        allow(configure(box, agents={"a": {"spec": kind, name: "1"}}))
+
+
+def test_every_back_end_says_whether_it_needs_trust():
+    assert set(BACKENDS) == {agent["spec"].strip().partition(":")[0] for agent, _ in DANGERS}
+    with pytest.raises(TypeError, match="needs_trust"):
+        BackendEntry("somewhere:NewAgent", ())
 
 
 def test_a_tracked_config_needs_no_leave_for_the_rest(box):

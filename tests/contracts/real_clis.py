@@ -46,9 +46,8 @@ def base_url(name, server):
 
 
 def backend(name, server, spec=None, **settings):
-    return make_backend(
-        spec or SPECS[name], BackendSettings(**{"base_url": base_url(name, server), "key_env": "TEST_KEY"} | settings)
-    )
+    aimed = {"base_url": base_url(name, server), "key_env": "TEST_KEY"}
+    return make_backend(BackendSettings(spec or SPECS[name], **aimed | settings))
 
 
 def plan_limit(name, reset):
