@@ -5,23 +5,25 @@ import re
 from ralph.errors import UsageError
 
 _UNITS = {
-    **dict.fromkeys(("ms",), 0.001),
+    "ms": 0.001,
     **dict.fromkeys(("s", "sec", "secs", "second", "seconds"), 1),
     **dict.fromkeys(("m", "min", "mins", "minute", "minutes"), 60),
     **dict.fromkeys(("h", "hr", "hrs", "hour", "hours"), 3600),
     **dict.fromkeys(("d", "day", "days"), 86400),
 }
-_PART = re.compile(r"([0-9]{1,12}(?:\.[0-9]{1,12})?|\.[0-9]{1,12}) *([a-z]+) *")
+_PART = re.compile(rf"(?<![0-9])([0-9]+(?:\.[0-9]+)?|\.[0-9]+) *({'|'.join(_UNITS)})(?![a-z]) *")
 _LONGEST = 365 * 86400
 
 
+def seconds_in(text: str) -> float:
+    """The sum of the durations in any text, such as `2h3m4s` or `2 days and 17 hours.`"""
+    return sum(float(number) * _UNITS[unit] for number, unit in _PART.findall(text.lower()))
+
+
 def parse_duration(text: str, name: str) -> float:
-    """Seconds. `name` is the setting to blame."""
-    rest, seconds = text.strip().lower(), 0.0
-    while (part := _PART.match(rest)) and part[2] in _UNITS:
-        seconds += float(part[1]) * _UNITS[part[2]]
-        rest = rest[part.end() :]
-    if rest or not 0 < seconds <= _LONGEST:
+    """Seconds, from a text that holds nothing else. `name` is the setting to blame."""
+    seconds = seconds_in(text)
+    if _PART.sub("", text.strip().lower()) or not 0 < seconds <= _LONGEST:
         raise UsageError(f"{name} must be a duration above zero with a unit, such as 90s, 10m or 1h30m, not {text!r}.")
     return seconds
 

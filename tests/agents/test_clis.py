@@ -183,6 +183,17 @@ def test_each_wording_of_a_codex_reset_is_read(play, wording, reset):
     assert caught.value.reset_at == pytest.approx(reset(), abs=30)
 
 
+@pytest.mark.parametrize(
+    ("wording", "wait"),
+    [("reset after 2h3m4s.", 7384), ("retry in 59.123456789s.", 59), ("retryDelayMs: 90000.5678900000001", 90)],
+)
+def test_each_wording_of_a_gemini_reset_is_read(play, wording, wait):
+    failure = {"type": "result", "status": "error", "error": {"message": f"Too many requests; {wording}"}}
+    with pytest.raises(OutageError) as caught:
+        play("gemini", events(failure, code=429 % 256)).ask()
+    assert caught.value.reset_at == pytest.approx(time.time() + wait, abs=30)
+
+
 def test_codex_is_ended_when_it_retries_an_answer_but_not_a_broken_websocket(play):
     def retry(why):
         return json.dumps({"type": "error", "message": f"Reconnecting... 1/5 ({why})"})

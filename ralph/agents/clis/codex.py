@@ -12,9 +12,10 @@ from typing import Any
 
 from ralph.agents.backend import BackendSettings
 from ralph.agents.clis.base import CliAgent, Launch, Program, flag
-from ralph.agents.clis.events import CallFailure, Cause, Event, EventReader, cause_of, number, seconds_in
+from ralph.agents.clis.events import CallFailure, Cause, Event, EventReader, cause_of, number
 from ralph.agents.schema import strict
 from ralph.protocol import Request
+from ralph.system.durations import seconds_in
 from ralph.system.files import read_if_there
 from ralph.system.process import Finished
 

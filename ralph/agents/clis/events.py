@@ -16,8 +16,6 @@ Event = Mapping[str, Any]
 
 _MOST_DENIED = 20
 _TARGETS = ("command", "file_path", "filePath", "pattern", "path", "dir_path", "url", "query", "description")
-_WAIT = re.compile(r"(\d+(?:\.\d+)?)\s*(d|h|ms|m|s)", re.I)
-_SECONDS = {"d": 86400, "h": 3600, "m": 60, "s": 1, "ms": 0.001}
 
 
 class Cause(Enum):
@@ -56,11 +54,6 @@ def cause_of(status: object, error: str) -> Cause:
     if status in (408, 409, 429):
         return Cause.OUTAGE
     return _STATUSES.get(status, Cause.FAILED) if isinstance(status, int) else Cause.FAILED
-
-
-def seconds_in(wait: str) -> float:
-    """Reads `2h3m4s` as well as `2 days 17 hours`."""
-    return sum(float(number) * _SECONDS[unit.lower()] for number, unit in _WAIT.findall(wait))
 
 
 def number(fields: object, name: str) -> int:

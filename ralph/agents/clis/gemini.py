@@ -8,9 +8,10 @@ from pathlib import Path
 from typing import Any
 
 from ralph.agents.clis.base import TYPED_SYSTEM_PROMPT, CliAgent, Launch, Program, flag, overlay
-from ralph.agents.clis.events import CallFailure, Cause, Event, EventReader, cause_of, describe, number, seconds_in
+from ralph.agents.clis.events import CallFailure, Cause, Event, EventReader, cause_of, describe, number
 from ralph.errors import FatalAgentError
 from ralph.protocol import Request
+from ralph.system.durations import seconds_in
 from ralph.system.process import Finished
 from ralph.system.text import MB, clip
 
