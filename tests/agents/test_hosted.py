@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import ralph
-from ralph.agents.hosted.errors import reset_time
+from ralph.agents.failures import reset_time
 from tests.agents.asking import YES, ask, configure, summary
 from tests.agents.hosted_rigs import (
     KEY,

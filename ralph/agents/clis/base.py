@@ -11,7 +11,8 @@ from pathlib import Path
 from typing import ClassVar
 
 from ralph.agents.backend import Backend, BackendSettings, UnreachableError
-from ralph.agents.clis.events import CallFailure, Cause, EventReader
+from ralph.agents.clis.events import CallFailure, EventReader
+from ralph.agents.failures import Cause
 from ralph.errors import AgentError, FatalAgentError, OutageError, UsageError
 from ralph.protocol import Reply, Request
 from ralph.system.durations import format_duration

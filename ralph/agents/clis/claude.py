@@ -6,7 +6,8 @@ from collections.abc import Callable
 from pathlib import Path
 
 from ralph.agents.clis.base import TYPED_SYSTEM_PROMPT, CliAgent, Launch, Program, flag
-from ralph.agents.clis.events import CallFailure, Cause, Event, EventReader, cause_of, describe, number
+from ralph.agents.clis.events import CallFailure, Event, EventReader, describe, number
+from ralph.agents.failures import Cause, cause_of
 from ralph.protocol import Request, Usage
 
 _ALIASES = {

@@ -12,7 +12,8 @@ from typing import Any
 
 from ralph.agents.backend import BackendSettings
 from ralph.agents.clis.base import CliAgent, Launch, Program, flag
-from ralph.agents.clis.events import CallFailure, Cause, Event, EventReader, cause_of, number
+from ralph.agents.clis.events import CallFailure, Event, EventReader, number
+from ralph.agents.failures import Cause, cause_of
 from ralph.agents.schema import strict
 from ralph.protocol import Request
 from ralph.system.durations import seconds_in

@@ -1,13 +1,12 @@
 """What a CLI's stream of JSON events comes to: a final message, its usage, or the failure that ended it."""
 
 import json
-import re
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass
-from enum import Enum, auto
 from typing import Any
 
+from ralph.agents.failures import Cause
 from ralph.protocol import Request, Usage
 from ralph.system.process import Finished
 from ralph.system.text import one_line
@@ -18,42 +17,11 @@ _MOST_DENIED = 20
 _TARGETS = ("command", "file_path", "filePath", "pattern", "path", "dir_path", "url", "query", "description")
 
 
-class Cause(Enum):
-    OUTAGE = auto()
-    UNREACHABLE = auto()
-    KEY = auto()
-    MODEL = auto()
-    CAP = auto()
-    CUT_OFF = auto()
-    REFUSED = auto()
-    FAILED = auto()
-
-
 @dataclass(frozen=True)
 class CallFailure:
     cause: Cause
     message: str
     reset_at: float | None = None
-
-
-# Services give these the status of something else: a spending cap comes as 429, and a bad key or model as 400.
-_DISGUISED = {
-    Cause.CAP: re.compile(r"insufficient_quota|spend_limit|spend(?:ing)? cap|credit balance", re.I),
-    Cause.KEY: re.compile(r"API[_ ]key[_ ](?:not valid|invalid|expired)", re.I),
-    Cause.MODEL: re.compile(r"model_not_found|\bmodel\b.{0,100}(?:not exist|not found|is not supported when)", re.I),
-}
-_STATUSES = {401: Cause.KEY, 402: Cause.CAP, 403: Cause.KEY, 404: Cause.MODEL}
-
-
-def cause_of(status: object, error: str) -> Cause:
-    """`error` is what the service said about a failed request, and never a model's words."""
-    if isinstance(status, int) and status >= 500:
-        return Cause.OUTAGE
-    if disguised := next((cause for cause, sign in _DISGUISED.items() if sign.search(error)), None):
-        return disguised
-    if status in (408, 409, 429):
-        return Cause.OUTAGE
-    return _STATUSES.get(status, Cause.FAILED) if isinstance(status, int) else Cause.FAILED
 
 
 def number(fields: object, name: str) -> int:

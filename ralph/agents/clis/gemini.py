@@ -8,7 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from ralph.agents.clis.base import TYPED_SYSTEM_PROMPT, CliAgent, Launch, Program, flag, overlay
-from ralph.agents.clis.events import CallFailure, Cause, Event, EventReader, cause_of, describe, number
+from ralph.agents.clis.events import CallFailure, Event, EventReader, describe, number
+from ralph.agents.failures import Cause, cause_of
 from ralph.errors import FatalAgentError
 from ralph.protocol import Request
 from ralph.system.durations import seconds_in

@@ -8,8 +8,8 @@ from pathlib import Path
 
 from ralph.agents.backend import BackendSettings
 from ralph.agents.clis.base import TYPED_SYSTEM_PROMPT, CliAgent, Launch, Program, flag, overlay
-from ralph.agents.clis.events import CallFailure, Cause, Event, EventReader, cause_of, describe, number
-from ralph.agents.hosted.errors import reset_time
+from ralph.agents.clis.events import CallFailure, Event, EventReader, describe, number
+from ralph.agents.failures import Cause, cause_of, reset_time
 from ralph.errors import UsageError
 from ralph.protocol import Request
 from ralph.system.process import Finished

@@ -6,7 +6,7 @@ from typing import Any
 
 from ralph.agents.backend import BackendSettings
 from ralph.agents.hosted.base import CONNECT_TIMEOUT, NO_KEY, HostedAgent, PartialReply, is_whole, number
-from ralph.agents.hosted.errors import Problem, RejectedError
+from ralph.agents.hosted.errors import ErrorResponse, RejectedError
 from ralph.agents.schema import unbounded
 from ralph.errors import UsageError
 from ralph.protocol import Reply, Request, Usage
@@ -110,13 +110,13 @@ class AnthropicAgent(HostedAgent):
                 f"the prompt and the reply do not fit the context of {self.name}, {pending.usage.tokens} tokens"
             )
 
-    def _problem(self, error: Exception) -> Problem | None:
+    def _error_response(self, error: Exception) -> ErrorResponse | None:
         import anthropic
 
         if not isinstance(error, anthropic.APIStatusError):
             return None
         message = str(error.api_message or error.body or "")
-        return Problem(error.status_code, message, (error.type, error.error_code), dict(error.response.headers))
+        return ErrorResponse(error.status_code, message, (error.type, error.error_code), dict(error.response.headers))
 
 
 def _blocks(request: Request) -> list[dict[str, Any]]:

@@ -11,7 +11,7 @@ from urllib.parse import urlsplit
 import msgspec
 
 from ralph.agents.backend import BYTES_PER_TOKEN, Backend, BackendSettings, UnreachableError, paid_for
-from ralph.agents.hosted.errors import Problem, classify
+from ralph.agents.hosted.errors import ErrorResponse, error_for
 from ralph.errors import AgentError, OutageError, UsageError
 from ralph.protocol import Reply, Request, Usage
 from ralph.system.durations import format_duration
@@ -112,7 +112,7 @@ class HostedAgent(Backend):
     def _answer(self, request: Request) -> Reply: ...
 
     @abstractmethod
-    def _problem(self, error: Exception) -> Problem | None:
+    def _error_response(self, error: Exception) -> ErrorResponse | None:
         """What the server said, if `error` is the SDK's report of that."""
 
     def _exchange(self, request: Request, talk: Callable[[PartialReply], None]) -> Reply:
@@ -135,8 +135,8 @@ class HostedAgent(Backend):
             raise self._translate(error, request) from None
 
     def _translate(self, error: Exception, request: Request) -> AgentError:
-        if problem := self._problem(error):
-            return classify(problem, self.name, self._key_advice(), f"{self.model_advice}, and {self._url_source}.")
+        if response := self._error_response(error):
+            return error_for(response, self.name, self._key_advice(), f"{self.model_advice}, and {self._url_source}.")
         # By name, since the SDKs use two HTTP libraries, with the same classes.
         cause = error.__cause__ or error
         kinds = {kind.__name__ for one in (error, cause) for kind in type(one).__mro__}

@@ -7,7 +7,7 @@ from typing import Any
 
 from ralph.agents.backend import BYTES_PER_TOKEN, BackendSettings
 from ralph.agents.hosted.base import CONNECT_TIMEOUT, NO_KEY, HostedAgent, PartialReply, number
-from ralph.agents.hosted.errors import Problem, TooLongError
+from ralph.agents.hosted.errors import ErrorResponse, TooLongError
 from ralph.agents.schema import for_grammar
 from ralph.errors import UsageError
 from ralph.protocol import Reply, Request, Usage
@@ -122,7 +122,7 @@ class OllamaAgent(HostedAgent):
     def _too_long(self, size: int) -> str:
         return f"the prompt does not fit the context of {self.name}, {size} tokens; use a model with a larger one"
 
-    def _problem(self, error: Exception) -> Problem | None:
+    def _error_response(self, error: Exception) -> ErrorResponse | None:
         import ollama
 
-        return Problem(error.status_code, str(error.error)) if isinstance(error, ollama.ResponseError) else None
+        return ErrorResponse(error.status_code, str(error.error)) if isinstance(error, ollama.ResponseError) else None

@@ -9,7 +9,7 @@ from urllib.parse import urlsplit
 
 from ralph.agents.backend import BackendSettings, UnreachableError, paid_for, usage_of
 from ralph.agents.hosted.base import CONNECT_TIMEOUT, NO_KEY, HostedAgent, PartialReply, is_whole, number
-from ralph.agents.hosted.errors import Problem, RejectedError
+from ralph.agents.hosted.errors import ErrorResponse, RejectedError
 from ralph.agents.schema import strict
 from ralph.errors import AgentError, UsageError
 from ralph.protocol import Reply, Request, Usage
@@ -119,7 +119,7 @@ class OpenAIAgent(HostedAgent):
                 if pending.unwanted:
                     break
 
-    def _problem(self, error: Exception) -> Problem | None:
+    def _error_response(self, error: Exception) -> ErrorResponse | None:
         import openai
 
         if not isinstance(error, openai.APIError) or isinstance(error, openai.APIConnectionError):
@@ -127,8 +127,8 @@ class OpenAIAgent(HostedAgent):
         body = error.body
         message = str((body.get("message") or body) if isinstance(body, dict) else body or "")
         if isinstance(error, openai.APIStatusError):
-            return Problem(error.status_code, message, (error.code, error.type), dict(error.response.headers))
-        return Problem(200, message, (error.code, error.type))
+            return ErrorResponse(error.status_code, message, (error.code, error.type), dict(error.response.headers))
+        return ErrorResponse(200, message, (error.code, error.type))
 
 
 def _response_format(form: str, request: Request) -> dict[str, Any] | None:
