@@ -2,6 +2,8 @@
 
 import json
 import socket
+import subprocess
+import sys
 import time
 
 import pytest
@@ -141,6 +143,26 @@ def test_a_form_that_the_server_rejects_is_not_sent_again(box, kind, field, stat
         ask(box, server.spec, max_rounds=2)
     assert box.verdicts() == ["YES", "YES"]
     assert [field in body for body in server.bodies] == [True] * rejected + [False, False]
+
+
+def test_anthropic_events_need_not_name_their_type(box):
+    untyped = ({name: value for name, value in event.items() if name != "type"} for event in anthropic_events(YES))
+    body = "".join(f"event: message\ndata: {json.dumps(event)}\n\n" for event in untyped)
+    with serving("anthropic", [Http(body, headers={"content-type": "text/event-stream"})]) as server:
+        outcome = ask(box, server.spec)
+    assert (box.verdicts(), outcome.usage.tokens) == (["YES"], 120)
+
+
+def test_no_sdk_is_loaded_until_its_agent_is_prepared():
+    script = f"""
+import sys
+from ralph.agents.backend import BackendSettings
+from ralph.agents.specs import make_backend
+for kind in {[*MODELS, "cmd"]}:
+    make_backend(BackendSettings(f"{{kind}}:x")).close()
+assert sys.modules.keys().isdisjoint({list(MODELS)})
+"""
+    subprocess.run([sys.executable, "-c", script], check=True)
 
 
 def test_a_schema_that_the_server_ignores_is_enforced_here(box):

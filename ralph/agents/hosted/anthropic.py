@@ -2,7 +2,8 @@
 
 import os
 import re
-from typing import Any
+from functools import cached_property, partial
+from typing import TYPE_CHECKING, Any, cast
 
 from ralph.agents.backend import BackendSettings
 from ralph.agents.hosted.base import CONNECT_TIMEOUT, NO_KEY, HostedAgent, PartialReply, is_whole, number
@@ -11,10 +12,12 @@ from ralph.agents.schema import unbounded
 from ralph.errors import UsageError
 from ralph.protocol import Reply, Request, Usage
 
+if TYPE_CHECKING:
+    import anthropic
+
 # Not Opus 5.6 as the judge: it turns away organisations that keep no data.
 DEFAULT_MODELS = {"agent": "claude-sonnet-5-6", "judge": "claude-opus-5-5"}
 
-_COUNTS = ("input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens", "output_tokens")
 _ABOUT_THE_SCHEMA = re.compile("output.config|format|schema|structured|grammar", re.I)
 
 
@@ -31,7 +34,8 @@ class AnthropicAgent(HostedAgent):
         if self._key_source == self.key_variable and not self._key() and os.environ.get("ANTHROPIC_AUTH_TOKEN"):
             self._key_source = "ANTHROPIC_AUTH_TOKEN"
 
-    def _connect(self) -> Any:
+    @cached_property
+    def _client(self) -> "anthropic.Anthropic":
         key = self._key() or (NO_KEY if self._url else None)
         import anthropic
 
@@ -47,22 +51,24 @@ class AnthropicAgent(HostedAgent):
             raise self._no_key()
         return client
 
-    def _answer(self, request: Request) -> Reply:
+    def call(self, request: Request) -> Reply:
         with_schema = self._takes_schema
         try:
-            return self._exchange(request, lambda pending: self._talk(pending, with_schema))
+            return self._exchange(request, partial(self._talk, with_schema))
         except RejectedError as error:
             if not (with_schema and _ABOUT_THE_SCHEMA.search(str(error))):
                 raise
-        reply = self._exchange(request, lambda pending: self._talk(pending, False))  # the prompt shows the schema too
+        reply = self._exchange(request, partial(self._talk, False))  # the prompt shows the schema too
         self._takes_schema = False
         return reply
 
-    def _talk(self, pending: PartialReply, with_schema: bool) -> None:
+    def _talk(self, with_schema: bool, pending: PartialReply) -> None:
         import anthropic
 
-        request = pending.request
-        output: dict[str, Any] = {"effort": self._settings.effort} if self._settings.effort else {}
+        request, effort = pending.request, self._settings.effort
+        output: anthropic.types.OutputConfigParam = (
+            {"effort": cast(Any, effort)} if effort else {}
+        )  # the server checks the level
         if request.schema and with_schema:
             output["format"] = {"type": "json_schema", "schema": unbounded(request.schema)}
         stream = self._client.messages.create(
@@ -74,38 +80,36 @@ class AnthropicAgent(HostedAgent):
             stream=True,
             timeout=anthropic.Timeout(request.timeout, connect=CONNECT_TIMEOUT),
         )
-        counts: dict[str, int] = {}
+        counts: dict[str, Any] = {}
         with stream:
             if is_whole(stream.response):
                 message = stream.response.json()
                 for block in message["content"]:
                     pending.add(block.get("text"), block.get("thinking"))
                 _count(pending, counts, message.get("usage"))
-                self._end(pending, message)
+                self._end(pending, anthropic.types.Message.construct(**message))
                 return
-            ended = False
             for typed in stream:
-                event = typed.to_dict(warnings=False)
+                # By its parts, since the SDK's classes would drop the text of an event that does not name its type.
+                event: dict[str, Any] = typed.to_dict(warnings=False)
                 part = event.get("delta") or event.get("content_block") or {}
                 pending.add(part.get("text"), part.get("thinking"))
                 _count(pending, counts, event.get("message", event).get("usage"))
                 if part.get("stop_reason"):
-                    ended = True
-                    self._end(pending, part)
-                elif counts:
+                    self._end(pending, anthropic.types.Message.construct(**part))
+                    return
+                if counts:
                     pending.usage = pending.usage_so_far()
-                if ended or pending.unwanted:
-                    break
+                if pending.unwanted:
+                    return
 
-    def _end(self, pending: PartialReply, message: dict[str, Any]) -> None:
-        reason = message.get("stop_reason")
-        if reason == "end_turn":
+    def _end(self, pending: PartialReply, message: "anthropic.types.Message") -> None:
+        if message.stop_reason == "end_turn":
             pending.flaw = None
-        elif reason == "refusal":
-            details = message.get("stop_details") or {}
-            pending.flaw = "refused"
-            pending.complaint = str(details.get("explanation") or details.get("category") or "no reason was given")
-        elif reason == "model_context_window_exceeded":
+        elif message.stop_reason == "refusal":
+            why = message.stop_details and (message.stop_details.explanation or message.stop_details.category)
+            pending.flaw, pending.complaint = "refused", str(why or "no reason was given")
+        elif message.stop_reason == "model_context_window_exceeded":
             pending.fail(
                 f"the prompt and the reply do not fit the context of {self.name}, {pending.usage.tokens} tokens"
             )
@@ -119,7 +123,7 @@ class AnthropicAgent(HostedAgent):
         return ErrorResponse(error.status_code, message, (error.type, error.error_code), dict(error.response.headers))
 
 
-def _blocks(request: Request) -> list[dict[str, Any]]:
+def _blocks(request: Request) -> "list[anthropic.types.TextBlockParam]":
     """The API refuses a block of nothing but white space."""
     shared, rest = request.prompt[: request.shared], request.prompt[request.shared :]
     if not (shared.strip() and rest.strip()):
@@ -127,9 +131,13 @@ def _blocks(request: Request) -> list[dict[str, Any]]:
     return [{"type": "text", "text": shared, "cache_control": {"type": "ephemeral"}}, {"type": "text", "text": rest}]
 
 
-def _count(pending: PartialReply, counts: dict[str, int], usage: dict[str, Any] | None) -> None:
+def _count(pending: PartialReply, counts: dict[str, Any], given: dict[str, Any] | None) -> None:
     """Counts are running totals, and each event gives only some of them."""
-    counts.update({name: found for name in _COUNTS if (found := number((usage or {}).get(name))) is not None})
-    if any(counts.values()):
-        fresh, read, written, output = (counts.get(name, 0) for name in _COUNTS)
-        pending.usage = Usage(fresh + read + written, output, cached_tokens=read, cache_write_tokens=written)
+    import anthropic
+
+    counts.update({name: value for name, value in (given or {}).items() if number(value) is not None})
+    usage = anthropic.types.Usage.construct(**counts)
+    read, written = usage.cache_read_input_tokens or 0, usage.cache_creation_input_tokens or 0
+    total, output = (usage.input_tokens or 0) + read + written, usage.output_tokens or 0
+    if total or output:
+        pending.usage = Usage(total, output, cached_tokens=read, cache_write_tokens=written)

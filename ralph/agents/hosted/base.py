@@ -5,18 +5,21 @@ from abc import abstractmethod
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Literal
 from urllib.parse import urlsplit
 
 import msgspec
 
 from ralph.agents.backend import BYTES_PER_TOKEN, Backend, BackendSettings, UnreachableError, paid_for
 from ralph.agents.hosted.errors import ErrorResponse, error_for
-from ralph.errors import AgentError, OutageError, UsageError
+from ralph.errors import AgentError, OutageError, RalphError, UsageError
 from ralph.protocol import Reply, Request, Usage
 from ralph.system.durations import format_duration
 from ralph.system.redaction import redact
 from ralph.system.text import MB, one_line
+
+if TYPE_CHECKING:
+    import httpx2
 
 NO_KEY = "none"
 """Sent to a server that has no key of its own, since the SDKs would otherwise send the vendor's."""
@@ -80,7 +83,6 @@ class HostedAgent(Backend):
         # The vendor's key is not for a server of another name, unless the config says so.
         self._key_source = settings.key_env or (None if settings.base_url else self.key_variable)
         self._address = self._checked_address(self._url or self.default_url)
-        self._client: Any = None
 
     @property
     def model(self) -> str:
@@ -93,23 +95,16 @@ class HostedAgent(Backend):
 
     def prepare(self, say: Callable[[str], None]) -> None:
         """Importing an SDK takes seconds, which must not count against a call's timeout."""
-        self._client = self._client or self._connect()
-
-    def call(self, request: Request) -> Reply:
-        self.prepare(lambda _: None)
-        return self._answer(request)
+        _ = self._client
 
     def close(self) -> None:
-        client, self._client = self._client, None
-        if client:
+        if client := vars(self).pop("_client", None):
             client.close()
 
+    @property
     @abstractmethod
-    def _connect(self) -> Any:
-        """The SDK's client."""
-
-    @abstractmethod
-    def _answer(self, request: Request) -> Reply: ...
+    def _client(self) -> object:
+        """The SDK's client, as a `cached_property` that imports the SDK."""
 
     @abstractmethod
     def _error_response(self, error: Exception) -> ErrorResponse | None:
@@ -129,7 +124,7 @@ class HostedAgent(Backend):
     def _translated(self, request: Request) -> Iterator[None]:
         try:
             yield
-        except AgentError:
+        except RalphError:
             raise
         except Exception as error:  # the SDKs pass on whatever a strange reply sets off inside them
             raise self._translate(error, request) from None
@@ -179,7 +174,7 @@ class HostedAgent(Backend):
         raise UsageError(f"{self._url_source} is not a web address. Give one such as {self.default_url}.")
 
 
-def is_whole(response: Any) -> bool:
+def is_whole(response: "httpx2.Response") -> bool:
     """Whether a server ignored the wish for a stream, and sent one JSON document."""
     kind = response.headers.get("content-type", "")
     if "html" in kind:

@@ -1,9 +1,11 @@
 """`ollama:MODEL`: Ollama's native API, the only one of its three that can size the context and forbid truncation."""
 
 import re
+from collections.abc import Generator
+from contextlib import closing
 from dataclasses import dataclass
-from functools import partial
-from typing import Any
+from functools import cached_property, partial
+from typing import TYPE_CHECKING, cast
 
 from ralph.agents.backend import BYTES_PER_TOKEN, BackendSettings
 from ralph.agents.hosted.base import CONNECT_TIMEOUT, NO_KEY, HostedAgent, PartialReply, number
@@ -12,10 +14,13 @@ from ralph.agents.schema import for_grammar
 from ralph.errors import UsageError
 from ralph.protocol import Reply, Request, Usage
 
+if TYPE_CHECKING:
+    import ollama
+
 _ROOM_TO_ANSWER = 2048
 _ROOM_TO_THINK = 8192
 _ASSUMED_CONTEXT = 131_072
-_SWITCHES = {"none": False, "off": False, "false": False, "on": True, "true": True}
+_SWITCHES: dict[str, bool | str] = {"none": False, "off": False, "false": False, "on": True, "true": True}
 
 
 @dataclass(frozen=True)
@@ -53,7 +58,8 @@ class OllamaAgent(HostedAgent):
             url = re.sub(r"^(http://(?:\[.*\]|[^:/]*))(/|$)", r"\1:11434\2", url)
         return super()._checked_address(url)
 
-    def _connect(self) -> Any:
+    @cached_property
+    def _client(self) -> "ollama.Client":
         key = self._key()
         import ollama
 
@@ -71,10 +77,10 @@ class OllamaAgent(HostedAgent):
             self._info = ModelInfo(context or _ASSUMED_CONTEXT, "thinking" in (shown.capabilities or ()))
         return self._info
 
-    def _answer(self, request: Request) -> Reply:
+    def call(self, request: Request) -> Reply:
         info = self._model_info(request)
         guess = len(request.prompt.encode()) // BYTES_PER_TOKEN
-        room = self._settings.max_output_tokens or guess + _ROOM_TO_ANSWER + info.thinks * _ROOM_TO_THINK
+        room = self._settings.max_output_tokens or guess + _ROOM_TO_ANSWER + (_ROOM_TO_THINK if info.thinks else 0)
         wanted = guess + room
         while True:
             # Each new size makes Ollama load the model again, so the size only grows, and by doubling.
@@ -90,23 +96,20 @@ class OllamaAgent(HostedAgent):
         import httpx
         import ollama
 
-        request, effort = pending.request, self._settings.effort
-        body: dict[str, Any] = {
-            "model": self._model,
-            "messages": [{"role": "user", "content": request.prompt}],
-            "options": {"num_ctx": size, "num_predict": room},
-            "stream": True,
-            "truncate": False,
-            "shift": False,
-        }
-        if request.schema:
-            body["format"] = for_grammar(request.schema)
-        if info.thinks:
-            body["think"] = _SWITCHES.get(effort.lower(), effort) if effort else True
-        # `Client.chat` has no way to pass `truncate` and `shift`.
+        request, effort = pending.request, self._settings.effort or "on"
+        chat = ollama._types.ChatRequest(
+            model=self._model,
+            messages=[ollama.Message(role="user", content=request.prompt)],
+            options=ollama.Options(num_ctx=size, num_predict=room),
+            stream=True,
+            format=for_grammar(request.schema) if request.schema else None,
+            think=_SWITCHES.get(effort.lower(), effort) if info.thinks else None,
+        )
+        # `Client.chat` has no way to pass these two.
+        body = chat.model_dump(exclude_none=True) | {"truncate": False, "shift": False}
         timeout = httpx.Timeout(request.timeout, connect=CONNECT_TIMEOUT)
         parts = self._client._request(ollama.ChatResponse, "POST", "/api/chat", json=body, stream=True, timeout=timeout)
-        try:
+        with closing(cast(Generator[ollama.ChatResponse, None, None], parts)):
             for part in parts:
                 pending.add(part.message.content, part.message.thinking)
                 if part.done:
@@ -116,8 +119,6 @@ class OllamaAgent(HostedAgent):
                         pending.fail(self._too_long(size))
                 if pending.unwanted:
                     break
-        finally:
-            parts.close()
 
     def _too_long(self, size: int) -> str:
         return f"the prompt does not fit the context of {self.name}, {size} tokens; use a model with a larger one"

@@ -3,8 +3,8 @@
 import math
 import re
 from dataclasses import dataclass, replace
-from functools import partial
-from typing import Any
+from functools import cached_property, partial
+from typing import TYPE_CHECKING, Any, cast
 from urllib.parse import urlsplit
 
 from ralph.agents.backend import BackendSettings, UnreachableError, paid_for, usage_of
@@ -14,6 +14,11 @@ from ralph.agents.schema import strict
 from ralph.errors import AgentError, UsageError
 from ralph.protocol import Reply, Request, Usage
 from ralph.store.records import add_usage
+
+if TYPE_CHECKING:
+    import openai
+    from openai.types.chat import ChatCompletionChunk
+    from openai.types.chat.completion_create_params import ResponseFormat
 
 # From the most that a server may enforce to the least. The prompt shows the schema, and the reply is checked here.
 _FORMATS = ("bounded schema", "schema", "json", "text")
@@ -55,7 +60,8 @@ class OpenAIAgent(HostedAgent):
             Dialect("schema", "max_completion_tokens") if self._at_openai else Dialect("bounded schema", "max_tokens")
         )
 
-    def _connect(self) -> Any:
+    @cached_property
+    def _client(self) -> "openai.OpenAI":
         key = self._key()
         if not key and not self._url:
             raise self._no_key()
@@ -63,7 +69,7 @@ class OpenAIAgent(HostedAgent):
 
         return openai.OpenAI(api_key=key or NO_KEY, base_url=self._url or self.default_url, max_retries=0)
 
-    def _answer(self, request: Request) -> Reply:
+    def call(self, request: Request) -> Reply:
         reply = self._negotiate(request)
         seen = reply.usage.input_tokens or 0
         if reply.flaw or self._at_openai or not _may_be_truncated(request.prompt, seen):
@@ -97,24 +103,22 @@ class OpenAIAgent(HostedAgent):
     def _talk(self, dialect: Dialect, pending: PartialReply) -> None:
         import openai
 
-        request = pending.request
-        optional = {
-            "response_format": _response_format(dialect.format, request),
-            "stream_options": {"include_usage": True} if dialect.asks_for_usage else None,
-            "reasoning_effort": self._settings.effort,
-            dialect.limit_field: self._settings.max_output_tokens,
-        }
+        request, limit = pending.request, self._settings.max_output_tokens or openai.omit
         with self._client.chat.completions.create(
             model=self._model,
             messages=[{"role": "user", "content": request.prompt}],
             stream=True,
             timeout=openai.Timeout(request.timeout, connect=CONNECT_TIMEOUT),
-            **{name: value for name, value in optional.items() if value},
+            response_format=_response_format(dialect.format, request) or openai.omit,
+            stream_options={"include_usage": True} if dialect.asks_for_usage else openai.omit,
+            reasoning_effort=cast(Any, self._settings.effort) or openai.omit,  # the server checks the level
+            max_tokens=limit if dialect.limit_field == "max_tokens" else openai.omit,
+            max_completion_tokens=limit if dialect.limit_field == "max_completion_tokens" else openai.omit,
         ) as stream:
-            whole = is_whole(stream.response)
-            for chunk in [stream.response.json()] if whole else (typed.to_dict(warnings=False) for typed in stream):
-                if chunk.get("error"):  # gateways send errors under the status 200
-                    raise openai.APIError("", stream.response.request, body=chunk["error"])
+            as_chunk = openai.types.chat.ChatCompletionChunk.construct
+            for chunk in [as_chunk(**stream.response.json())] if is_whole(stream.response) else stream:
+                if error := getattr(chunk, "error", None):  # gateways send errors under the status 200
+                    raise openai.APIError("", stream.response.request, body=error)
                 _read(chunk, pending)
                 if pending.unwanted:
                     break
@@ -131,7 +135,7 @@ class OpenAIAgent(HostedAgent):
         return ErrorResponse(200, message, (error.code, error.type))
 
 
-def _response_format(form: str, request: Request) -> dict[str, Any] | None:
+def _response_format(form: str, request: Request) -> "ResponseFormat | None":
     if request.schema is None or form == "text":
         return None
     if form == "json":
@@ -140,28 +144,31 @@ def _response_format(form: str, request: Request) -> dict[str, Any] | None:
     return {"type": "json_schema", "json_schema": {"name": "reply", "schema": schema, "strict": True}}
 
 
-def _read(chunk: dict[str, Any], pending: PartialReply) -> None:
-    for choice in (chunk.get("choices") or [])[:1]:
-        part = choice.get("delta") or choice.get("message") or {}
+def _read(chunk: "ChatCompletionChunk", pending: PartialReply) -> None:
+    """The SDK checks nothing: any field may be missing, and servers add their own."""
+    for choice in (chunk.choices or [])[:1]:
+        sent: dict[str, Any] = choice.to_dict(warnings=False)  # untyped, since this is where servers differ most
+        part = sent.get("delta") or sent.get("message") or {}
         content = part.get("content")
         if isinstance(content, list):
             content = "".join(block["text"] for block in content if block.get("type") == "text")
         pending.add(content, part.get("reasoning_content") or part.get("reasoning"))
-        if part.get("refusal") or choice.get("finish_reason") == "content_filter":
+        if part.get("refusal") or choice.finish_reason == "content_filter":
             pending.flaw = "refused"
             pending.complaint = pending.complaint + (part.get("refusal") or "") or "the server's content filter"
-        elif choice.get("finish_reason") and pending.flaw != "refused":
-            pending.flaw = None if choice["finish_reason"] in _FINISHED else "cut-off"
-    usage = chunk.get("usage") or {}
-    if prompt := number(usage.get("prompt_tokens")):  # no prompt has none: a server that says so does not count
-        details, cost = usage.get("prompt_tokens_details") or {}, usage.get("cost")
+        elif choice.finish_reason and pending.flaw != "refused":
+            pending.flaw = None if choice.finish_reason in _FINISHED else "cut-off"
+    usage = chunk.usage
+    if usage and (prompt := number(usage.prompt_tokens)):  # no prompt has none: a server that says so does not count
+        details, cost = usage.prompt_tokens_details, getattr(usage, "cost", None)
+        cached = (details and details.cached_tokens) or getattr(usage, "prompt_cache_hit_tokens", None)
         pending.usage = Usage(
             prompt,
             # Some servers count reasoning only in the total.
-            max(number(usage.get("completion_tokens")) or 0, (number(usage.get("total_tokens")) or 0) - prompt),
+            max(number(usage.completion_tokens) or 0, (number(usage.total_tokens) or 0) - prompt),
             cost if isinstance(cost, int | float) and math.isfinite(cost) and cost >= 0 else None,
-            cached_tokens=number(details.get("cached_tokens") or usage.get("prompt_cache_hit_tokens")) or 0,
-            cache_write_tokens=number(details.get("cache_write_tokens")) or 0,
+            cached_tokens=number(cached) or 0,
+            cache_write_tokens=number(details and details.cache_write_tokens) or 0,
         )
 
 
