@@ -4,6 +4,7 @@ import json
 import os
 import re
 import shlex
+import subprocess
 import tempfile
 from pathlib import Path
 
@@ -27,6 +28,13 @@ class CommandAgent(Backend):
         self.name = f"cmd:{settings.argument}"
         self._command = settings.argument
         self._started_in = settings.cwd
+
+    def diagnose(self) -> str:
+        """Looks for the command's first word, if it is a plain one, as the shell would."""
+        word = re.match(r"\s*([\w./+-]+)(?:\s|$)", self._command)
+        if word and subprocess.run(["/bin/sh", "-c", 'command -v "$1"', "sh", word[1]], capture_output=True).returncode:
+            raise UsageError(f"{self.name} cannot be run, since `{word[1]}` was not found. Check the command and PATH.")
+        return ""
 
     def call(self, request: Request) -> Reply:
         if request.schema is None:

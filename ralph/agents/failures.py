@@ -5,12 +5,16 @@ import math
 import re
 import time
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
 from enum import Enum, auto
 
-from ralph.errors import UsageError
+from ralph.agents.backend import UnreachableError
+from ralph.errors import AgentError, FatalAgentError, OutageError, UsageError
 from ralph.system.durations import parse_duration
+from ralph.system.redaction import redact
+from ralph.system.text import one_line
 
 
 class Cause(Enum):
@@ -24,6 +28,39 @@ class Cause(Enum):
     FAILED = auto()
 
 
+@dataclass(frozen=True)
+class ErrorResponse:
+    status: int
+    message: str
+    codes: tuple[object, ...] = ()
+    """The error's type and code, as far as it has them."""
+    headers: Mapping[str, str] = field(default_factory=dict)
+
+
+class RejectedError(AgentError):
+    """The server will not take the request in this form. It may take a plainer one."""
+
+
+class TooLongError(AgentError):
+    """The prompt does not fit the model's context."""
+
+
+# An error inside a stream arrives under the status 200, with only its type to go by.
+_STATUS_OF = {
+    "authentication_error": 401,
+    "invalid_api_key": 401,
+    "billing_error": 402,
+    "permission_error": 403,
+    "not_found_error": 404,
+    "model_not_found": 404,
+    "rate_limit_error": 429,
+    "rate_limit_exceeded": 429,
+    "api_error": 503,
+    "server_error": 503,
+    "timeout_error": 504,
+    "overloaded_error": 529,
+}
+_LONG_WORDS = re.compile("context.(?:length|size|window)|prompt is too long|request.too.large", re.I)
 _CAP_CODE = re.compile("spend_limit|insufficient_quota|billing|budget_exceeded|on_hold")
 # Providers give these causes the status of something else: a spending cap comes as 429, and a bad key or model as 400.
 # Of each pair, the second pattern is looser, and counts only for a bad request.
@@ -62,6 +99,32 @@ def cause_of(status: object, message: str, codes: Sequence[str] | None = None) -
     if "model_not_found" in (codes or ()):
         return Cause.MODEL
     return Cause.OUTAGE if status in (408, 409, 429) or status >= 500 else Cause.FAILED
+
+
+def error_for(response: ErrorResponse, name: str, key_advice: str, model_advice: str) -> AgentError:
+    """What ralph does about a server's error: wait, fail the call, or end the run."""
+    codes = [str(code) for code in response.codes if code]
+    status = response.status
+    if status < 400:
+        stated = (int(code) if re.fullmatch("[45][0-9][0-9]", code) else _STATUS_OF.get(code) for code in codes)
+        status = next(filter(None, stated), 400)
+    words = one_line(redact(response.message), 300).rstrip(".")
+    said = f"{status}: {words}" if words else str(status)
+    cause = cause_of(status, words, codes)
+    if cause is Cause.CAP:
+        return FatalAgentError(f"{name} has reached a spending cap ({said}). Raise it, then `ralph resume`.")
+    if cause is Cause.KEY:
+        why = f"({said})" if status == 403 else f"for its key (status {status})"  # its words may quote part of the key
+        return FatalAgentError(f"{name} was refused {why}. {key_advice}")
+    if cause is Cause.MODEL or status == 405:
+        return FatalAgentError(f"The server does not know {name} ({said}). {model_advice}")
+    if status == 413 or (status <= 500 and _LONG_WORDS.search(" ".join([words, *codes]))):
+        return TooLongError(f"the prompt does not fit the context of {name} ({said})")
+    if status == 500:
+        return UnreachableError(f"the server fails with {said}. See its log", reset_time(response.headers))
+    if cause is Cause.OUTAGE and status != 501:  # "not implemented" is about the form of the request
+        return OutageError(said, reset_time(response.headers))
+    return RejectedError(f"{name} rejected the request ({said})")
 
 
 def reset_time(headers: Mapping[str, str]) -> float | None:

@@ -45,8 +45,6 @@ class PriceList:
         return backend.reports_cost or (backend.reports_tokens and self._cost(backend, Usage(1, 1)) is not None)
 
     def override(self, backend: Backend) -> Price | None:
-        if not self.overrides:
-            return None
         names = (backend.name, backend.name.partition(":")[2], backend.model)
         return next((self.overrides[name] for name in names if name in self.overrides), None)
 

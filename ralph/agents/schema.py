@@ -8,17 +8,8 @@ import msgspec
 Schema = dict[str, Any]
 
 
-_made: dict[type, Schema] = {}
-
-
 def schema_of(reply: type) -> Schema:
     """Closed objects, with references written out."""
-    if reply not in _made:
-        _made[reply] = _make(reply)
-    return _made[reply]
-
-
-def _make(reply: type) -> Schema:
     whole = msgspec.json.schema(reply)
     definitions = whole.pop("$defs", {})
 

@@ -15,7 +15,7 @@ from ralph.protocol import Agent, Side
 from ralph.store.records import AgentSpecs, Limits
 from ralph.system.text import did_you_mean
 
-_OTHER_BOUNDS = "bound the run with --max-rounds or --time-box instead."
+_INSTEAD = "the run with --max-rounds or --time-box instead."
 
 
 def spec_of(agent: str | Agent) -> str:
@@ -72,12 +72,9 @@ def backend_for(spec: str, side: Side, config: Config, cwd: Path) -> Backend:
 def check_agents(agents: RoleAgents, limits: Limits) -> None:
     for backend in agents.backends():
         if limits.max_cost is not None and not agents.prices.knows(backend):
-            fix = "Give its price under `prices:` in config.yaml, or " if backend.reports_tokens else ""
-            advice = fix + _OTHER_BOUNDS if fix else _OTHER_BOUNDS.capitalize()
-            raise UsageError(f"--max-cost cannot hold, since the cost of {backend.name} is unknown. {advice}")
+            fix = "Give its price under `prices:` in config.yaml, or bound" if backend.reports_tokens else "Bound"
+            raise UsageError(f"--max-cost cannot hold, since the cost of {backend.name} is unknown. {fix} {_INSTEAD}")
         if limits.max_tokens is not None and not backend.reports_tokens:
-            raise UsageError(
-                f"--max-tokens cannot hold, since {backend.name} reports no tokens. {_OTHER_BOUNDS.capitalize()}"
-            )
+            raise UsageError(f"--max-tokens cannot hold, since {backend.name} reports no tokens. Bound {_INSTEAD}")
     if "work" in agents.roles:
         agents.require_editor("work")

@@ -1,8 +1,6 @@
 """`ralph doctor`: each thing that a run needs, checked, with the fix for what is wrong."""
 
 import os
-import re
-import subprocess
 import time
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
@@ -15,7 +13,7 @@ from ralph.agents.backend import Backend, BackendSettings
 from ralph.agents.prices import PriceList
 from ralph.agents.replies import read_reply
 from ralph.agents.schema import schema_of
-from ralph.agents.specs import danger_of, default_spec, kind_of
+from ralph.agents.specs import danger_of, default_spec
 from ralph.api.choose_agents import backend_for
 from ralph.api.config import SIDES, VARIABLES, Config, from_variables, load_config
 from ralph.api.trust import run_content, trust
@@ -136,7 +134,7 @@ def _agent(spec: str, side: Side, config: Config, *, from_file: bool, say: Say |
     backend = backend_for(spec, side, config, Path.cwd())
     prices = PriceList(config.prices)
     try:
-        found = [_find_program(backend.name) if kind_of(backend.name) == "cmd" else backend.diagnose()]
+        found = [backend.diagnose()]
         if backend.reports_tokens and not prices.knows(backend):
             found.append("no price is known, so --max-cost needs one under `prices:`")
         if say:
@@ -147,14 +145,6 @@ def _agent(spec: str, side: Side, config: Config, *, from_file: bool, say: Say |
     finally:
         backend.close()
     return "; ".join(filter(None, [backend.name, *found]))
-
-
-def _find_program(spec: str) -> str:
-    """The first word of a `cmd:` agent, if it is a plain one, as the shell would look for it."""
-    word = re.match(r"cmd:\s*([\w./+-]+)(?:\s|$)", spec)
-    if word and subprocess.run(["/bin/sh", "-c", 'command -v "$1"', "sh", word[1]], capture_output=True).returncode:
-        raise UsageError(f"{spec} cannot be run, since `{word[1]}` was not found. Check the command and PATH.")
-    return ""
 
 
 def _call(backend: Backend, prices: PriceList) -> str:
@@ -177,5 +167,6 @@ def _call(backend: Backend, prices: PriceList) -> str:
         raise RalphError(f'{backend.name} gave no usable reply: {answer.message}. It was asked for {{"ok": true}}.')
     usage = prices.apply(backend, reply.usage)
     spent = [count(usage.tokens, "token")] if usage.tokens else []
-    spent += [] if usage.cost_usd is None else [f"{'about ' * usage.estimated}${usage.cost_usd:.5f}"]
+    if usage.cost_usd is not None:
+        spent.append(f"{'about ' if usage.estimated else ''}${usage.cost_usd:.5f}")
     return ", ".join([f"answered in {format_duration(time.monotonic() - started)}", *spent])

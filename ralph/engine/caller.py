@@ -35,11 +35,10 @@ class Caller:
     _outages: Outages = field(default_factory=Outages, init=False)
     _warned: dict[str, object] = field(default_factory=dict, init=False)
 
-    def call(self, name: str, request: Request, wasted: Wasted | None = None) -> tuple[str, Reply]:
+    def call(self, name: str, request: Request, wasted: Wasted) -> tuple[str, Reply]:
         """Who answered, and the reply. A failed call is a flawed reply; what ends the run is raised."""
         choices = self.agents.playing(request.role)
         request = replace(request, family=self.clock.family, activity=lambda text: self._activity(name, text))
-        wasted = wasted or (lambda _, reply: self.budget.add(reply.usage))
         with self.clock.flight(name):
             while True:
                 backend, started = self._available(name, choices), time.time()

@@ -78,7 +78,8 @@ class CliAgent(Backend):
         self._flags = {arg.partition("=")[0] for arg in settings.args}
         if self._flags & {"--model", "-m"}:
             raise UsageError(f"Name the model as {program.name}:MODEL, not in `args`, so that ralph knows it.")
-        if settings.key_env and not os.environ.get(settings.key_env, "").strip():
+        self._key = os.environ.get(settings.key_env or "", "").strip()
+        if settings.key_env and not self._key:
             raise UsageError(f"{self.name} takes its key from {settings.key_env}, which is not set. Set it to the key.")
         if settings.effort and program.efforts and settings.effort not in program.efforts:
             known = ", ".join(program.efforts)
@@ -135,9 +136,6 @@ class CliAgent(Backend):
             reader.finish(done)
         return self._judge(request, reader, done)
 
-    def _key(self) -> str | None:
-        return os.environ.get(self._settings.key_env, "").strip() if self._settings.key_env else None
-
     def _user_args(self, typed: bool) -> list[str]:
         args, permissions = self._settings.args, self.program.permissions
         if not typed:
@@ -161,10 +159,9 @@ class CliAgent(Backend):
             return Reply(reader.text if reader.began else done.stdout, reader.usage, None, denied, transcript)
         if failure.cause is Cause.CUT_OFF:
             return Reply(reader.text or failure.message, reader.usage, "cut-off", denied, transcript)
-        if failure.cause is Cause.REFUSED:
-            return Reply(failure.message, reader.usage, "refused", denied, transcript)
-        if failure.cause is Cause.FAILED:
-            return Reply(failure.message, reader.usage, "failed", denied, transcript)
+        if failure.cause in (Cause.REFUSED, Cause.FAILED):
+            refused = failure.cause is Cause.REFUSED
+            return Reply(failure.message, reader.usage, "refused" if refused else "failed", denied, transcript)
         error = self._error(failure, reader)
         error.usage = reader.usage if reader.usage.tokens else None
         raise error

@@ -76,8 +76,8 @@ class ClaudeAgent(CliAgent):
             env["CLAUDE_CODE_NO_MODEL_FALLBACK"] = "1"  # or another model would answer under this one's name
         if self._settings.base_url:
             env["ANTHROPIC_BASE_URL"] = self._settings.base_url
-        if key := self._key():
-            env |= dict.fromkeys(self.program.key_variables) | {"ANTHROPIC_API_KEY": key}
+        if self._key:
+            env |= dict.fromkeys(self.program.key_variables) | {"ANTHROPIC_API_KEY": self._key}
         if request.schema is not None:
             args += [*_TYPED, "--json-schema", json.dumps(request.schema)]
             env["CLAUDE_CODE_DISABLE_ATTACHMENTS"] = "1"  # or @path reads that file, even with no tools

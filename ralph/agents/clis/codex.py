@@ -78,11 +78,8 @@ class CodexAgent(CliAgent):
     def __init__(self, settings: BackendSettings) -> None:
         super().__init__(settings)
         chosen = (_user_config() or {}).get("model")
-        if (
-            isinstance(chosen, str)
-            and not self._model
-            and self._flags.isdisjoint(("-p", "--profile", "-c", "--config"))
-        ):
+        overridden = self._model or self._flags & {"-p", "--profile", "-c", "--config"}
+        if isinstance(chosen, str) and not overridden:
             self._assumed, self.priced_as = chosen, ("openai", chosen)
 
     @property
@@ -107,7 +104,7 @@ class CodexAgent(CliAgent):
             elif isinstance(servers := theirs.get("mcp_servers"), dict):
                 settings["mcp_servers"] = {name: {"enabled": False} for name in servers}
         args += [part for name, value in settings.items() for part in ("-c", f"{name}={_toml(value)}")]
-        return Launch(args, {"CODEX_API_KEY": self._key()} if self._settings.key_env else {}, _CodexReader(request))
+        return Launch(args, {"CODEX_API_KEY": self._key} if self._key else {}, _CodexReader(request))
 
     def _provider(self, theirs: Mapping[str, Any]) -> dict[str, object]:
         """Retries are a setting of the provider, and the built-in one takes no settings: see `_CodexReader`."""

@@ -13,6 +13,7 @@ from ralph.agents.failures import Cause, cause_of
 from ralph.errors import FatalAgentError
 from ralph.protocol import Request
 from ralph.system.durations import seconds_in
+from ralph.system.files import read_if_there
 from ralph.system.process import Finished
 from ralph.system.text import MB, clip
 
@@ -64,8 +65,8 @@ class GeminiAgent(CliAgent):
         env = {"GEMINI_CLI_HOME": str(scratch / "home"), "GEMINI_CLI_NO_RELAUNCH": "1"}
         if self._settings.base_url:
             env["GOOGLE_GEMINI_BASE_URL"] = self._settings.base_url
-        if key := self._key():
-            env["GEMINI_API_KEY"] = key
+        if self._key:
+            env["GEMINI_API_KEY"] = self._key
         if typed:
             # @path needs no guard of its own: Gemini reads only within its folder, and that is empty.
             (scratch / "system.md").write_text(TYPED_SYSTEM_PROMPT)
@@ -163,24 +164,15 @@ class _GeminiReader(EventReader):
             self.failure = CallFailure(Cause.KEY, self._error or done.stderr.strip().rpartition("\n")[2])
         elif self._error is not None:
             self.failure = _failure(self._error, done)
-        elif self.ended and (cause := _FINISHES.get(self._last_finish())):
-            self.failure = CallFailure(cause, "the reply was stopped before its end")
-
-    def _last_finish(self) -> bytes:
-        last = b""
-        if self._log.exists():
-            with self._log.open("rb") as file:
-                tail = b""
-                while chunk := file.read(MB):
-                    last = (_FINISH.findall(tail + chunk) or [last])[-1]
-                    tail = chunk[-200:]
-        return last
+        elif self.ended:
+            reasons = _FINISH.findall(read_if_there(self._log) or b"")
+            if reasons and reasons[-1] in _FINISHES:
+                self.failure = CallFailure(_FINISHES[reasons[-1]], "the reply was stopped before its end")
 
 
 def _failure(message: str, done: Finished) -> CallFailure:
-    report = (
-        "".join(done.stderr.rpartition("Error when talking to Gemini API")[1:]) if message.startswith("[API") else ""
-    )
+    last_report = "".join(done.stderr.rpartition("Error when talking to Gemini API")[1:])
+    report = last_report if message.startswith("[API") else ""
     found = _STATUS.findall(report)
     # The exit code is the HTTP status modulo 256.
     cause = cause_of(int(found[-1]) if found else done.code + 256 if done.code >= 144 else None, message)

@@ -109,10 +109,8 @@ class _OpenCodeReader(EventReader):
         tokens, cost = step.get("tokens"), step.get("cost")
         cache = tokens.get("cache") if isinstance(tokens, dict) else None
         cached, stored = number(cache, "read"), number(cache, "write")
-        read, written = (
-            number(tokens, "input") + cached + stored,
-            number(tokens, "output") + number(tokens, "reasoning"),
-        )
+        read = number(tokens, "input") + cached + stored
+        written = number(tokens, "output") + number(tokens, "reasoning")
         known = cost if isinstance(cost, int | float) and cost > 0 else None
         if read or written:
             self.spend(read=read, written=written, cached=cached, stored=stored, cost=known)

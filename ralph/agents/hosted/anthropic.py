@@ -6,8 +6,8 @@ from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, cast
 
 from ralph.agents.backend import BackendSettings
+from ralph.agents.failures import ErrorResponse, RejectedError
 from ralph.agents.hosted.base import CONNECT_TIMEOUT, NO_KEY, HostedAgent, PartialReply, is_whole, number
-from ralph.agents.hosted.errors import ErrorResponse, RejectedError
 from ralph.agents.schema import unbounded
 from ralph.errors import UsageError
 from ralph.protocol import Reply, Request, Usage

@@ -2,8 +2,7 @@
 
 import os
 from abc import abstractmethod
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Literal
 from urllib.parse import urlsplit
@@ -11,8 +10,8 @@ from urllib.parse import urlsplit
 import msgspec
 
 from ralph.agents.backend import BYTES_PER_TOKEN, Backend, BackendSettings, UnreachableError, paid_for
-from ralph.agents.hosted.errors import ErrorResponse, error_for
-from ralph.errors import AgentError, OutageError, RalphError, UsageError
+from ralph.agents.failures import ErrorResponse, error_for
+from ralph.errors import AgentError, OutageError, UsageError
 from ralph.protocol import Reply, Request, Usage
 from ralph.system.durations import format_duration
 from ralph.system.redaction import redact
@@ -35,35 +34,32 @@ class PartialReply:
     usage: Usage = field(default_factory=Usage)
     complaint: str = ""
     """Stands in for the text of a reply that was refused or failed."""
-    _text: list[str] = field(default_factory=list)
-    _thoughts: list[str] = field(default_factory=list)
-    _size: int = 0
+    _text: str = ""
+    _thoughts: str = ""
 
     def add(self, text: str | None, thought: str | None = None) -> None:
-        self._text.append(text or "")
-        self._thoughts.append(thought or "")
-        self._size += len(text or "") + len(thought or "")
+        self._text += text or ""
+        self._thoughts += thought or ""
 
     @property
     def unwanted(self) -> bool:
         """Leaving the stream closes the connection, which tells the server to stop."""
-        return self._size > 2 * MB or self.request.cancelled()
+        return len(self._text) + len(self._thoughts) > 2 * MB or self.request.cancelled()
 
     def fail(self, complaint: str) -> None:
         self.flaw, self.complaint = "failed", complaint
 
     def reply(self) -> Reply:
-        text, thoughts = "".join(self._text), "".join(self._thoughts)
         if self.complaint:
-            return Reply(self.complaint, self.usage, self.flaw, transcript=thoughts + text)
-        return Reply(text, self.usage, self.flaw, transcript=thoughts)
+            return Reply(self.complaint, self.usage, self.flaw, transcript=self._thoughts + self._text)
+        return Reply(self._text, self.usage, self.flaw, transcript=self._thoughts)
 
     def usage_so_far(self) -> Usage:
         """With a guess at what servers count only at the end."""
-        if not self._size:
+        if not (size := len(self._text) + len(self._thoughts)):
             return self.usage
         read = self.usage.input_tokens or len(self.request.prompt.encode()) // BYTES_PER_TOKEN
-        written = max(self.usage.output_tokens or 0, self._size // BYTES_PER_TOKEN)
+        written = max(self.usage.output_tokens or 0, size // BYTES_PER_TOKEN)
         return msgspec.structs.replace(self.usage, input_tokens=read, output_tokens=written, estimated=True)
 
 
@@ -114,20 +110,10 @@ class HostedAgent(Backend):
         """One request. Whatever goes wrong after tokens were counted, their count is kept."""
         pending = PartialReply(request)
         try:
-            with self._translated(request):
-                talk(pending)
-        except AgentError as error:
-            raise paid_for(error, pending.usage_so_far()) from None
-        return pending.reply()
-
-    @contextmanager
-    def _translated(self, request: Request) -> Iterator[None]:
-        try:
-            yield
-        except RalphError:
-            raise
+            talk(pending)
         except Exception as error:  # the SDKs pass on whatever a strange reply sets off inside them
-            raise self._translate(error, request) from None
+            raise paid_for(self._translate(error, request), pending.usage_so_far()) from None
+        return pending.reply()
 
     def _translate(self, error: Exception, request: Request) -> AgentError:
         if response := self._error_response(error):

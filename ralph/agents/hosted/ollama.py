@@ -8,8 +8,8 @@ from functools import cached_property, partial
 from typing import TYPE_CHECKING, cast
 
 from ralph.agents.backend import BYTES_PER_TOKEN, BackendSettings
+from ralph.agents.failures import ErrorResponse, TooLongError
 from ralph.agents.hosted.base import CONNECT_TIMEOUT, NO_KEY, HostedAgent, PartialReply, number
-from ralph.agents.hosted.errors import ErrorResponse, TooLongError
 from ralph.agents.schema import for_grammar
 from ralph.errors import UsageError
 from ralph.protocol import Reply, Request, Usage
@@ -70,8 +70,10 @@ class OllamaAgent(HostedAgent):
 
     def _model_info(self, request: Request) -> ModelInfo:
         if self._info is None:
-            with self._translated(request):
+            try:
                 shown = self._client.show(self._model)
+            except Exception as error:
+                raise self._translate(error, request) from None
             metadata = shown.modelinfo or {}
             context = number(metadata.get(f"{metadata.get('general.architecture')}.context_length"))
             self._info = ModelInfo(context or _ASSUMED_CONTEXT, "thinking" in (shown.capabilities or ()))

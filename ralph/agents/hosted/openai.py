@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any, cast
 from urllib.parse import urlsplit
 
 from ralph.agents.backend import BackendSettings, UnreachableError, paid_for, usage_of
+from ralph.agents.failures import ErrorResponse, RejectedError
 from ralph.agents.hosted.base import CONNECT_TIMEOUT, NO_KEY, HostedAgent, PartialReply, is_whole, number
-from ralph.agents.hosted.errors import ErrorResponse, RejectedError
 from ralph.agents.schema import strict
 from ralph.errors import AgentError, UsageError
 from ralph.protocol import Reply, Request, Usage
