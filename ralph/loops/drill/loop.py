@@ -13,9 +13,10 @@ from ralph.loops.drill.replies import Answer
 from ralph.loops.drill.round import DrillRound, option, shared_values
 from ralph.loops.drill.rules import Move, Verdict
 from ralph.loops.drill.settings import DrillSettings
-from ralph.loops.drill.state import MOST_UNDOS, STATE, State, dump_state, load_state
+from ralph.loops.drill.state import MOST_UNDOS, State
 from ralph.loops.drill.tree import Node, Tree
 from ralph.loops.drill.tree_file import TREE, dump_tree, load_tree
+from ralph.loops.state_file import STATE, dump_state, load_state
 from ralph.protocol import Context, Ending, Loop, Round, Side, Status, Violation
 from ralph.search.passages import Passage
 from ralph.system.text import count, one_line
@@ -37,8 +38,8 @@ class Drill(Loop):
 
     def step(self, ctx: Context) -> Round:
         if ctx.round == 0:
-            return Round("START", self._settings.claim, {TREE: dump_tree(self._seedling()), STATE: dump_state(State())})
-        tree, state = load_tree(ctx.read(TREE)), load_state(ctx.read(STATE))
+            return Round("START", self._settings.claim, _files(self._seedling(), State()))
+        tree, state = load_tree(ctx.read(TREE)), load_state(ctx.read(STATE) or None, State)
         cursor = tree.cursor()
         if cursor is None:
             raise RalphError(f"{TREE} has no open leaf, so there is no round to play.")
@@ -68,7 +69,7 @@ class Drill(Loop):
         return Round(
             move.verdict,
             self._summary(move),
-            {TREE: dump_tree(latest), STATE: dump_state(State(spins, steps))},
+            _files(latest, State(spins, steps)),
             violations=[Violation(key, rules.LESSONS[key]) for key in played.violations],
             details=played.details,
             ending=ending,
@@ -113,3 +114,7 @@ class Drill(Loop):
 
     def _seedling(self) -> Tree:
         return Tree((Node(id=0, parent=None, claim=self._settings.claim),))
+
+
+def _files(tree: Tree, state: State) -> dict[str, str | bytes]:
+    return {TREE: dump_tree(tree), STATE: dump_state(state, compact=True)}

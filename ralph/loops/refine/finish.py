@@ -12,8 +12,9 @@ from ralph.loops.refine.scoring.decision import Rejection
 from ralph.loops.refine.scoring.scorer import RoundScorer
 from ralph.loops.refine.scoring.scores import Scorecard
 from ralph.loops.refine.scoring.selection import KEPT, Selector
-from ralph.loops.refine.settings import LOG, STATE, RefineSettings
-from ralph.loops.refine.state import FinalScores, State, dump_state, load_state
+from ralph.loops.refine.settings import LOG, RefineSettings
+from ralph.loops.refine.state import FinalScores, State
+from ralph.loops.state_file import STATE, dump_state, load_state
 from ralph.protocol import Context, Ending, Halt, Status
 from ralph.workspace.onefile.commands import CommandRunner
 from ralph.workspace.onefile.draft import Draft
@@ -28,7 +29,7 @@ def close(ctx: Context, settings: RefineSettings, commands: CommandRunner, endin
             commands.file.append_beside(LOG, partial(log.addition, ctx.read(LOG), settings, ctx.run))
         except (RalphError, OSError) as error:
             ctx.say(f"{LOG} beside the file was not updated, but the run folder has it. {explain(error)}", warning=True)
-    state, copy, original = load_state(ctx.read(STATE)), ctx.read(settings.copy), ctx.read(settings.original)
+    state, copy, original = load_state(ctx.read(STATE), State), ctx.read(settings.copy), ctx.read(settings.original)
     if not (state.card and state.start and copy and original):
         return {}
     draft = Draft.of(copy)

@@ -13,9 +13,10 @@ from ralph.loops.refine.markdown import find_scope
 from ralph.loops.refine.round import RefineRound
 from ralph.loops.refine.scoring.scorer import grade_values
 from ralph.loops.refine.scoring.scores import Scorecard, figure, score_text
-from ralph.loops.refine.settings import LOG, STATE, RefineSettings
-from ralph.loops.refine.state import State, dump_state, load_state
+from ralph.loops.refine.settings import LOG, RefineSettings
+from ralph.loops.refine.state import State
 from ralph.loops.refine.writing.prompt_values import writer_values
+from ralph.loops.state_file import STATE, dump_state, load_state
 from ralph.protocol import Context, Ending, Loop, Round, Side
 from ralph.workspace.onefile.commands import CommandRunner, CommandSettings
 from ralph.workspace.onefile.draft import Draft
@@ -58,7 +59,7 @@ class Refine(Loop):
             return RefineRound(ctx, self._settings, self._commands).play()
 
     def done(self, ctx: Context) -> str | None:
-        state, metric = load_state(ctx.read(STATE)), self._checklist.metric
+        state, metric = load_state(ctx.read(STATE), State), self._checklist.metric
         if not (state.goal_met and state.card) or state.replaces:
             return None
         goal = figure(metric.goal or 0) if metric else self._checklist.goal
@@ -69,7 +70,7 @@ class Refine(Loop):
             return close(ctx, self._settings, self._commands, ending)
 
     def result(self, ctx: Context) -> Mapping[str, Any]:
-        state, checklist = load_state(ctx.read(STATE)), self._checklist
+        state, checklist = load_state(ctx.read(STATE), State), self._checklist
         card = final_card(state)
         result = {
             "start_score": state.start.score(checklist) if state.start else None,
@@ -115,7 +116,7 @@ class Refine(Loop):
         """The user's file is left alone until the fork is resumed."""
         copy = self._settings.copy
         parents = None if now[copy] == then[copy] else Draft.of(now[copy]).digest
-        return {**then, STATE: dump_state(replace(load_state(then.get(STATE)), replaces=parents))}
+        return {**then, STATE: dump_state(replace(load_state(then.get(STATE), State), replaces=parents))}
 
 
 def final_card(state: State) -> Scorecard | None:

@@ -14,10 +14,11 @@ from ralph.loops.refine.scoring.decision import Rejection, Ruling, Verdict, lost
 from ralph.loops.refine.scoring.scorer import RoundScorer
 from ralph.loops.refine.scoring.scores import Scorecard, delta_text, score_text, size_of
 from ralph.loops.refine.scoring.selection import KEPT, Selector
-from ralph.loops.refine.settings import LOG, STATE, RefineSettings
-from ralph.loops.refine.state import Attempt, Details, Extent, Rejected, dump_state, load_state
+from ralph.loops.refine.settings import LOG, RefineSettings
+from ralph.loops.refine.state import Attempt, Details, Extent, Rejected, State
 from ralph.loops.refine.writing import new_facts
 from ralph.loops.refine.writing.candidates import SHRUNK, Candidate, Writers
+from ralph.loops.state_file import STATE, dump_state, load_state
 from ralph.protocol import Context, Ending, Round, Status, Violation
 from ralph.system.text import clip, one_line
 from ralph.workspace.onefile.commands import CommandRunner
@@ -32,7 +33,7 @@ _SUPERSEDED = Ruling(Verdict.SUPERSEDED, "the file was edited during the round, 
 class RefineRound:
     def __init__(self, ctx: Context, settings: RefineSettings, commands: CommandRunner) -> None:
         self._ctx, self._settings, self._checklist, self._file = ctx, settings, settings.checklist, commands.file
-        self._state = replace(load_state(ctx.read(STATE)), closing=None)
+        self._state = replace(load_state(ctx.read(STATE), State), closing=None)
         self._copy = Draft.of(copy) if (copy := ctx.read(settings.copy)) is not None else None
         self._draft = self._reread()
         self._sources = sources_of(ctx, settings)

@@ -5,8 +5,8 @@ from pathlib import Path
 import msgspec
 
 from ralph.loops.refine.criteria.model import Checklist
+from ralph.loops.state_file import STATE
 
-STATE = "state.json"
 LOG = "refinement_log.md"
 
 _TAKEN = {STATE, LOG, "run.json", "resumed.json", "events.jsonl", "outcome.json", "rounds", "endings"}

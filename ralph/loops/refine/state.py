@@ -1,13 +1,9 @@
 """`state.json`, and what each round keeps in its `round.json`."""
 
-import json
-
 import msgspec
 
-from ralph.errors import RalphError
 from ralph.loops.refine.scoring.decision import Verdict
 from ralph.loops.refine.scoring.scores import CriterionScore, Scorecard
-from ralph.loops.refine.settings import STATE
 
 
 class Attempt(msgspec.Struct, frozen=True, kw_only=True):
@@ -95,15 +91,3 @@ class State(msgspec.Struct, frozen=True, kw_only=True):
     replaces: str | None = None
     """In a new fork, the digest of the parent run's version, which gives way to the fork's."""
     closing: FinalScores | None = None
-
-
-def dump_state(state: State) -> bytes:
-    return msgspec.json.format(msgspec.json.encode(state), indent=2) + b"\n"
-
-
-def load_state(data: bytes | None) -> State:
-    try:
-        return msgspec.convert(json.loads(b"{}" if data is None else data), State)
-    except (ValueError, RecursionError, msgspec.ValidationError) as error:
-        where = f"{STATE}, line {error.lineno}" if isinstance(error, json.JSONDecodeError) else STATE
-        raise RalphError(f"{where}: {error}. Undo that edit, then run `ralph resume`.") from None

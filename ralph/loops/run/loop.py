@@ -11,11 +11,12 @@ from ralph.loops.run import prompt_values
 from ralph.loops.run.effects import Effects, Records, Start, StartingState
 from ralph.loops.run.round import CodingRound, done_reason, score_of
 from ralph.loops.run.settings import RunSettings
-from ralph.loops.run.state import STATE, Details, State, Verdict, dump_state, load_state
+from ralph.loops.run.state import Details, State, Verdict
 from ralph.loops.run.tasks import backlog
 from ralph.loops.run.tasks.backlog import Entry
 from ralph.loops.run.tasks.task import Task
 from ralph.loops.run.verification import Verification, every_command
+from ralph.loops.state_file import STATE, dump_state, load_state
 from ralph.protocol import Context, Ending, Loop, Round, Side
 from ralph.workspace.project.revert import revert_to
 
@@ -37,7 +38,7 @@ class CodingLoop(Loop):
     def step(self, ctx: Context) -> Round:
         if ctx.round == 0:
             return self._set_up(ctx)
-        stored = load_state(ctx.read(STATE))
+        stored = load_state(ctx.read(STATE), State)
         # Keyed by the visit, so that after a crash the project is looked at again before the round goes on.
         start = ctx.effect("start", Start, lambda: self._effects.start(ctx, stored), key=self._effects.visit)
         state = replace(stored, round=ctx.round, forked_at=None, done="", verified=False)
@@ -49,13 +50,13 @@ class CodingLoop(Loop):
         return CodingRound(ctx, self._settings, self._effects, state, start).play(entries, backlog.choose(entries))
 
     def done(self, ctx: Context) -> str | None:
-        state = load_state(ctx.read(STATE))
+        state = load_state(ctx.read(STATE), State)
         if state.done and state.tasks:
             return None if backlog.required(backlog.adopt(state.tasks, self._effects.tasks(ctx.run))) else state.done
         return state.done or None
 
     def result(self, ctx: Context) -> Mapping[str, Any]:
-        state = self._blank(ctx) if ctx.read(STATE) is None else load_state(ctx.read(STATE))
+        state = self._blank(ctx) if ctx.read(STATE) is None else load_state(ctx.read(STATE), State)
         return {"verified": state.verified, "branch": state.branch, "tasks": backlog.counts(state.tasks)}
 
     def samples(self) -> Sequence[tuple[str, Mapping[str, Any]]]:
@@ -80,12 +81,12 @@ class CodingLoop(Loop):
 
     def finish(self, ctx: Context, ending: Ending) -> Mapping[str, str | bytes]:
         if (data := ctx.read(STATE)) is not None:
-            self._effects.clear_away(ctx, load_state(data), ctx.round + 1)
+            self._effects.clear_away(ctx, load_state(data, State), ctx.round + 1)
         return {}
 
     @contextmanager
     def revert(self, run: str, to: int, now: Files, then: Files, *, force: bool) -> Iterator[Files]:
-        current, wanted = load_state(now.get(STATE)), load_state(then.get(STATE))
+        current, wanted = load_state(now.get(STATE), State), load_state(then.get(STATE), State)
         with self._effects.hold(run):
             self._effects.abandon(run, current, current.round + 1)
             work = self._effects.attached(run, current)
@@ -97,9 +98,9 @@ class CodingLoop(Loop):
 
     def fork(self, run: str, new_run: str, at: int, now: Files, then: Files) -> Files:
         worktree = str(self._effects.top(new_run)) if self._settings.worktree else ""
-        state = replace(load_state(then.get(STATE)), round=at, branch=f"ralph/{new_run}", worktree=worktree)
+        state = replace(load_state(then.get(STATE), State), round=at, branch=f"ralph/{new_run}", worktree=worktree)
         # Whether it is done is decided anew, on its own branch.
-        state = replace(state, forked_at=load_state(now.get(STATE)).change, done="", verified=False)
+        state = replace(state, forked_at=load_state(now.get(STATE), State).change, done="", verified=False)
         return {**then, STATE: dump_state(state)}
 
     def _blank(self, ctx: Context) -> State:

@@ -8,11 +8,12 @@ from ralph.loops.run.effects import Changes, Committed, Effects, Start
 from ralph.loops.run.final_message import unwrap
 from ralph.loops.run.prompt_values import LESSONS, listed
 from ralph.loops.run.settings import RunSettings
-from ralph.loops.run.state import STATE, Details, State, Verdict, dump_state
+from ralph.loops.run.state import Details, State, Verdict
 from ralph.loops.run.tasks import backlog
 from ralph.loops.run.tasks.backlog import Entry, Observed
 from ralph.loops.run.tasks.task import Task
 from ralph.loops.run.verification import Verification, every_command, outcome_of
+from ralph.loops.state_file import STATE, dump_state
 from ralph.protocol import Context, Ending, Failure, Round, Status, Violation
 from ralph.system.text import one_line
 

@@ -4,10 +4,8 @@ from enum import StrEnum
 
 import msgspec
 
-from ralph.errors import RalphError
 from ralph.loops.run.tasks.backlog import Entry
 
-STATE = "state.json"
 DIFF = "changes.diff"
 """In a round's folder: what the round committed in the project."""
 
@@ -80,16 +78,3 @@ class Details(msgspec.Struct, kw_only=True, omit_defaults=True):
     reverted: bool = False
     set_aside: list[str] = []
     """Refs in the project that hold work which was undone."""
-
-
-def dump_state(state: State) -> bytes:
-    return msgspec.json.format(msgspec.json.encode(state), indent=2) + b"\n"
-
-
-def load_state(data: bytes | None) -> State:
-    try:
-        return msgspec.json.decode(data or b"", type=State)
-    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
-        _, said, offset = str(error).rpartition("(byte ")
-        line = (data or b"")[: int(offset.rstrip(")"))].count(b"\n") + 1 if said and offset[:-1].isdigit() else 1
-        raise RalphError(f"{STATE}, line {line}: {error}. Put that right, then run `ralph resume`.") from None

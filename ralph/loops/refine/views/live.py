@@ -1,14 +1,15 @@
 """The score and the criteria, as rows for the live view."""
 
 from ralph.loops.refine.scoring.scores import figure, score_text
-from ralph.loops.refine.settings import STATE, RefineSettings
-from ralph.loops.refine.state import load_state
+from ralph.loops.refine.settings import RefineSettings
+from ralph.loops.refine.state import State
+from ralph.loops.state_file import STATE, load_state
 from ralph.store.folder import RunFolder
 from ralph.views.live.rows import Board, Row
 
 
 def board(folder: RunFolder) -> Board:
-    settings, state = folder.settings(RefineSettings), load_state(folder.read(STATE))
+    settings, state = folder.settings(RefineSettings), load_state(folder.read(STATE), State)
     checklist, metric, start, card = settings.checklist, settings.checklist.metric, state.start, state.card
     if not (start and card):
         return Board(settings.name, [Row("·", criterion.wording) for criterion in checklist.scored])

@@ -10,9 +10,10 @@ from ralph.loops.refine.criteria.model import Criterion
 from ralph.loops.refine.loop import final_card
 from ralph.loops.refine.scoring.decision import Verdict
 from ralph.loops.refine.scoring.scores import Scorecard, figure, score_text
-from ralph.loops.refine.settings import STATE, RefineSettings
-from ralph.loops.refine.state import Attempt, Details, load_state
+from ralph.loops.refine.settings import RefineSettings
+from ralph.loops.refine.state import Attempt, Details, State
 from ralph.loops.refine.views.chart import Chart, Point
+from ralph.loops.state_file import STATE, load_state
 from ralph.store.folder import round_folder
 from ralph.store.journal import JournalReader
 from ralph.store.records import Event
@@ -44,7 +45,7 @@ class RefineReport(Report):
         super().__init__(run)
         self.settings = run.folder.settings(RefineSettings)
         self.checklist, self.metric = self.settings.checklist, self.settings.checklist.metric
-        self.state = run.state_file(STATE, load_state)
+        self.state = run.state_file(STATE, lambda data: load_state(data, State))
         self.start, self.final = self.state.start or Scorecard(), final_card(self.state) or Scorecard()
         self.details = run.details(Details)
         self.score_name = (self.metric.name or "metric") if self.metric else "score"

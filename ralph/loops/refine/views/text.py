@@ -11,8 +11,9 @@ from ralph.loops.refine.loop import final_card
 from ralph.loops.refine.scoring import scores
 from ralph.loops.refine.scoring.decision import meets_goal
 from ralph.loops.refine.scoring.scores import Scorecard
-from ralph.loops.refine.settings import STATE, RefineSettings
-from ralph.loops.refine.state import State, load_state
+from ralph.loops.refine.settings import RefineSettings
+from ralph.loops.refine.state import State
+from ralph.loops.state_file import STATE, load_state
 from ralph.store.folder import RunFolder
 from ralph.store.records import Outcome
 from ralph.system.text import count, one_line
@@ -36,7 +37,7 @@ class Standing:
 
 
 def read_standing(folder: RunFolder) -> Standing:
-    state = load_state(folder.read(STATE))
+    state = load_state(folder.read(STATE), State)
     return Standing(folder.settings(RefineSettings), state, state.start, final_card(state))
 
 

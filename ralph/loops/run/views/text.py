@@ -8,10 +8,11 @@ import msgspec
 from ralph.errors import RalphError
 from ralph.loops.run.prompt_values import listed
 from ralph.loops.run.settings import RunSettings
-from ralph.loops.run.state import DIFF, STATE, Details, State, VerifyResult, load_state
+from ralph.loops.run.state import DIFF, Details, State, VerifyResult
 from ralph.loops.run.tasks import backlog
 from ralph.loops.run.tasks.backlog import Entry
 from ralph.loops.run.verification import outcome_of
+from ralph.loops.state_file import STATE, load_state
 from ralph.store.folder import RunFolder, round_folder
 from ralph.system.text import count, one_line
 from ralph.views.text import shell_path
@@ -20,7 +21,7 @@ _MOST_TASKS = 30
 
 
 def state_of(folder: RunFolder) -> State:
-    return load_state(folder.read(STATE))
+    return load_state(folder.read(STATE), State)
 
 
 def details_of(folder: RunFolder, number: int) -> Details:
