@@ -2,11 +2,11 @@
 
 import contextlib
 import shutil
-import threading
 import time
-from collections import Counter, deque
+from collections import Counter
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import partial
 
 import msgspec
 
@@ -25,8 +25,8 @@ from ralph.store.folder import RunFolder
 from ralph.store.records import Limits, Outcome
 from ralph.system.durations import format_duration
 from ralph.system.text import count
+from ralph.system.threads import run_parallel
 
-_TICK = 0.1
 _SAVE_EVERY = 1.0
 
 
@@ -43,10 +43,8 @@ class RunPool:
         self.refusals: dict[str, str] = {}
         self._folder, self._info, self._changes, self._listener = folder, info, changes, listener
         self._origin = time.monotonic() - info.elapsed
-        self._queue: deque[tuple[int, Item, Plan | None]] = deque()
         self._playing: set[Item] = set()
         self._unstartable: Counter[str] = Counter()
-        self._crashes: list[BaseException] = []
         self._said: set[str] = set()
         before = batch_outcome(folder, info, {})
         self._shared_budget = Budget(limits, before.calls, before.usage, in_flight=info.max_calls)
@@ -55,23 +53,18 @@ class RunPool:
         """`plans` and `refusals` are of the items that have not started, by run id."""
         self.refusals.update(refusals)
         self._announce(plans)
+        jobs = []
         for number, item in enumerate(self._info.items, 1):
+            progress = self._listener.item(number, len(self._info.items), item.subject)
             if item.run in refusals:
-                self._progress(number, item).message(refusals[item.run], warning=True)
+                progress.message(refusals[item.run], warning=True)
             else:
-                self._queue.append((number, item, plans.get(item.run)))
-        # Daemons, so that a user who insists with Ctrl-C is not kept waiting.
-        threads = [threading.Thread(target=self._work, daemon=True) for _ in range(self._info.jobs)]
+                jobs.append(partial(self._play_item, item, plans.get(item.run), progress))
         with signals.stop_on_signals():
-            for thread in threads:
-                thread.start()
-            for thread in threads:
-                while thread.is_alive():
-                    thread.join(_TICK)
-                    self._tick()
-            self._save()
-            if self._crashes:
-                raise self._crashes[0]
+            try:
+                run_parallel(jobs, self._info.jobs, self._tick)
+            finally:
+                self._save()
             return batch_outcome(self._folder, self._info, self.refusals, self._cut_short())
 
     @property
@@ -83,13 +76,10 @@ class RunPool:
         self._listener.message(f"batch {info.id}: {count(len(info.items), 'item')}, {info.jobs} at a time")
         shared = Counter(notice for plan in plans.values() for notice in plan.notices)
         self._said = {notice for notice, times in shared.items() if times == len(plans)}
-        first = next(iter(plans.values()), None)
-        for notice in first.notices if first else ():
-            if first and notice in self._said:
-                self._listener.message(notice, warning=notice in first.job.notices)
-
-    def _progress(self, number: int, item: Item) -> Progress:
-        return self._listener.item(number, len(self._info.items), item.subject)
+        if first := next(iter(plans.values()), None):
+            for notice in first.notices:
+                if notice in self._said:
+                    self._listener.message(notice, warning=notice in first.job.notices)
 
     def _cut_short(self) -> Ending | None:
         """Why no further item may start, if so."""
@@ -117,21 +107,10 @@ class RunPool:
         with contextlib.suppress(OSError):
             self._folder.save(self._info)
 
-    def _work(self) -> None:
-        while not self._crashes and not self._cut_short():
-            try:
-                number, item, plan = self._queue.popleft()
-            except IndexError:
-                return
-            self._playing.add(item)
-            try:
-                self._play_item(item, plan, self._progress(number, item))
-            except BaseException as error:
-                self._crashes.append(error)
-            finally:
-                self._playing.discard(item)
-
     def _play_item(self, item: Item, plan: Plan | None, progress: Progress) -> None:
+        if self._cut_short():
+            return
+        self._playing.add(item)
         try:
             run = self._folder.run(item)
             outcome = self._resume(run, progress) if run else self._start(plan, progress) if plan else None
@@ -142,6 +121,8 @@ class RunPool:
             if self._unstartable[reason] < 2:
                 progress.message(reason, warning=True)
             return
+        finally:
+            self._playing.discard(item)
         if outcome:
             progress.message(f"{outcome.status}: {outcome.reason}")
             if outcome.status == Status.FAILED and item_outcome(self._folder, item).status != Status.FAILED:

@@ -1,6 +1,5 @@
 """What a live round and a replayed one have in common: typed calls, fan-out and seeded choices."""
 
-import threading
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
@@ -13,6 +12,7 @@ from ralph.agents.replies import flaw_of, read_reply
 from ralph.protocol import Ask, Context, Failure, Reply
 from ralph.store.records import RunInfo
 from ralph.system.process import Finished
+from ralph.system.threads import run_parallel
 
 T = TypeVar("T")
 
@@ -70,28 +70,7 @@ class BaseContext(Context, ABC):
 
     def parallel(self, jobs: Sequence[Callable[[], T]]) -> list[T]:
         """Every job that has started runs to its end before an error is raised, so no paid reply is dropped."""
-        if len(jobs) == 1:
-            return [jobs[0]()]
-        results: dict[int, T] = {}
-        errors: dict[int, BaseException] = {}
-        waiting = iter(range(len(jobs)))
-
-        def work() -> None:
-            while not errors and (index := next(waiting, None)) is not None:
-                try:
-                    results[index] = jobs[index]()
-                except BaseException as error:
-                    errors[index] = error
-
-        threads = [threading.Thread(target=work, daemon=True) for _ in jobs[:FAN_OUT]]
-        for thread in threads:
-            thread.start()
-        for thread in threads:
-            while thread.is_alive():
-                thread.join(0.1)  # in slices, so that the main thread gets to handle signals
-        if errors:
-            raise errors[min(errors)]
-        return [results[index] for index in range(len(jobs))]
+        return [jobs[0]()] if len(jobs) == 1 else run_parallel(jobs, FAN_OUT)
 
     @abstractmethod
     def _typed_reply(self, name: str, ask: Ask[Any], complaint: str | None) -> Reply: ...
