@@ -4,6 +4,7 @@ from pathlib import Path
 
 import click
 
+from ralph.api.doctor import Finding, allow, examine
 from ralph.cli.common import echo, echo_json, home_option, json_option
 from ralph.system.redaction import redact
 from ralph.system.text import one_line
@@ -25,7 +26,6 @@ def doctor(call: bool, agent: str | None, judge: str | None, trust: str | None, 
     Example:
       ralph doctor --agent ollama:qwen3 --call
     """
-    from ralph.api.doctor import Finding, allow, examine
 
     def say(text: str) -> None:
         click.echo(one_line(redact(text)), err=True)

@@ -6,10 +6,11 @@ from typing import Any
 
 import click
 
-from ralph.cli.batch import batch_options, run_batch
-from ralph.cli.common import Output, dry_run_option, loop_options
+from ralph.cli.launch import Output, dry_run_option, jobs_option, loop_options, max_calls_option
 from ralph.errors import UsageError
-from ralph.loops.drill.api import LONGEST_CLAIM, DrillOptions, plan_one
+from ralph.loops.drill.api import LIMITS, LONGEST_CLAIM, DrillOptions, plan_one
+from ralph.loops.drill.claims_file import parse_claims
+from ralph.loops.drill.settings import ANSWERS, MIN_DEPTH, SKEPTICS
 from ralph.system.redaction import redact
 from ralph.system.text import MB, decode, newlines, printable, read_text
 
@@ -17,13 +18,14 @@ from ralph.system.text import MB, decode, newlines, printable, read_text
 @click.command()
 @click.argument("claim", required=False)
 @click.option("--claims", metavar="FILE", help="Drill each line of this file, as a batch; - reads stdin.")
-@click.option("--answers", type=int, metavar="N", help="Parallel answers per round. [default: 3]")
-@click.option("--skeptics", type=int, metavar="N", help="Parallel attempts to refute a bedrock. [default: 3]")
-@click.option("--min-depth", type=int, metavar="N", help="No bedrock above this depth. [default: 2]")
+@click.option("--answers", type=int, metavar="N", help=f"Parallel answers per round. [default: {ANSWERS}]")
+@click.option("--skeptics", type=int, metavar="N", help=f"Parallel attempts to refute a bedrock. [default: {SKEPTICS}]")
+@click.option("--min-depth", type=int, metavar="N", help=f"No bedrock above this depth. [default: {MIN_DEPTH}]")
 @click.option("--context", metavar="PATH", multiple=True, help="Notes, logs or code to draw evidence from. Repeatable.")
 @click.option("--interactive", is_flag=True, help="Answer the questions yourself.")
-@loop_options(rounds="12", time_box="30m")
-@batch_options
+@loop_options(LIMITS)
+@jobs_option
+@max_calls_option
 @dry_run_option
 def drill(
     claim: str | None,
@@ -44,18 +46,18 @@ def drill(
       ralph drill "why does our checkout keep regressing?" --agent claude
       ralph drill --claims incidents.txt --jobs 8 --max-cost 5
     """
-    output, chosen = Output(as_json, quiet), DrillOptions(**options)
+    output, chosen = Output(as_json, quiet, dry_run), DrillOptions(**options)
     if claims is not None:
         if claim is not None:
             raise UsageError("Give either a claim or --claims FILE, not both.")
         if chosen.interactive:
             raise UsageError("--interactive takes one claim at a time. Leave it out, or give a single claim.")
         items = _read_claims(claims)
-        return run_batch("drill", items, chosen, jobs=jobs, max_calls=max_calls, output=output, dry_run=dry_run)
+        return output.launch_batch("drill", items, chosen, jobs, max_calls)
     if claim is None:
         raise UsageError('Give a claim, such as: ralph drill "why do our releases slip?", or a file with --claims.')
     planned = plan_one(_read_claim() if claim == "-" else claim, chosen)
-    return output.launch(planned, dry_run=dry_run, max_calls=max_calls)
+    return output.launch(planned, max_calls)
 
 
 def _read_claim() -> str:
@@ -67,8 +69,6 @@ def _read_claim() -> str:
 
 
 def _read_claims(name: str) -> list[str]:
-    from ralph.loops.drill.claims_file import parse_claims
-
     if name == "-":
         name, data = "stdin", sys.stdin.buffer.read(2 * MB + 1)
         if len(data) > 2 * MB:

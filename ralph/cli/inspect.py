@@ -1,4 +1,4 @@
-"""Commands that only read runs: `status`, `log`, `show` and `replay`."""
+"""Commands that only read runs: `status`, `log` and `show`."""
 
 import click
 
@@ -6,6 +6,8 @@ from ralph.cli.common import echo, echo_json, find_run, home_option, json_option
 from ralph.cli.completion import complete_run
 from ralph.store.home import Home
 from ralph.views import listing
+from ralph.views.progress import follow_run
+from ralph.views.round import round_text
 from ralph.views.text import command_for
 
 
@@ -33,8 +35,6 @@ def status(run: str | None, follow: bool, home: str | None, as_json: bool) -> No
     folder = find_run(run or "latest", home)
     folder.info  # noqa: B018 - refuses a run that this ralph cannot read
     if follow:
-        from ralph.views.progress import follow_run
-
         try:
             follow_run(folder)
         except KeyboardInterrupt:
@@ -78,31 +78,7 @@ def show(run: str, number: int | None, home: str | None) -> None:
     Example:
       ralph show latest 3
     """
-    from ralph.views.round import round_text
-
     if number is None and run.isdecimal() and len(run) < 8:
         run, number = "latest", int(run)
     folder = find_run(run, home)
     echo(round_text(folder, max(len(folder.events()) - 1, 0) if number is None else number))
-
-
-@click.command()
-@run_argument
-@home_option
-def replay(run: str, home: str | None) -> int:
-    """Recompute every verdict from the journal.
-
-    It makes no call and runs no command. Exits 1, naming the round, if a verdict does not follow from the replies.
-
-    \b
-    Example:
-      ralph replay latest
-    """
-    from ralph.api.stored_job import stored_job
-    from ralph.engine.replay import replay as replay_run
-    from ralph.views.replay import replay_text
-
-    folder = find_run(run, home)
-    found = replay_run(folder, stored_job(folder).loop)
-    echo(replay_text(folder.info.id, found))
-    return 0 if found.differs is None else 1

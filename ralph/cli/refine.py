@@ -7,13 +7,16 @@ from typing import Any
 import click
 import msgspec
 
-from ralph.cli.batch import batch_options, run_batch
-from ralph.cli.common import Output, call_limit, dry_run_option, echo, echo_json, loop_options
+from ralph.cli.common import echo, echo_json
+from ralph.cli.launch import Output, call_limit, dry_run_option, jobs_option, loop_options, max_calls_option
 from ralph.errors import UsageError
-from ralph.loops.refine.api import RefineOptions, plan_one, scored
+from ralph.loops.refine.api import LIMITS, RefineOptions, plan_one, scored
+from ralph.loops.refine.settings import CANDIDATES, PLATEAU
+from ralph.loops.refine.views.text import score_text
 from ralph.protocol import Status
 from ralph.store.folder import RunFolder
 from ralph.store.records import Outcome
+from ralph.views.progress import choose_progress
 
 
 @click.command()
@@ -24,16 +27,19 @@ from ralph.store.records import Outcome
 @click.option("--goal", metavar="SCORE", help="Such as 5/6 or 85%, or a metric's value. [default: as in the criteria]")
 @click.option("--section", metavar="HEADING", help="Only this Markdown section may change.")
 @click.option("--source", "sources", metavar="PATH", multiple=True, help="Read-only facts to draw on. Repeatable.")
-@click.option("--plateau", type=int, metavar="N", help="Rewrite after N rounds without a gain; 0 never. [default: 3]")
-@click.option("--candidates", type=int, metavar="N", help="Parallel writers per round. [default: 1]")
+@click.option(
+    "--plateau", type=int, metavar="N", help=f"Rewrite after N rounds without a gain; 0 never. [default: {PLATEAU}]"
+)
+@click.option("--candidates", type=int, metavar="N", help=f"Parallel writers per round. [default: {CANDIDATES}]")
 @click.option("--no-new-facts", is_flag=True, help="Reject figures, dates and links that no source has.")
 @click.option("--allow-shrink", is_flag=True, help="Accept a text of under half the original's length.")
 @click.option("--allow-self-judge", is_flag=True, help="Let the writer's model be the judge too.")
 @click.option("--commit", is_flag=True, help="Also commit each kept version to the file's own repository.")
 @click.option("--score-only", is_flag=True, help="Score and explain, and change nothing. Exits 0 or 3.")
 @click.option("--ray", metavar="ADDRESS", help="Run scoring commands on a Ray cluster.")
-@batch_options
-@loop_options(rounds="8", time_box="10m")
+@jobs_option
+@max_calls_option
+@loop_options(LIMITS)
 @dry_run_option
 def refine(
     files: Sequence[str],
@@ -52,19 +58,16 @@ def refine(
     Example:
       ralph refine draft.md --criteria checklist.yaml --agent claude --judge codex
     """
-    options, output = RefineOptions(**given), Output(as_json, quiet)
+    options, output = RefineOptions(**given), Output(as_json, quiet, dry_run)
     if options.score_only and not dry_run:
         return _score(files, options, output, max_calls)
     if len(files) == 1:
-        return output.launch(plan_one(files[0], options), dry_run=dry_run, max_calls=max_calls)
-    return run_batch("refine", files, options, jobs=jobs, max_calls=max_calls, output=output, dry_run=dry_run)
+        return output.launch(plan_one(files[0], options), max_calls)
+    return output.launch_batch("refine", files, options, jobs, max_calls)
 
 
 def _score(files: Sequence[str], options: RefineOptions, output: Output, max_calls: int | None) -> int:
     """The worst exit code of any file."""
-    from ralph.loops.refine.views.text import score_text
-    from ralph.views.progress import choose_progress
-
     if len(files) > 1 and (options.max_cost or options.max_tokens):
         raise UsageError("--score-only has no shared budget for several files. Score them one at a time.")
     outcomes: list[Outcome] = []

@@ -11,6 +11,7 @@ from ralph.errors import UsageError
 from ralph.store.folder import RunFolder
 from ralph.system.files import write_atomic
 from ralph.system.text import encodable
+from ralph.views.report import render
 
 _SUFFIXES = {".md": "md", ".markdown": "md", ".mmd": "mermaid", ".mermaid": "mermaid", ".tsv": "tsv"}
 
@@ -40,8 +41,6 @@ def report(run: str, kind: str | None, output: str | None, home: str | None) -> 
     Example:
       ralph report latest -o report.html
     """
-    from ralph.views.report import render
-
     folder = find_run(run, home)
     kind = kind or _SUFFIXES.get(Path(output or "").suffix.lower(), "html")
     data = encodable(render(folder, kind)).encode()

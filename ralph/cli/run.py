@@ -1,24 +1,29 @@
 """`ralph run`."""
 
-from typing import Any
+from typing import Any, get_args
 
 import click
 
-from ralph.cli.common import Output, dry_run_option, loop_options
-from ralph.loops.run.api import RunOptions, plan_one
+from ralph.cli.launch import Output, dry_run_option, loop_options
+from ralph.loops.run.api import LIMITS, RunOptions, plan_one
+from ralph.loops.run.settings import ON_FAIL, PROMISE, OnFail
 
 
 @click.command()
 @click.argument("prompt", required=False, type=click.Path())
 @click.option("--verify", metavar="CMD", multiple=True, help="A command that must pass. ralph runs it. Repeatable.")
 @click.option("--tasks", type=click.Path(), metavar="FILE", help="Markdown checkboxes or a prd.json: one task a round.")
-@click.option("--completion-promise", metavar="TEXT", help="What the agent puts in <promise> tags. [default: COMPLETE]")
+@click.option(
+    "--completion-promise", metavar="TEXT", help=f"What the agent puts in <promise> tags. [default: {PROMISE}]"
+)
 @click.option("--until-verified", is_flag=True, help="End as soon as the verify commands pass, claim or no claim.")
 @click.option("--protect", metavar="GLOB", multiple=True, help="Undo any change to these paths. Repeatable.")
-@click.option("--on-fail", type=click.Choice(["keep", "revert"]), help="What becomes of failing work. [default: keep]")
+@click.option(
+    "--on-fail", type=click.Choice(get_args(OnFail)), help=f"What becomes of failing work. [default: {ON_FAIL}]"
+)
 @click.option("--branch", metavar="NAME", help="The branch to commit on. [default: ralph/<id>]")
 @click.option("--worktree", is_flag=True, help="Work in a new linked work tree, and leave this one alone.")
-@loop_options(rounds="20", time_box="4h")
+@loop_options(LIMITS)
 @dry_run_option
 def run(prompt: str | None, as_json: bool, quiet: bool, dry_run: bool, **options: Any) -> int:
     """Loop a coding agent until its work is verified.
@@ -29,4 +34,4 @@ def run(prompt: str | None, as_json: bool, quiet: bool, dry_run: bool, **options
     Example:
       ralph run PROMPT.md --agent claude --verify "make test" --protect tests
     """
-    return Output(as_json, quiet).launch(plan_one(prompt, RunOptions(**options)), dry_run=dry_run)
+    return Output(as_json, quiet, dry_run).launch(plan_one(prompt, RunOptions(**options)))

@@ -11,12 +11,13 @@ from ralph.api.options import Options, texts, whole
 from ralph.engine.base_context import FAN_OUT
 from ralph.errors import UsageError
 from ralph.loops.drill.loop import Drill
-from ralph.loops.drill.settings import DrillSettings
+from ralph.loops.drill.settings import ANSWERS, MIN_DEPTH, SKEPTICS, DrillSettings
 from ralph.search.files import list_context, require_text, skipped_text
 from ralph.store.folder import RunFolder
 from ralph.store.records import Limits, Outcome
 from ralph.system.text import count, encodable, newlines, one_line
 
+LIMITS = Limits(max_rounds=12, time_box=30 * 60)
 LONGEST_CLAIM = 20_000
 
 
@@ -49,9 +50,9 @@ def plan_one(claim: str, options: DrillOptions) -> Plan:
     options = config.fill(options, "drill")
     settings = DrillSettings(
         claim=newlines(encodable(claim)).strip(),
-        answers=whole(options.answers, "--answers", 3, most=FAN_OUT),
-        skeptics=whole(options.skeptics, "--skeptics", 3, most=FAN_OUT),
-        min_depth=whole(options.min_depth, "--min-depth", 2, least=0),
+        answers=whole(options.answers, "--answers", ANSWERS, most=FAN_OUT),
+        skeptics=whole(options.skeptics, "--skeptics", SKEPTICS, most=FAN_OUT),
+        min_depth=whole(options.min_depth, "--min-depth", MIN_DEPTH, least=0),
         context=_paths(options.context),
         interactive=bool(options.interactive),
     )
@@ -74,12 +75,7 @@ def job_of(folder: RunFolder) -> Job:
 
 
 def _job(settings: DrillSettings, cwd: Path) -> Job:
-    return Job(
-        loop=Drill(settings, cwd),
-        title=settings.claim,
-        defaults=Limits(max_rounds=12, time_box=30 * 60),
-        settings=msgspec.to_builtins(settings),
-    )
+    return Job(loop=Drill(settings, cwd), title=settings.claim, defaults=LIMITS, settings=msgspec.to_builtins(settings))
 
 
 def _outline(settings: DrillSettings) -> list[str]:

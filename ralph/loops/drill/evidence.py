@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import msgspec
 
@@ -10,11 +9,9 @@ from ralph.loops.drill.replies import Quote
 from ralph.loops.drill.tree import Citation, Node, gist
 from ralph.protocol import Context
 from ralph.search.files import list_context, skipped_text
+from ralph.search.index import ContextIndex
 from ralph.search.passages import Passage, words
 from ralph.system.text import count, one_line
-
-if TYPE_CHECKING:
-    from ralph.search.index import ContextIndex
 
 BUDGET = 8000
 """Bytes of passages in a prompt."""
@@ -77,10 +74,8 @@ class Sources:
         cited = (Citation(p.path, p.line, one_line(p.text, _LONGEST_QUOTE)) for p in found if p and _says_much(p.text))
         return tuple(dict.fromkeys(cited))[:MOST_QUOTES]
 
-    def _open(self, ctx: Context) -> "ContextIndex":
+    def _open(self, ctx: Context) -> ContextIndex:
         if self._index is None:
-            from ralph.search.index import ContextIndex
-
             index = self._index = ContextIndex(list_context(self._paths, self._cwd), self._cwd, ctx.check)
             ctx.say(f"context: {count(len(index.files), 'file')} indexed; skipped: {skipped_text(index.skipped)}")
         return self._index

@@ -2,6 +2,9 @@
 
 import msgspec
 
+# The flags' defaults. They are not the fields' too, since a field at its default is left out of `run.json`.
+ANSWERS, SKEPTICS, MIN_DEPTH = 3, 3, 2
+
 
 class DrillSettings(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     claim: str

@@ -17,22 +17,25 @@ from ralph.engine.base_context import FAN_OUT
 from ralph.engine.budget import Budget
 from ralph.engine.progress import Progress
 from ralph.errors import UsageError
+from ralph.loops.refine.criteria.file import parse_criteria
 from ralph.loops.refine.criteria.model import Checklist
 from ralph.loops.refine.loop import Preview, Refine
 from ralph.loops.refine.markdown import find_scope
 from ralph.loops.refine.scoring.scores import figure
-from ralph.loops.refine.settings import LOG, RefineSettings
+from ralph.loops.refine.settings import CANDIDATES, LOG, PLATEAU, RefineSettings
 from ralph.store.folder import RunFolder
 from ralph.store.home import Home
 from ralph.store.records import Limits, Outcome
 from ralph.system.redaction import redact
 from ralph.system.text import MB, encodable, read_text
+from ralph.workspace.cluster.client import Cluster
 from ralph.workspace.onefile.commits import check_repository
+from ralph.workspace.onefile.protection import matching
 from ralph.workspace.onefile.scratch import names_file, places_in
 from ralph.workspace.onefile.sources import list_sources, read_sources
 from ralph.workspace.onefile.user_file import UserFile
 
-_DEFAULTS = Limits(max_rounds=8, time_box=10 * 60)
+LIMITS = Limits(max_rounds=8, time_box=10 * 60)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -80,8 +83,6 @@ def scored(planned: Plan, progress: Progress | None = None, shared_budget: Budge
 
 
 def plan_one(file: str | Path, options: RefineOptions) -> Plan:
-    from ralph.loops.refine.criteria.file import parse_criteria
-
     if not options.criteria:
         raise UsageError("Name the criteria with --criteria FILE. `ralph init` can write a starter checklist.")
     cwd, path, criteria = Path.cwd(), _absolute(file), _absolute(options.criteria)
@@ -104,8 +105,8 @@ def plan_one(file: str | Path, options: RefineOptions) -> Plan:
         checklist=checklist,
         section=options.section,
         sources=tuple(sources),
-        plateau=whole(options.plateau, "--plateau", 3, least=0),
-        candidates=1 if options.score_only else whole(options.candidates, "--candidates", 1, most=FAN_OUT),
+        plateau=whole(options.plateau, "--plateau", PLATEAU, least=0),
+        candidates=1 if options.score_only else whole(options.candidates, "--candidates", CANDIDATES, most=FAN_OUT),
         no_new_facts=options.no_new_facts,
         allow_shrink=options.allow_shrink,
         allow_self_judge=options.allow_self_judge,
@@ -116,7 +117,7 @@ def plan_one(file: str | Path, options: RefineOptions) -> Plan:
     _refuse_unfit(settings)
     notices += left_out + _warnings(settings, options) + (check_repository(path) if settings.commit else [])
     preview = (draft, read_sources(settings.sources, settings.cwd))
-    job = _job(settings, config.home, limits_of(options, _DEFAULTS), preview)
+    job = _job(settings, config.home, limits_of(options, LIMITS), preview)
     return plan(replace(job, notices=notices), options, config)
 
 
@@ -144,7 +145,7 @@ def _job(settings: RefineSettings, home: Home, limits: Limits, preview: Preview 
     return Job(
         loop=Refine(settings, home.path, limits.call_timeout, preview),
         title=str(file.relative_to(settings.cwd) if file.is_relative_to(settings.cwd) else file),
-        defaults=_DEFAULTS,
+        defaults=LIMITS,
         settings=msgspec.to_builtins(settings),
         own_judge=True,
         outline=_outline(settings),
@@ -167,8 +168,6 @@ def _refuse_unfit(settings: RefineSettings) -> None:
     ):
         raise UsageError("A path or heading is not valid UTF-8, so a run cannot record it. Rename it.")
     if settings.ray is not None:
-        from ralph.workspace.cluster.client import Cluster
-
         Cluster(settings.ray)
         if not settings.checklist.commands:
             raise UsageError("--ray runs scoring commands, and the criteria have none. Leave out --ray.")
@@ -207,8 +206,6 @@ def _warnings(settings: RefineSettings, options: RefineOptions) -> list[str]:
     if checklist.metric and checklist.metric.resources and not settings.ray:
         found.append("The metric's `resources` count only with --ray.")
     if checklist.protect:
-        from ralph.workspace.onefile.protection import matching
-
         unmatched = [pattern for pattern in checklist.protect if not matching(Path(settings.cwd), [pattern])]
         found += [f"`protect` lists {pattern}, which matches no file in {settings.cwd}." for pattern in unmatched]
     return found

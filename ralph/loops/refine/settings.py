@@ -9,6 +9,9 @@ from ralph.loops.state_file import STATE
 
 LOG = "refinement_log.md"
 
+# Defaults of the flags, and of a stored run that omits the field. To change a flag's, leave the old value in the field.
+PLATEAU, CANDIDATES = 3, 1
+
 _TAKEN = {STATE, LOG, "run.json", "resumed.json", "events.jsonl", "outcome.json", "rounds", "endings"}
 
 
@@ -21,8 +24,8 @@ class RefineSettings(msgspec.Struct, frozen=True, kw_only=True):
     checklist: Checklist
     section: str | None = None
     sources: tuple[str, ...] = ()
-    plateau: int = 3
-    candidates: int = 1
+    plateau: int = PLATEAU
+    candidates: int = CANDIDATES
     no_new_facts: bool = False
     allow_shrink: bool = False
     allow_self_judge: bool = False

@@ -6,7 +6,7 @@ import shutil
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TypeVar
+from typing import TypeVar, cast, get_args
 
 import msgspec
 
@@ -15,7 +15,7 @@ from ralph.api.options import Options, texts
 from ralph.engine.recording import round_message
 from ralph.errors import UsageError
 from ralph.loops.run.loop import CodingLoop
-from ralph.loops.run.settings import RunSettings
+from ralph.loops.run.settings import ON_FAIL, PROMISE, OnFail, RunSettings
 from ralph.loops.run.tasks import backlog
 from ralph.loops.run.tasks.file import read_task_file
 from ralph.loops.run.tasks.task import Task
@@ -31,7 +31,7 @@ from ralph.workspace.project.paths import matches
 T = TypeVar("T")
 
 _AGENT_CLIS = ("claude", "codex", "gemini", "opencode")
-_DEFAULTS = Limits(max_rounds=20, time_box=4 * 3600)
+LIMITS = Limits(max_rounds=20, time_box=4 * 3600)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -66,7 +66,7 @@ def plan_one(prompt: str | Path | None, options: RunOptions) -> Plan:
         raise UsageError(f"{path} is empty. Write in it what the agent should do.")
     listed = None if options.tasks is None else read_task_file(_regular(Path(options.tasks)))
     tasks = listed.tasks if listed else []
-    if options.on_fail not in (None, "keep", "revert"):
+    if options.on_fail not in (None, *get_args(OnFail)):
         raise UsageError(f"--on-fail must be keep or revert, not {options.on_fail!r}.")
     folder = Path.cwd().relative_to(layout.top).as_posix()
     settings = RunSettings(
@@ -78,7 +78,7 @@ def plan_one(prompt: str | Path | None, options: RunOptions) -> Plan:
         promise=_promise(options.completion_promise),
         until_verified=options.until_verified,
         protect=[_glob(glob, layout.top, folder) for glob in texts(options.protect, "--protect")],
-        on_fail="revert" if options.on_fail == "revert" else "keep",
+        on_fail=cast(OnFail, options.on_fail or ON_FAIL),
         branch=listed.branch if listed and options.branch is None else options.branch,
         worktree=options.worktree,
         origin=encodable(layout.branch()),
@@ -90,7 +90,7 @@ def plan_one(prompt: str | Path | None, options: RunOptions) -> Plan:
     job = Job(
         loop=CodingLoop(settings, config.home.path, _Unrecorded(config.home.runs), text, tasks),
         title=next(line for line in text.split("\n") if line.strip()).strip("# ")[:1000] or path.name,
-        defaults=_DEFAULTS,
+        defaults=LIMITS,
         settings=msgspec.to_builtins(settings),
         notices=_notices(settings, tasks, layout),
         outline=_outline(settings, tasks),
@@ -101,7 +101,7 @@ def plan_one(prompt: str | Path | None, options: RunOptions) -> Plan:
 def job_of(folder: RunFolder) -> Job:
     settings = folder.settings(RunSettings)
     loop = CodingLoop(settings, Home.of(folder).path, _Unrecorded(folder.path.parent, folder.path.name))
-    return Job(loop=loop, title=folder.info.title, defaults=_DEFAULTS, settings=msgspec.to_builtins(settings))
+    return Job(loop=loop, title=folder.info.title, defaults=LIMITS, settings=msgspec.to_builtins(settings))
 
 
 @dataclass(frozen=True)
@@ -149,9 +149,7 @@ def _regular(path: Path) -> Path:
 
 
 def _promise(given: str | None) -> str:
-    promise = (
-        "COMPLETE" if given is None else given.strip().removeprefix("<promise>").removesuffix("</promise>").strip()
-    )
+    promise = PROMISE if given is None else given.strip().removeprefix("<promise>").removesuffix("</promise>").strip()
     if not promise or not promise.isprintable():
         raise UsageError("--completion-promise must be one line of text, such as COMPLETE.")
     return promise

@@ -4,6 +4,12 @@ from typing import Literal
 
 import msgspec
 
+OnFail = Literal["keep", "revert"]
+
+# Defaults of the flags, and of a stored run that omits the field. To change a flag's, leave the old value in the field.
+PROMISE = "COMPLETE"
+ON_FAIL: OnFail = "keep"
+
 
 class RunSettings(msgspec.Struct, frozen=True, kw_only=True):
     top: str
@@ -13,11 +19,11 @@ class RunSettings(msgspec.Struct, frozen=True, kw_only=True):
     prompt: str
     tasks: str | None = None
     verify: list[str] = []
-    promise: str = "COMPLETE"
+    promise: str = PROMISE
     until_verified: bool = False
     protect: list[str] = []
     """Globs, from `top`."""
-    on_fail: Literal["keep", "revert"] = "keep"
+    on_fail: OnFail = ON_FAIL
     branch: str | None = None
     worktree: bool = False
     origin: str = ""

@@ -222,15 +222,15 @@ def _metric(source: Source, node: yaml.Node) -> Metric:
         raise UsageError(f"{where['direction']} must be lower or higher, not {one_line(typed['direction'], 40)!r}.")
     if (min_delta := number(typed["min_delta"], where["min_delta"]) if "min_delta" in found else 0.0) < 0:
         raise UsageError(f"{where['min_delta']} is the least gain that counts, so it cannot be negative.")
-    return Metric(
-        command=typed["command"],
-        direction=direction,
+    usual = Metric(command=typed["command"], direction=direction)
+    return replace(
+        usual,
         name=typed.get("name"),
         goal=number(typed["goal"], where["goal"]) if "goal" in found else None,
-        repeats=source.whole(found["repeats"][1], "`repeats`", 1, 100) if "repeats" in found else 3,
+        repeats=source.whole(found["repeats"][1], "`repeats`", 1, 100) if "repeats" in found else usual.repeats,
         min_delta=min_delta,
         timeout=parse_duration(typed["timeout"], where["timeout"]) if "timeout" in found else None,
-        jobs=source.whole(found["jobs"][1], "`jobs`", 1, 64) if "jobs" in found else 1,
+        jobs=source.whole(found["jobs"][1], "`jobs`", 1, 64) if "jobs" in found else usual.jobs,
         resources=_resources(source, found["resources"][1]) if "resources" in found else {},
     )
 

@@ -1,0 +1,114 @@
+"""Options and output of the commands that start or resume runs."""
+
+import contextlib
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+import click
+
+from ralph.api.launch import Plan, start
+from ralph.api.options import Options
+from ralph.batch.outcome import BatchOutcome
+from ralph.batch.plan import JOBS, MAX_CALLS, MOST_JOBS, plan_batch, start_batch
+from ralph.batch.view import BatchProgress, batch_ending_text, batch_plan_fields, batch_plan_text, batch_text
+from ralph.cli.common import echo, echo_json, home_option, json_option
+from ralph.engine.budget import Budget
+from ralph.engine.live_context import TYPED_TIMEOUT, WORK_TIMEOUT
+from ralph.protocol import Usage
+from ralph.store.records import Limits, Outcome
+from ralph.system.durations import format_duration
+from ralph.system.text import printable
+from ralph.views.plan import plan_fields, plan_text
+from ralph.views.progress import choose_progress
+from ralph.views.summary import ending_text, summary_text
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+jobs_option = click.option(
+    "--jobs", type=click.IntRange(1, MOST_JOBS), metavar="N", help=f"Runs of a batch at once. [default: {JOBS}]"
+)
+max_calls_option = click.option(
+    "--max-calls",
+    type=click.IntRange(min=1),
+    metavar="N",
+    help=f"Calls in flight at once. [default: {MAX_CALLS} in a batch]",
+)
+dry_run_option = click.option(
+    "--dry-run", is_flag=True, help="Check the inputs, and print the plan and the first prompt."
+)
+
+
+def loop_options(defaults: Limits | None) -> Callable[[F], F]:
+    """The flags of every loop. Those that are not about output arrive as the fields of `Options`."""
+    rounds, time_box = (defaults.max_rounds, format_duration(defaults.time_box)) if defaults else ("as before",) * 2
+    timeouts = f"{format_duration(TYPED_TIMEOUT)} a typed call, {format_duration(WORK_TIMEOUT)} for work and commands"
+    options = [
+        click.option("--agent", metavar="SPEC", help="Who does the work, such as claude or cmd:COMMAND. [RALPH_AGENT]"),
+        click.option("--judge", metavar="SPEC", help="Who selects, doubts and grades. [RALPH_JUDGE]"),
+        click.option("--fallback", metavar="SPEC", help="Who takes over during an outage."),
+        click.option("--max-rounds", "--max-iterations", type=int, metavar="N", help=f"[default: {rounds}]"),
+        click.option(
+            "--time-box", metavar="TIME", help=f"A hard limit, added up across resumes. [default: {time_box}]"
+        ),
+        click.option("--max-cost", type=float, metavar="USD", help="No call starts once this is spent."),
+        click.option("--max-tokens", type=int, metavar="N", help="No call starts once this many are used."),
+        click.option("--call-timeout", metavar="TIME", help=f"[default: {timeouts}]"),
+        click.option("--lesson", "lessons", metavar="TEXT", multiple=True, help="An extra lesson. Repeatable."),
+        home_option,
+        json_option,
+        click.option("--quiet", "-q", is_flag=True, help="Show no progress, only warnings and the result."),
+    ]
+
+    def decorate(command: F) -> F:
+        for option in reversed(options):
+            command = option(command)
+        return command
+
+    return decorate
+
+
+def call_limit(max_calls: int | None) -> Budget | None:
+    """A pool with no budget of its own."""
+    return Budget(Limits(max_rounds=0, time_box=0), 0, Usage(), in_flight=max_calls) if max_calls else None
+
+
+@dataclass(frozen=True)
+class Output:
+    """How a loop's command talks to its user. Each method returns the exit code."""
+
+    as_json: bool = False
+    quiet: bool = False
+    dry_run: bool = False
+
+    def launch(self, planned: Plan, max_calls: int | None = None) -> int:
+        if not self.dry_run:
+            return self.conclude(start(planned, choose_progress(quiet=self.quiet), call_limit(max_calls)))
+        if self.as_json:
+            echo_json(plan_fields(planned))
+        else:
+            echo(plan_text(planned))
+        return 0
+
+    def launch_batch(
+        self, loop: str, items: Sequence[str], options: Options, jobs: int | None, max_calls: int | None
+    ) -> int:
+        """A run for each claim or file, and one summary."""
+        planned = plan_batch(loop, items, options, jobs=jobs, max_calls=max_calls)
+        if not self.dry_run:
+            return self.conclude(start_batch(planned, BatchProgress(quiet=self.quiet)))
+        if self.as_json:
+            echo_json(batch_plan_fields(planned))
+        else:
+            echo(batch_plan_text(planned))
+        return 2 if planned.refusals else 0
+
+    def conclude(self, outcome: Outcome | BatchOutcome) -> int:
+        with contextlib.suppress(OSError):  # the terminal may be gone, and the exit code still counts
+            if self.as_json:
+                ending = ending_text(outcome) if isinstance(outcome, Outcome) else batch_ending_text(outcome)
+                click.echo(printable(ending), err=True)
+                echo_json(outcome)
+            else:
+                echo(summary_text(outcome) if isinstance(outcome, Outcome) else batch_text(outcome))
+        return outcome.status.exit_code
