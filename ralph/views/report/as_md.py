@@ -2,7 +2,8 @@
 
 from ralph.protocol import Usage
 from ralph.views.escaping import markdown_block, markdown_table, markdown_text
-from ralph.views.report.model import Flag, Report
+from ralph.views.flags import Flag
+from ralph.views.report.model import Report
 from ralph.views.text import usage_text
 
 _MOST_ITEMS = 20

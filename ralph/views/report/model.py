@@ -10,22 +10,12 @@ from ralph.protocol import ERROR
 from ralph.store.records import Event, dump
 from ralph.system.durations import format_duration
 from ralph.system.text import clip, count
+from ralph.views.flags import Flag
 from ralph.views.report.run_facts import RunFacts, rounds_text
 from ralph.views.summary import resume_command
 from ralph.views.text import Tone, command_for, dollars, tone_of
 
 _URGENCY = ("bad", "warn", "step", "plain", "good")
-
-
-@dataclass(frozen=True)
-class Flag:
-    """Something that needs a person's eye."""
-
-    tone: Tone
-    title: str
-    text: str = ""
-    items: Sequence[str] = ()
-    command: str = ""
 
 
 @dataclass(frozen=True)

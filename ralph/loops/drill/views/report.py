@@ -14,7 +14,8 @@ from ralph.loops.drill.views.text import next_question, source, standing, tags
 from ralph.loops.drill.views.tree_layout import TreeRow, lay_out
 from ralph.store.records import Event
 from ralph.system.text import count, one_line
-from ralph.views.report.model import Box, Flag, Report
+from ralph.views.flags import Flag
+from ralph.views.report.model import Box, Report
 from ralph.views.report.run_facts import RunFacts
 from ralph.views.text import Tone
 

@@ -13,14 +13,16 @@ from ralph.loops.refine.scoring.scores import Scorecard, figure, score_text
 from ralph.loops.refine.settings import RefineSettings
 from ralph.loops.refine.state import Attempt, Details, State
 from ralph.loops.refine.views.chart import Chart, Point
+from ralph.loops.refine.views.text import flags, lost_hidden
 from ralph.loops.state_file import STATE, load_state
 from ralph.store.folder import round_folder
 from ralph.store.journal import JournalReader
 from ralph.store.records import Event
 from ralph.system.text import count
 from ralph.views.escaping import markdown_block, markdown_table, markdown_text
+from ralph.views.flags import Flag
 from ralph.views.report.diffs import Line, diff_lines
-from ralph.views.report.model import Flag, Report
+from ralph.views.report.model import Report
 from ralph.views.report.run_facts import RunFacts, rounds_text
 from ralph.workspace.onefile.draft import Draft
 
@@ -64,37 +66,12 @@ class RefineReport(Report):
         return f"{self.measure} {before} → {after}, with {count(len(self.state.kept), 'change')} kept"
 
     def own_flags(self) -> Iterator[Flag]:
-        state, criteria = self.state, self.checklist.criteria
-        if gamed := [c.wording for c in self.checklist.hidden if self.start.passes(c) and self.final.fails(c)]:
-            yield Flag("bad", "A hidden criterion was lost", "The writer may have gamed the others.", gamed)
-        if state.facts_to_check:
-            yield Flag(
-                "warn", "Facts to check", "They are in neither the original nor the sources.", state.facts_to_check
-            )
-        if state.echoes:
-            echoed = [c.wording for c in criteria if c.id in state.echoes]
-            yield Flag(
-                "warn", "The text echoes a criterion's wording", "See that it is met, and not just named.", echoed
-            )
-        if state.rewrites:
-            yield Flag(
-                "warn", f"The text was rewritten from scratch in {rounds_text(state.rewrites)}", "Read all of it."
-            )
-        if failing := [c for c in criteria if self.final.fails(c) and c.wording not in gamed]:
+        """Beyond the shared ones, what the summary tells by its table and its undo command."""
+        state, lost = self.state, lost_hidden(self.checklist, self.state)
+        yield from flags(self.settings, state, ended=self.run.outcome is not None)
+        if failing := [c for c in self.checklist.criteria if self.final.fails(c) and c not in lost]:
             items = [f"{c.wording}{f' ({why})' if (why := self.final.marks[c.id].reason) else ''}" for c in failing]
             yield Flag("warn", "Still failing", items=items)
-        if wavering := [c.wording for c in criteria if c.id in state.wavering]:
-            yield Flag(
-                "warn", "The judge wavered", "It gave both answers about one text. Make these sharper:", wavering
-            )
-        if self.settings.may_self_judge:
-            yield Flag("warn", "The writer's model may have judged its own work", "It ran with --allow-self-judge.")
-        if self.run.outcome and state.card and any(c.id not in self.final.marks for c in self.checklist.hidden):
-            yield Flag("plain", "The hidden criteria were not scored at the end")
-        if state.closing and self.final.varies and not state.closing.readings:
-            yield Flag("warn", "The final figure was not measured afresh", "The metric is noisy, so it may be lucky.")
-        if state.closing and state.closing.edited:
-            yield Flag("warn", "The file was edited after it was last scored")
         if state.edits:
             yield Flag("plain", f"You edited the file before {rounds_text(state.edits)}", "The scores include that.")
 

@@ -1,12 +1,11 @@
-"""A refine's result as text, and typed readers of its run folder."""
+"""A refine's result as text, and the warnings that its report shows too."""
 
 import statistics
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 from ralph.loops.refine.api import goal_text
-from ralph.loops.refine.criteria.model import Criterion
+from ralph.loops.refine.criteria.model import Checklist, Criterion
 from ralph.loops.refine.loop import final_card
 from ralph.loops.refine.scoring import scores
 from ralph.loops.refine.scoring.decision import meets_goal
@@ -17,6 +16,8 @@ from ralph.loops.state_file import STATE, load_state
 from ralph.store.folder import RunFolder
 from ralph.store.records import Outcome
 from ralph.system.text import count, one_line
+from ralph.views.flags import Flag, flag_lines
+from ralph.views.report.run_facts import rounds_text
 from ralph.views.round import diff
 from ralph.views.text import command_for, table
 from ralph.workspace.onefile.draft import Draft
@@ -25,81 +26,63 @@ SUBJECT = "FILE"
 _MOST_DIFF_LINES = 120
 
 
-@dataclass(frozen=True)
-class Standing:
-    """Where a run stands, live or ended."""
-
-    settings: RefineSettings
-    state: State
-    start: Scorecard | None
-    now: Scorecard | None
-    """With hidden criteria and fresh readings, once the run has ended."""
-
-
-def read_standing(folder: RunFolder) -> Standing:
-    state = load_state(folder.read(STATE), State)
-    return Standing(folder.settings(RefineSettings), state, state.start, final_card(state))
-
-
-def text_diff(before: bytes | None, after: bytes | None, name: str) -> str:
-    """The difference between two stored versions, whatever their encoding."""
-    old, new = (Draft.of(data or b"").text.encode() for data in (before, after))
-    return diff(old, new, name)
-
-
-def measure_text(standing: Standing, card: Scorecard) -> str:
+def measure_text(checklist: Checklist, card: Scorecard) -> str:
     """A score, with the spread of a metric that varies."""
-    score = scores.score_text(standing.settings.checklist, card)
+    score = scores.score_text(checklist, card)
     if len(set(card.readings)) < 2:
         return score
     return f"{score} ± {statistics.stdev(card.readings):.2g} (median ± SD of {len(card.readings)})"
 
 
-def cautions(standing: Standing) -> list[str]:
-    """What needs a person's eye, a sentence each."""
-    state, checklist, start, now = standing.state, standing.settings.checklist, standing.start, standing.now
-    if not (start and now):
-        return []
-    found = []
-    if state.facts_to_check:
-        listed = ", ".join(one_line(fact, 120) for fact in state.facts_to_check[:40])
-        more = f" and {len(state.facts_to_check) - 40} more" if len(state.facts_to_check) > 40 else ""
-        found.append(f"Facts to check, in neither the original nor the sources: {listed}{more}")
+def lost_hidden(checklist: Checklist, state: State) -> list[Criterion]:
+    start, final = state.start or Scorecard(), final_card(state) or Scorecard()
+    return [criterion for criterion in checklist.hidden if start.passes(criterion) and final.fails(criterion)]
+
+
+def flags(settings: RefineSettings, state: State, *, ended: bool) -> Iterator[Flag]:
+    """What needs a person's eye, in the summary and in the report."""
+    checklist, final, closing = settings.checklist, final_card(state), state.closing
+    if lost := lost_hidden(checklist, state):
+        text = f"The original passed the hidden {', '.join(c.id for c in lost)}. The writer may have gamed the others."
+        yield Flag("bad", "A hidden criterion was lost", text, [c.wording for c in lost])
+    if facts := state.facts_to_check:
+        yield Flag("warn", "Facts to check", "They are in neither the original nor the sources.", facts)
+    if echoed := [c.wording for c in checklist.criteria if c.id in state.echoes]:
+        title = f"Possible gaming: the text now repeats the wording of the criteria {', '.join(state.echoes)}"
+        yield Flag("warn", title, "See that it is met, and not just named.", echoed)
     if state.rewrites:
-        found.append(f"Review the whole text: round {state.rewrites[-1]} kept a rewrite from scratch.")
-    if state.echoes:
-        found.append(f"Possible gaming: the text now repeats the wording of the criteria {', '.join(state.echoes)}.")
-    if dropped := [c.id for c in checklist.hidden if start.passes(c) and now.fails(c)]:
-        found.append(f"Possible gaming: the original passed the hidden {', '.join(dropped)}, and this text does not.")
-    if state.wavering:
-        found.append(f"The judge wavered on {', '.join(state.wavering)}. A sharper question would help.")
-    if standing.settings.may_self_judge:
-        found.append("With --allow-self-judge, the writer's model may have judged its own work.")
-    if closing := state.closing:
-        if checklist.hidden and not closing.hidden:
-            found.append("The run ended before the hidden criteria could be scored again.")
-        if now.varies and not closing.readings:
-            found.append("The run ended before the final figure could be measured afresh.")
-        if closing.edited:
-            found.append(f"{standing.settings.name} has been edited since it was last scored.")
-    return found
+        yield Flag("warn", f"Review the whole text: {rounds_text(state.rewrites)} kept a rewrite from scratch")
+    if wavering := [c.wording for c in checklist.criteria if c.id in state.wavering]:
+        title = f"The judge wavered on {', '.join(state.wavering)}"
+        yield Flag("warn", title, "It gave both answers about one text. Make these sharper:", wavering)
+    if settings.may_self_judge:
+        yield Flag("warn", "With --allow-self-judge, the writer's model may have judged its own work")
+    if final and (closing or ended) and any(c.id not in final.marks for c in checklist.hidden):
+        yield Flag("plain", "The run ended before the hidden criteria could be scored again")
+    if final and closing and final.varies and not closing.readings:
+        title = "The run ended before the final figure could be measured afresh"
+        yield Flag("warn", title, "The metric is noisy, so it may be lucky.")
+    if closing and closing.edited:
+        yield Flag("warn", f"{settings.name} has been edited since it was last scored")
 
 
 def result_text(folder: RunFolder) -> str:
-    standing = read_standing(folder)
-    settings, state, start, now = standing.settings, standing.state, standing.start, standing.now
+    settings, state = folder.settings(RefineSettings), load_state(folder.read(STATE), State)
+    checklist, start, now = settings.checklist, state.start, final_card(state)
     if not (start and now):
         return ""
     kept = f"kept {count(len(state.kept), 'change')}" if state.kept else "nothing kept"
-    change = f"{measure_text(standing, start)} → {measure_text(standing, now)}"
-    parts = [f"{one_line(folder.info.title)}: {change}; goal {goal_text(settings.checklist)}; {kept}"]
-    if rows := [(_mark(start, c), _mark(now, c), _label(c)) for c in settings.checklist.criteria]:
+    change = f"{measure_text(checklist, start)} → {measure_text(checklist, now)}"
+    parts = [f"{one_line(folder.info.title)}: {change}; goal {goal_text(checklist)}; {kept}"]
+    if rows := [(_mark(start, c), _mark(now, c), _label(c)) for c in checklist.criteria]:
         parts.append(table(("Before", "After", "Criterion"), rows))
-    if lines := text_diff(folder.read(settings.original), folder.read(settings.copy), settings.name).splitlines():
-        rest = len(lines) - _MOST_DIFF_LINES
+    original, latest = (Draft.of(folder.read(name) or b"").text for name in (settings.original, settings.copy))
+    if lines := diff(original.encode(), latest.encode(), settings.name).splitlines():
         shown = [line if len(line) <= 1000 else line[:999] + "…" for line in lines[:_MOST_DIFF_LINES]]
-        parts.append("\n".join(shown + [f"[{count(rest, 'more line')}: see `ralph report`]"] * (rest > 0)))
-    notes = cautions(standing)
+        if rest := len(lines) - len(shown):
+            shown.append(f"[{count(rest, 'more line')}: see `ralph report`]")
+        parts.append("\n".join(shown))
+    notes = flag_lines(flags(settings, state, ended=folder.outcome() is not None))
     if state.kept:
         also = " (this also undoes your own edits during the run)" if state.edits else ""
         notes.append(f"To undo: {command_for('revert', folder.path)} --to 0{also}")
@@ -108,8 +91,8 @@ def result_text(folder: RunFolder) -> str:
 
 def score_text(folder: RunFolder, outcome: Outcome) -> str:
     """What `--score-only` prints."""
-    standing, title = read_standing(folder), one_line(folder.info.title)
-    checklist, card = standing.settings.checklist, standing.now
+    checklist, title = folder.settings(RefineSettings).checklist, one_line(folder.info.title)
+    card = final_card(load_state(folder.read(STATE), State))
     if card is None:
         return f"{title}: {outcome.status}: {outcome.reason}"
     lines = []
@@ -119,7 +102,7 @@ def score_text(folder: RunFolder, outcome: Outcome) -> str:
         lines += [f"      {line}" for line in reason.splitlines()]
     verdict = "meets" if meets_goal(checklist, card) else "does not meet"
     goal = f"; it {verdict} the goal of {goal_text(checklist)}" if goal_text(checklist) != "none" else ""
-    return "\n".join([*lines, f"{title}: {measure_text(standing, card)}{goal}"])
+    return "\n".join([*lines, f"{title}: {measure_text(checklist, card)}{goal}"])
 
 
 def batch_row(subject: str, result: Mapping[str, Any]) -> tuple[str, str, list[str]]:

@@ -3,17 +3,20 @@
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
+from pathlib import Path
 
 from ralph.loops.run.settings import RunSettings
-from ralph.loops.run.state import Details, Verdict, VerifyResult
+from ralph.loops.run.state import DIFF, Details, Verdict, VerifyResult
 from ralph.loops.run.tasks import backlog
 from ralph.loops.run.verification import outcome_of
 from ralph.loops.run.views import text as stored
+from ralph.store.folder import round_folder
 from ralph.store.records import Event
 from ralph.system.text import count, one_line
 from ralph.views.escaping import markdown_block, markdown_table
+from ralph.views.flags import Flag
 from ralph.views.report.diffs import Line, patch_lines
-from ralph.views.report.model import Flag, Report
+from ralph.views.report.model import Report
 from ralph.views.report.run_facts import RunFacts, rounds_text
 
 _LINES = 20_000
@@ -58,8 +61,7 @@ class RunReport(Report):
             yield Flag("plain" if state.verified else "bad", "A verify command failed when it last ran", items=red)
         if parked := [f"{entry.task.name} ({entry.parked})" for entry in state.tasks if entry.parked]:
             yield Flag("warn", f"{count(len(parked), 'task')} parked", items=parked)
-        if state.tests_changed:
-            yield Flag("warn", "Tests were changed or deleted", "See that none was weakened.", state.tests_changed)
+        yield from stored.flags(self.run.folder, self.settings, state)
         if paths := self._by_round("protected"):
             yield Flag("warn", "The agent changed protected files", "ralph undid that.", paths)
         if false := [event.round for event in self.run.events if "false-done" in event.violations]:
@@ -68,9 +70,6 @@ class RunReport(Report):
             )
         if tools := self._by_round("denied"):
             yield Flag("warn", "The agent was denied tools", items=tools)
-        for concern in stored.concerns(self.run.folder, tests=False):
-            title, _, text = concern.partition(". ")
-            yield Flag("warn", title.rstrip("."), text)
 
     def tasks(self) -> list[TaskRow]:
         worked: dict[str, set[int]] = {}
@@ -95,17 +94,16 @@ class RunReport(Report):
         return sorted({path for d in self.details.values() if d.commit and not d.reverted for path in d.changed})
 
     def next_steps(self) -> list[tuple[str, str]]:
-        parts = (line.partition(":") for line in stored.next_steps(self.run.folder))
-        return [(label, text.strip()) for label, _, text in parts]
+        return list(stored.steps(self.settings, self.state).items())
 
     def output(self, number: int, check: VerifyResult) -> str:
         """Its end, which is where a failure is told."""
-        lines = stored.output_of(self.run.folder, number, check)[-8000:].rstrip().splitlines()
+        lines = self._round_file(number, f"{Path(check.name).name}.output.txt")[-8000:].rstrip().splitlines()
         most = 40 if self.results[check.command][-1][0] == number else min(self._share, 40)
-        return "\n".join([*["⋯"] * (len(lines) > most), *lines[-most:]])
+        return "\n".join(["⋯", *lines[-most:]] if len(lines) > most else lines)
 
     def diff(self, number: int) -> list[Line]:
-        return patch_lines(stored.diff_of(self.run.folder, number), self._share)
+        return patch_lines(self._round_file(number, DIFF), self._share)
 
     def markdown(self) -> str:
         parts = []
@@ -131,6 +129,9 @@ class RunReport(Report):
     def status(self, event: Event) -> str:
         undone = event.verdict == Verdict.IDLE or self.details.get(event.round, Details()).reverted
         return "discard" if undone and event.verdict != Verdict.ERROR else super().status(event)
+
+    def _round_file(self, number: int, name: str) -> str:
+        return (self.run.folder.read(f"{round_folder(number)}/{name}") or b"").decode(errors="replace")
 
     def _by_round(self, field: str) -> list[str]:
         rounds: dict[str, list[int]] = {}

@@ -1,6 +1,7 @@
 """A coding run's result as text, and typed readers of what it stores."""
 
 import shlex
+from collections.abc import Iterator
 from pathlib import Path
 
 import msgspec
@@ -8,13 +9,14 @@ import msgspec
 from ralph.errors import RalphError
 from ralph.loops.run.prompt_values import listed
 from ralph.loops.run.settings import RunSettings
-from ralph.loops.run.state import DIFF, Details, State, VerifyResult
+from ralph.loops.run.state import Details, State
 from ralph.loops.run.tasks import backlog
 from ralph.loops.run.tasks.backlog import Entry
 from ralph.loops.run.verification import outcome_of
 from ralph.loops.state_file import STATE, load_state
 from ralph.store.folder import RunFolder, round_folder
 from ralph.system.text import count, one_line
+from ralph.views.flags import Flag, flag_lines
 from ralph.views.text import shell_path
 
 _MOST_TASKS = 30
@@ -32,15 +34,6 @@ def details_of(folder: RunFolder, number: int) -> Details:
         raise RalphError(f"Round {number} of {folder.path} is damaged ({error}). Restore it with git.") from None
 
 
-def output_of(folder: RunFolder, number: int, check: VerifyResult) -> str:
-    return (folder.read(f"{round_folder(number)}/{Path(check.name).name}.output.txt") or b"").decode(errors="replace")
-
-
-def diff_of(folder: RunFolder, number: int) -> str:
-    """What the round committed in the project."""
-    return (folder.read(f"{round_folder(number)}/{DIFF}") or b"").decode(errors="replace")
-
-
 def standing(entry: Entry) -> str:
     """`done`, `open`, `parked`, `optional` or `cancelled`."""
     if not entry.is_open:
@@ -55,12 +48,12 @@ def remark(entry: Entry) -> str:
 
 def result_text(folder: RunFolder) -> str:
     state = state_of(folder)
-    parts = [_tasks(state), [verification_text(folder), *concerns(folder)], next_steps(folder)]
+    warnings = flag_lines(flags(folder, folder.settings(RunSettings), state))
+    parts = [_tasks(state), [_verification(folder, state), *warnings], next_steps(folder)]
     return "\n\n".join("\n".join(lines) for lines in parts if lines)
 
 
-def verification_text(folder: RunFolder) -> str:
-    state = state_of(folder)
+def _verification(folder: RunFolder, state: State) -> str:
     if state.done and not state.verified:
         return "NOT verified: there was no verify command, so this is only the agent's word."
     if state.checked is None:
@@ -72,41 +65,38 @@ def verification_text(folder: RunFolder) -> str:
     return f"Not verified. The last check, in round {state.checked}, {'failed: ' + listed(red) if red else 'passed.'}"
 
 
-def concerns(folder: RunFolder, *, tests: bool = True) -> list[str]:
-    """What needs a person's eye."""
-    state, settings, lines = state_of(folder), folder.settings(RunSettings), []
-    if tests and state.tests_changed and not settings.protect:
-        lines.append(
-            f"Test files changed or deleted (--protect prevents that): {one_line(', '.join(state.tests_changed))}"
-        )
-    swept = [str(event.round) for event in folder.events() if "over-broad-commit" in event.violations]
-    if swept:
-        lines.append(
-            f"Your uncommitted files are in the agent's commits of round {', '.join(swept)}. Squash, do not push."
-        )
+def flags(folder: RunFolder, settings: RunSettings, state: State) -> Iterator[Flag]:
+    """What needs a person's eye, in the summary and in the report."""
+    if state.tests_changed:
+        advice = "" if settings.protect else " --protect prevents such changes."
+        yield Flag("warn", "Tests were changed or deleted", f"See that none was weakened.{advice}", state.tests_changed)
+    if swept := [str(event.round) for event in folder.events() if "over-broad-commit" in event.violations]:
+        title = f"Your uncommitted files are in the agent's commits of round {', '.join(swept)}"
+        yield Flag("warn", title, "Squash, do not push.")
     if folder.read(f"{round_folder(state.round + 1)}/work-1.call.json") and not folder.is_live():
-        lines.append(
-            f"The edit of round {state.round + 1} is in the work tree, unchecked. A resume finishes that round."
-        )
-    return lines
+        title = f"The edit of round {state.round + 1} is in the work tree, unchecked"
+        yield Flag("warn", title, "A resume finishes that round.")
 
 
-def next_steps(folder: RunFolder) -> list[str]:
-    """The commands to review the branch and to merge it."""
-    state, settings = state_of(folder), folder.settings(RunSettings)
+def steps(settings: RunSettings, state: State) -> dict[str, str]:
+    """The branch, and the commands to review it and to merge it, by label."""
     branch, origin = shlex.quote(state.branch), shlex.quote(settings.origin)
-    lines = [f"Branch:    {state.branch}" + (f", in {shell_path(Path(state.worktree))}" if state.worktree else "")]
+    where = f"{state.branch}, in {shell_path(Path(state.worktree))}" if state.worktree else state.branch
     if state.tip == state.base:
         back = f" To go back: git switch {origin}" if state.base and settings.origin not in ("", state.branch) else ""
-        return [f"{lines[0]} (no commits).{'' if state.worktree else back}"]
-    lines.append(f"Review:    git log -p {f'{state.base[:12]}..' if state.base else ''}{branch}")
+        return {"Branch": f"{where} (no commits).{'' if state.worktree else back}"}
+    found = {"Branch": where, "Review": f"git log -p {f'{state.base[:12]}..' if state.base else ''}{branch}"}
     if settings.origin != state.branch:
         switch = f"git switch {origin if settings.origin else f'--detach {state.base[:12]}'} && "
         squash = f"{'' if state.worktree else switch}git merge --squash {branch} && git commit"
-        lines.append(f"Merge:     {squash if state.base else f'git branch -m {branch} {origin}'}")
+        found["Merge"] = squash if state.base else f"git branch -m {branch} {origin}"
     if state.worktree:
-        lines.append(f"Clean up:  git worktree remove {shell_path(Path(state.worktree))}")
-    return lines
+        found["Clean up"] = f"git worktree remove {shell_path(Path(state.worktree))}"
+    return found
+
+
+def next_steps(folder: RunFolder) -> list[str]:
+    return [f"{label + ':':11}{text}" for label, text in steps(folder.settings(RunSettings), state_of(folder)).items()]
 
 
 def _tasks(state: State) -> list[str]:
