@@ -1,21 +1,26 @@
 """A batch as text: its progress, its plan and its summary table."""
 
+import math
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from ralph import registry
+from ralph.batch.folder import BatchFolder
 from ralph.batch.outcome import BatchOutcome
 from ralph.batch.plan import BatchPlan
 from ralph.batch.pool import BatchListener
 from ralph.engine.progress import Progress
+from ralph.errors import RalphError
 from ralph.protocol import Status
 from ralph.store.folder import RunFolder
-from ralph.store.records import Event
+from ralph.store.records import Event, Limits
 from ralph.system.durations import format_duration
 from ralph.system.text import count, one_line
 from ralph.views.plan import plan_fields, plan_text
 from ralph.views.progress import PlainProgress
-from ralph.views.text import command_for, doubled_limit, event_line, table, usage_text
+from ralph.views.summary import ended_at
+from ralph.views.text import command_for, doubled_limits, event_line, limits_reached, table, usage_text
 
 
 class BatchProgress(BatchListener):
@@ -64,7 +69,7 @@ def batch_ending_text(outcome: BatchOutcome) -> str:
     if first := next((item.dir for item in outcome.items if item.dir), None):
         lines.append(f"Details:  {command_for('status', Path(first))}")
     if outcome.status != Status.DONE:
-        lines.append(f"To go on: {command_for('resume', Path(outcome.dir))}{_higher_limit(outcome)}")
+        lines.append(f"To go on: {command_for('resume', Path(outcome.dir))}{_higher_limits(outcome)}")
     return "\n".join(lines)
 
 
@@ -91,7 +96,16 @@ def batch_plan_text(planned: BatchPlan) -> str:
     return "\n".join([head, listing, *planned.notices, "", "--- the first item ---", first])
 
 
-def _higher_limit(outcome: BatchOutcome) -> str:
+def _higher_limits(outcome: BatchOutcome) -> str:
+    """Those that a run has used up, and those that the runs share."""
     limited = [item for item in outcome.items if item.status == Status.LIMIT]
-    reasons = " ".join([outcome.reason, *(item.reason for item in limited)])
-    return doubled_limit(reasons, max((item.rounds for item in limited), default=0), outcome.seconds, outcome.usage)
+    reached: set[str] = set()
+    with suppress(RalphError, OSError):  # a damaged folder costs the hint, and not the summary
+        for item in limited:
+            if item.dir and (ended := RunFolder(Path(item.dir)).outcome()):
+                reached |= ended_at(ended)
+        info = BatchFolder(Path(outcome.dir)).load()
+        cost, tokens = info.options.get("max_cost"), info.options.get("max_tokens")
+        shared = Limits(max_rounds=1, time_box=info.time_box or math.inf, max_cost=cost, max_tokens=tokens)
+        reached |= limits_reached(shared, 0, outcome.seconds, outcome.usage)
+    return doubled_limits(reached, max((item.rounds for item in limited), default=0), outcome.seconds, outcome.usage)

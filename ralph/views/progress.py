@@ -5,7 +5,7 @@ import os
 import sys
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
 from ralph.engine.progress import Progress
 from ralph.errors import RalphError
@@ -15,6 +15,7 @@ from ralph.store.records import Event, load
 from ralph.system.durations import format_duration
 from ralph.system.redaction import redact
 from ralph.system.text import one_line, printable
+from ralph.views.live.rows import Message
 from ralph.views.text import event_line, flight_state
 
 _ACTIVITY_BURST, _ACTIVITY_EVERY = 10, 10.0
@@ -47,18 +48,20 @@ class PlainProgress(Progress):
 
     def round(self, event: Event) -> None:
         self._patience = _FIRST_SILENCE
-        self.message(event_line(event))
+        if not self._quiet:
+            self._show(event)
 
     def message(self, text: str, *, warning: bool = False) -> None:
         if warning or not self._quiet:
-            self._show(printable(redact(f"warning: {text}" if warning else text)))
+            self._show(Message(printable(redact(f"warning: {text}" if warning else text)), warning))
 
     def ended(self) -> None:
         self._over.set()
         if self._thread:
             self._thread.join()
 
-    def _show(self, line: str) -> None:
+    def _show(self, news: Event | Message) -> None:
+        line = news.text if isinstance(news, Message) else printable(redact(event_line(news)))
         with self._mutex, contextlib.suppress(OSError):  # a closed terminal must not end the run
             self._last_line = time.monotonic()
             print(line, file=sys.stderr, flush=True)
@@ -76,7 +79,7 @@ class LiveProgress(PlainProgress):
 
     def __init__(self) -> None:
         super().__init__()
-        self._news: list[Event | str] | None = None
+        self._news: list[Event | Message] | None = None
         """What waits to be printed. None while lines are printed plainly."""
 
     def started(self, folder: RunFolder) -> None:
@@ -88,20 +91,14 @@ class LiveProgress(PlainProgress):
         if self._news is None:
             super().activity(name, text)
 
-    def round(self, event: Event) -> None:
-        self._post(event, lambda: PlainProgress.round(self, event))
-
-    def _show(self, line: str) -> None:
-        self._post(line, lambda: PlainProgress._show(self, line))
-
-    def _post(self, item: Event | str, plainly: Callable[[], None]) -> None:
+    def _show(self, news: Event | Message) -> None:
         with self._mutex:
             if self._news is None:
-                plainly()
+                super()._show(news)
             else:
-                self._news.append(item)
+                self._news.append(news)
 
-    def _take(self, *, last: bool = False) -> list[Event | str]:
+    def _take(self, *, last: bool = False) -> list[Event | Message]:
         with self._mutex:
             news, self._news = self._news or [], None if last else []
         return news
@@ -121,7 +118,7 @@ class LiveProgress(PlainProgress):
             pass  # the terminal is gone, and the run goes on
         finally:
             for item in self._take(last=True):
-                self._show(item if isinstance(item, str) else printable(redact(event_line(item))))
+                self._show(item)
         super()._watch(folder)
 
 

@@ -9,7 +9,7 @@ from ralph.store.folder import RunFolder
 from ralph.store.records import Outcome
 from ralph.system.durations import format_duration
 from ralph.system.text import count
-from ralph.views.text import command_for, doubled_limit, shell_path, usage_text
+from ralph.views.text import command_for, doubled_limits, limits_reached, shell_path, usage_text
 
 
 def result_text(folder: RunFolder) -> str:
@@ -40,10 +40,13 @@ def summary_text(outcome: Outcome) -> str:
 
 
 def resume_command(outcome: Outcome, program: str = "") -> str:
-    return command_for("resume", Path(outcome.dir), program) + _higher_limit(outcome)
+    higher = doubled_limits(ended_at(outcome), outcome.rounds, outcome.seconds, outcome.usage)
+    return command_for("resume", Path(outcome.dir), program) + higher
 
 
-def _higher_limit(outcome: Outcome) -> str:
+def ended_at(outcome: Outcome) -> set[str]:
+    """The flags of the limits that ended a run, if any did."""
     if outcome.status != Status.LIMIT:
-        return ""
-    return doubled_limit(outcome.reason, outcome.rounds, outcome.seconds, outcome.usage)
+        return set()
+    limits = RunFolder(Path(outcome.dir)).current().limits
+    return limits_reached(limits, outcome.rounds, outcome.seconds, outcome.usage)

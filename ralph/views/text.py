@@ -12,7 +12,7 @@ from typing import Literal
 
 from ralph.protocol import Usage
 from ralph.store.home import Home
-from ralph.store.records import Event, Flight
+from ralph.store.records import Event, Flight, Limits
 from ralph.system.durations import format_duration
 from ralph.system.text import one_line
 
@@ -57,15 +57,26 @@ def _program() -> str:
     return typed if "/" in typed else f"./{typed}"
 
 
-def doubled_limit(reasons: str, rounds: int, seconds: float, usage: Usage) -> str:
-    """For a resume command: the first limit that `reasons` names, at twice what was used."""
+def limits_reached(limits: Limits, rounds: int, seconds: float, usage: Usage) -> set[str]:
+    """The flags of the limits that these figures have used up."""
+    reached = {
+        "--max-cost": limits.max_cost and (usage.cost_usd or 0) >= limits.max_cost,
+        "--max-tokens": limits.max_tokens and usage.tokens >= limits.max_tokens,
+        "--time-box": seconds >= limits.time_box,
+        "--max-rounds": rounds >= limits.max_rounds,
+    }
+    return {flag for flag, used_up in reached.items() if used_up}
+
+
+def doubled_limits(flags: set[str], rounds: int, seconds: float, usage: Usage) -> str:
+    """For a resume command: each of these limits, at twice what was used."""
     doubled = {
         "--max-cost": f"{2 * (usage.cost_usd or 0):.3g}",
         "--max-tokens": str(2 * usage.tokens),
         "--time-box": format_duration(2 * seconds),
         "--max-rounds": str(2 * rounds),
     }
-    return next((f" {flag} {value}" for flag, value in doubled.items() if flag in reasons), "")
+    return "".join(f" {flag} {value}" for flag, value in doubled.items() if flag in flags)
 
 
 def usage_text(usage: Usage) -> str:

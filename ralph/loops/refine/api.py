@@ -23,6 +23,7 @@ from ralph.loops.refine.loop import Preview, Refine
 from ralph.loops.refine.markdown import find_scope
 from ralph.loops.refine.scoring.scores import figure
 from ralph.loops.refine.settings import CANDIDATES, LOG, PLATEAU, RefineSettings
+from ralph.protocol import Status
 from ralph.store.folder import RunFolder
 from ralph.store.home import Home
 from ralph.store.records import Limits, Outcome
@@ -78,7 +79,7 @@ def scored(planned: Plan, progress: Progress | None = None, shared_budget: Budge
         Path(folder, "prompts").symlink_to(planned.home.path / "prompts")
         info = msgspec.structs.replace(planned.info, limits=msgspec.structs.replace(planned.info.limits, max_rounds=0))
         outcome = start(replace(planned, home=Home(Path(folder)), info=info), progress, shared_budget)
-        below = outcome.reason.endswith("--max-rounds 0")
+        below = outcome.status == Status.LIMIT and RunFolder(Path(outcome.dir)).events()  # else cut off unscored
         yield msgspec.structs.replace(outcome, reason="the file does not meet the goal") if below else outcome
 
 
@@ -213,14 +214,15 @@ def _warnings(settings: RefineSettings, options: RefineOptions) -> list[str]:
 
 def _outline(settings: RefineSettings) -> list[str]:
     checklist = settings.checklist
-    lines = [f"goal: {goal_text(checklist)}"]
+    lines = [f"goal: {goal_text(checklist) or 'none'}"]
     if metric := checklist.metric:
         lines.append(
             f"metric: {metric.name or 'the last number'} from `{metric.command}`, {metric.direction} is better"
         )
     for criterion in checklist.criteria:
         tags = ["judged" if criterion.judged else "measured"]
-        tags += ["required"] * (criterion in checklist.gates) + ["hidden"] * criterion.hidden
+        if criterion.hidden or criterion in checklist.gates:
+            tags.append("hidden" if criterion.hidden else "required")
         lines.append(f"  {criterion.id} ({', '.join(tags)}): {criterion.wording} {criterion.guidance}".rstrip())
     extras = {
         "section": settings.section,
@@ -232,7 +234,7 @@ def _outline(settings: RefineSettings) -> list[str]:
     return lines + [f"{name}: {value}" for name, value in extras.items() if value]
 
 
-def goal_text(checklist: Checklist) -> str:
+def goal_text(checklist: Checklist) -> str | None:
     if not (metric := checklist.metric):
         return f"{checklist.goal}/{len(checklist.scored)}"
-    return "none" if metric.goal is None else f"{figure(metric.goal)} or {metric.direction}"
+    return None if metric.goal is None else f"{figure(metric.goal)} or {metric.direction}"

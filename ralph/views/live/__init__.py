@@ -1,1 +1,1 @@
-"""The live view on a terminal. Importing it imports rich."""
+"""The live view on a terminal. `frame` and `screen` import rich."""

@@ -27,6 +27,14 @@ class Board:
     rows: Sequence[Row] = ()
 
 
+@dataclass(frozen=True)
+class Message:
+    """A line that scrolls away above the rows."""
+
+    text: str
+    warning: bool
+
+
 def read_board(folder: RunFolder) -> Board | None:
     """None while the state cannot be read, as in the middle of a hand edit."""
     try:

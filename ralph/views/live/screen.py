@@ -12,7 +12,7 @@ from ralph.errors import RalphError
 from ralph.store.folder import RunFolder
 from ralph.store.records import Event
 from ralph.views.live.frame import Scene, frame, round_line
-from ralph.views.live.rows import Board, read_board
+from ralph.views.live.rows import Board, Message, read_board
 
 _BOARD_EVERY = 0.4
 
@@ -31,7 +31,7 @@ class Screen:
         self._live.start()
         self._console.show_cursor()  # a ralph that is killed or suspended could not bring it back
 
-    def draw(self, news: Sequence[Event | str]) -> None:
+    def draw(self, news: Sequence[Event | Message]) -> None:
         """Print what has happened since the last frame, and the next frame below it."""
         width, height = self._console.size
         with contextlib.suppress(RalphError, OSError):  # a run folder that was deleted keeps its last frame
@@ -42,16 +42,16 @@ class Screen:
         else:
             self._live.refresh()
 
-    def close(self, news: Sequence[Event | str]) -> None:
+    def close(self, news: Sequence[Event | Message]) -> None:
         self._live.update(Text())
         self._print(news)
         self._live.stop()
         self._console.line()
 
-    def _print(self, news: Sequence[Event | str]) -> None:
+    def _print(self, news: Sequence[Event | Message]) -> None:
         lines = [
-            Text(item, "yellow" if item.startswith("warning: ") else "")
-            if isinstance(item, str)
+            Text(item.text, "yellow" if item.warning else "")
+            if isinstance(item, Message)
             else round_line(item, self._console.width - 1)
             for item in news
         ]

@@ -1,38 +1,28 @@
 """A drill's result as Markdown, to paste into a post-mortem."""
 
 from ralph.loops.drill.tree import Node, Tree
-from ralph.loops.drill.tree_file import TREE, load_tree
 from ralph.loops.drill.views.text import grounds, next_question, source, tags
-from ralph.store.folder import RunFolder
-from ralph.system.text import count
 from ralph.views.escaping import markdown_text
 
 _DEEPEST_INDENT = 8
 
 
-def markdown(folder: RunFolder) -> str:
-    tree = load_tree(folder.read(TREE))
-    rounds = count(max(len(folder.events()) - 1, 0), "round")
-    outcome = folder.outcome()
-    ending = f"{outcome.status} ({markdown_text(outcome.reason)})" if outcome else folder.state()
+def markdown(tree: Tree) -> str:
+    """The report's sections, from heading level 2 down."""
     sections = {
         "The chain": _chain(tree),
         "Bedrock": _bedrocks(tree) or ["None that rests on more than a guess." if tree.bedrocks() else "None reached."],
         "Evidence": _evidence(tree) or ["No claim is backed by a quote."],
         "Still to check": _unchecked(tree) or ["Nothing: no leaf is open, and no claim is a conjecture."],
     }
-    lines = [
-        f"# {markdown_text(tree.children(None)[0].claim)}",
-        "",
-        f"Drill {markdown_text(folder.info.id)}, {rounds}: {ending}.",
-    ]
+    lines = []
     for title, body in sections.items():
-        lines += ["", f"## {title}", "", *body]
+        lines += [f"## {title}", "", *body, ""]
     legend = (
         "*cited*: comes with a quote that was found in the named file. *human*: a person said so. "
         "*conjecture*: a model's guess."
     )
-    return "\n".join([*lines, "", legend, ""])
+    return "\n".join([*lines, legend])
 
 
 def _chain(tree: Tree) -> list[str]:

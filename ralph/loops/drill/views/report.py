@@ -4,7 +4,6 @@ from collections import Counter
 from collections.abc import Iterator
 from itertools import groupby
 
-from ralph.errors import RalphError
 from ralph.loops.drill.round import AnswerRecord, Details
 from ralph.loops.drill.rules import Verdict
 from ralph.loops.drill.tree import Node, NodeId
@@ -101,10 +100,7 @@ class DrillReport(Report):
         return "step" if place.leaf else "plain"
 
     def markdown(self) -> str:
-        try:
-            return "## " + markdown.markdown(self.run.folder).partition("\n## ")[2].rstrip()
-        except RalphError:  # a hand edit broke the tree, and the run's status says so
-            return ""
+        return markdown.markdown(self.tree)
 
     def boxes(self) -> list[Box]:
         index: dict[NodeId | None, int] = {place.node.id: number for number, place in enumerate(self.places)}

@@ -70,6 +70,10 @@ class Scorecard(msgspec.Struct, frozen=True, omit_defaults=True):
         """If every criterion that was skipped were to pass."""
         return sum(not self.fails(criterion) for criterion in checklist.scored)
 
+    def is_bound(self, checklist: Checklist) -> bool:
+        """Whether criteria were skipped, so that only the most it could score is known."""
+        return not checklist.metric and self.most_points(checklist) > self.points(checklist)
+
     def score(self, checklist: Checklist) -> float | None:
         return self.value if checklist.metric else self.points(checklist)
 
@@ -94,11 +98,11 @@ def score_text(checklist: Checklist, card: Scorecard) -> str:
     if checklist.metric:
         return "" if card.value is None else figure(card.value)
     best = card.most_points(checklist)
-    return f"{'≤' if best > card.points(checklist) else ''}{best}/{len(checklist.scored)}"
+    return f"{'≤' if card.is_bound(checklist) else ''}{best}/{len(checklist.scored)}"
 
 
 def delta_text(checklist: Checklist, old: Scorecard, new: Scorecard) -> str:
     before, after = old.score(checklist), new.score(checklist)
-    if before is None or after is None or score_text(checklist, new).startswith("≤"):
+    if before is None or after is None or new.is_bound(checklist):
         return ""
     return figure(after - before, "+")

@@ -115,29 +115,32 @@ class RefineReport(Report):
         return sorted(ranked[-_MOST_COLUMNS:], key=lambda column: column.round)
 
     def has_bounds(self) -> bool:
-        return any(_is_bound(attempt) for details in self.details.values() for attempt in details.attempts)
+        return any(self._is_bound(attempt) for details in self.details.values() for attempt in details.attempts)
 
     def overall_diff(self) -> list[Line]:
         original, kept = (self.run.folder.read(name) for name in (self.settings.original, self.settings.copy))
-        return diff_lines(_text(original), _text(kept), 2000) if original and kept else []
+        try:
+            return diff_lines(Draft.of(original).text, Draft.of(kept).text, 2000) if original and kept else []
+        except RalphError:  # a hand edit left no text
+            return []
 
     def undo_command(self) -> str:
         return f"{self.command('revert')} --to 0"
 
     def attempt_diff(self, number: int, attempt: Attempt) -> list[Line]:
         candidate = attempt.file and JournalReader(self.run.folder.path / round_folder(number)).read(attempt.file)
-        try:
-            base = self._base(number) if candidate else None
-        except RalphError:  # damage to one round costs its diff, and not the report
-            return []
-        if not candidate or base is None:
-            return []
         share = _DIFF_LINES // (len(self.run.events) * self.settings.candidates)
-        return diff_lines(base, _text(candidate), 400 if attempt.verdict == Verdict.KEEP else min(max(share, 10), 400))
+        most = 400 if attempt.verdict == Verdict.KEEP else min(max(share, 10), 400)
+        try:
+            if candidate and (base := self._base(number)) is not None:
+                return diff_lines(base, Draft.of(candidate).text, most)
+        except RalphError:  # damage to one round, or a candidate that is no text, costs its diff and not the report
+            pass
+        return []
 
     def markdown(self) -> str:
         rows = [
-            (c.wording + " (hidden)" * c.hidden, _mark(self.start, c), _mark(self.final, c))
+            (f"{c.wording} (hidden)" if c.hidden else c.wording, _mark(self.start, c), _mark(self.final, c))
             for c in self.checklist.criteria
         ]
         parts = [markdown_text(self.spread())]
@@ -151,13 +154,16 @@ class RefineReport(Report):
     def score(self, event: Event) -> float | None:
         details = self.details.get(event.round, Details())
         if details.attempts:
-            return None if _is_bound(details.attempts[0]) else self._value(details.attempts[0])
+            return None if self._is_bound(details.attempts[0]) else self._value(details.attempts[0])
         return details.kept.score(self.checklist) if details.kept and event.score else None
 
     def status(self, event: Event) -> str:
         if event.verdict in (Verdict.REVERT, Verdict.SUPERSEDED):
             return "discard"
         return "crash" if event.verdict == Verdict.CRASH else super().status(event)
+
+    def _is_bound(self, attempt: Attempt) -> bool:
+        return bool(attempt.score and attempt.card and attempt.card.is_bound(self.checklist))
 
     def _value(self, attempt: Attempt) -> float | None:
         """When the judge was skipped, the most that the candidate could have scored."""
@@ -174,22 +180,11 @@ class RefineReport(Report):
             return str(read.result.text)
         commit = self.run.commits.get(number)
         data = self.run.file_at(commit.parent, self.settings.copy) if commit else None
-        return None if data is None else _text(data)
-
-
-def _is_bound(attempt: Attempt) -> bool:
-    return attempt.score.startswith("≤")
+        return None if data is None else Draft.of(data).text
 
 
 def _mark(card: Scorecard, criterion: Criterion) -> str:
     return "pass" if card.passes(criterion) else "fail" if card.fails(criterion) else "not scored"
-
-
-def _text(data: bytes) -> str:
-    try:
-        return Draft.of(data).text
-    except RalphError:  # a candidate may have crashed for being no text
-        return data.decode(errors="replace")
 
 
 report = RefineReport

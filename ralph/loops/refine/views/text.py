@@ -73,7 +73,7 @@ def result_text(folder: RunFolder) -> str:
         return ""
     kept = f"kept {count(len(state.kept), 'change')}" if state.kept else "nothing kept"
     change = f"{measure_text(checklist, start)} → {measure_text(checklist, now)}"
-    parts = [f"{one_line(folder.info.title)}: {change}; goal {goal_text(checklist)}; {kept}"]
+    parts = [f"{one_line(folder.info.title)}: {change}; goal {goal_text(checklist) or 'none'}; {kept}"]
     if rows := [(_mark(start, c), _mark(now, c), _label(c)) for c in checklist.criteria]:
         parts.append(table(("Before", "After", "Criterion"), rows))
     original, latest = (Draft.of(folder.read(name) or b"").text for name in (settings.original, settings.copy))
@@ -101,7 +101,7 @@ def score_text(folder: RunFolder, outcome: Outcome) -> str:
         reason = card.marks[criterion.id].reason if card.fails(criterion) else ""
         lines += [f"      {line}" for line in reason.splitlines()]
     verdict = "meets" if meets_goal(checklist, card) else "does not meet"
-    goal = f"; it {verdict} the goal of {goal_text(checklist)}" if goal_text(checklist) != "none" else ""
+    goal = f"; it {verdict} the goal of {target}" if (target := goal_text(checklist)) else ""
     return "\n".join([*lines, f"{title}: {measure_text(checklist, card)}{goal}"])
 
 
