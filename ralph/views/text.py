@@ -4,8 +4,6 @@ import math
 import shlex
 import shutil
 import sys
-import textwrap
-import unicodedata
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Literal
@@ -15,6 +13,7 @@ from ralph.store.home import Home
 from ralph.store.records import Event, Flight, Limits
 from ralph.system.durations import format_duration
 from ralph.system.text import one_line
+from ralph.system.wrapping import hanging
 
 Tone = Literal["good", "step", "warn", "bad", "plain"]
 
@@ -111,11 +110,7 @@ def wrapped(text: str, width: int) -> str:
         words = line.lstrip(" │├└")
         lead = line[: len(line) - len(words)]
         hang = lead.replace("├", "│").replace("└", " ") + "  "
-        room = width * len(line) // max(_width(line), 1) or 1  # textwrap counts a wide letter as one column
-        pieces = textwrap.wrap(
-            words, room, initial_indent=lead, subsequent_indent=hang, break_on_hyphens=False, break_long_words=False
-        )
-        lines += pieces if _width(line) > width and len(lead) < width // 2 else [line]
+        lines.append(hanging(words, width, lead, hang) if len(lead) < width // 2 else line)
     return "\n".join(lines)
 
 
@@ -126,14 +121,9 @@ def filled_columns(header: Sequence[str], rows: Sequence[Sequence[object]]) -> l
 
 
 def table(header: Sequence[str], rows: Sequence[Sequence[object]]) -> str:
-    """Aligned columns."""
+    """Aligned columns, never cut or folded. rich's `Table` would take half a second for 1,000 rounds."""
+    from rich.cells import cell_len, set_cell_size
+
     cells = filled_columns(header, rows)
-    widths = [max(map(_width, column)) for column in zip(*cells, strict=True)]
-    padded = (
-        "  ".join(cell + " " * (width - _width(cell)) for cell, width in zip(row, widths, strict=True)) for row in cells
-    )
-    return "\n".join(line.rstrip() for line in padded)
-
-
-def _width(text: str) -> int:
-    return sum(2 if unicodedata.east_asian_width(char) in "WF" else not unicodedata.combining(char) for char in text)
+    widths = [max(map(cell_len, column)) for column in zip(*cells, strict=True)]
+    return "\n".join("  ".join(map(set_cell_size, row, widths)).rstrip() for row in cells)

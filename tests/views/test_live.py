@@ -14,7 +14,7 @@ from ralph.system.text import printable
 from ralph.views.live.frame import Scene, frame
 from ralph.views.live.rows import Board, Row
 from ralph.views.progress import PlainProgress, waiting_line
-from ralph.views.text import wrapped
+from ralph.views.text import table, wrapped
 from tests.support.sandbox import wait_for
 from tests.views.runs import HOSTILE
 from tests.views.terminal import Terminal
@@ -147,4 +147,23 @@ def test_a_summary_wraps_between_words_inside_its_tree_lines():
         "│ │   four five six",
         "",
         "end",
+    ]
+
+
+def test_wide_letters_wrap_by_their_columns_and_markup_stays_text():
+    assert wrapped("├ 原因原因原因原因\n[b]one :smile: two", 12).split("\n") == [
+        "├ 原因原因",
+        "│   原因原因",
+        "[b]one",
+        "  :smile:",
+        "  two",
+    ]
+
+
+def test_a_table_aligns_wide_letters_and_neither_cuts_nor_interprets_text():
+    long = "[red]word[/] :smile: " * 20
+    assert table(("A", "B"), [("原因", long), ("e\u0301", 1)]).split("\n") == [
+        "A     B",
+        f"原因  {long.strip()}",
+        "e\u0301     1",
     ]

@@ -5,12 +5,12 @@ import os
 import select
 import shutil
 import sys
-import textwrap
 from collections.abc import Callable
 from typing import Literal
 
 from ralph.system.redaction import redact
 from ralph.system.text import decode, one_line, printable
+from ralph.system.wrapping import hanging
 
 _STYLES = {"plain": "", "bold": "\x1b[1m", "dim": "\x1b[2m"}
 _WIDEST = 100
@@ -23,7 +23,7 @@ def show(text: str = "", lead: str = "", style: Literal["plain", "bold", "dim"] 
     if not sys.stderr.isatty():
         return _write(f"{lead}{text}\n")
     width = max(min(shutil.get_terminal_size().columns - 1, _WIDEST), len(lead) + 20)
-    text = textwrap.fill(text, width, initial_indent=lead, subsequent_indent=" " * len(lead), break_on_hyphens=False)
+    text = hanging(text, width, lead, " " * len(lead))
     plain = not _STYLES[style] or os.environ.get("NO_COLOR") or os.environ.get("TERM") == "dumb"
     return _write(f"{text}\n" if plain else f"{_STYLES[style]}{text}\x1b[0m\n")
 
