@@ -1,4 +1,4 @@
-"""Batches: a run for each file or claim. This checks the inputs; `shared_budget` plays the runs."""
+"""Batches: a run for each file or claim. This checks the inputs; `pool` plays the runs."""
 
 import contextlib
 import os
@@ -109,26 +109,20 @@ def resume_batch(
         info = folder.load()
         if not Path(info.cwd).is_dir():
             raise UsageError(f"Batch {info.id} was started in {info.cwd}, which is gone. Put that folder back.")
+        info = msgspec.structs.replace(
+            info,
+            jobs=whole(jobs, "--jobs", info.jobs, most=MOST_JOBS),
+            max_calls=whole(max_calls, "--max-calls", info.max_calls),
+        )
         with contextlib.chdir(info.cwd):  # paths and commands are relative to it
-            return _resume(folder, info, replace(changes, home=folder.home.path), listener, jobs, max_calls)
+            return _resume(folder, info, replace(changes, home=folder.home.path), listener)
 
 
-def _resume(
-    folder: BatchFolder,
-    info: BatchInfo,
-    changes: Options,
-    listener: BatchListener,
-    jobs: int | None,
-    max_calls: int | None,
-) -> BatchOutcome:
+def _resume(folder: BatchFolder, info: BatchInfo, changes: Options, listener: BatchListener) -> BatchOutcome:
     stored = {**info.options, **{key: value for key, value in _stored(changes).items() if value is not None}}
     stored["lessons"] = list(dict.fromkeys([*info.options.get("lessons", ()), *changes.lessons]))
     info = msgspec.structs.replace(
-        info,
-        jobs=whole(jobs, "--jobs", info.jobs, most=MOST_JOBS),
-        max_calls=whole(max_calls, "--max-calls", info.max_calls),
-        options=stored,
-        time_box=limits_of(changes, _UNBOUNDED).time_box or info.time_box,
+        info, options=stored, time_box=limits_of(changes, _UNBOUNDED).time_box or info.time_box
     )
     # An agent object is stored by its name alone.
     options = replace(_options(folder, info), **{side: a for side in SIDES if (a := getattr(changes, side))})

@@ -23,14 +23,8 @@ from ralph.views.summary import ended_at
 from ralph.views.text import command_for, doubled_limits, event_line, limits_reached, table, usage_text
 
 
-class BatchProgress(BatchListener):
+class BatchProgress(PlainProgress, BatchListener):
     """Plain lines, each led by its item: several runs cannot share one live view."""
-
-    def __init__(self, *, quiet: bool) -> None:
-        self._lines = PlainProgress(quiet=quiet)
-
-    def message(self, text: str, *, warning: bool = False) -> None:
-        self._lines.message(text, warning=warning)
 
     def item(self, number: int, total: int, subject: str) -> Progress:
         return _ItemProgress(self, f"[{number:{len(str(total))}}/{total} {one_line(subject, 30)}]")

@@ -22,9 +22,9 @@ def find_run(run: str, home: str | None) -> RunFolder:
     return Home.locate(home).find(run)
 
 
-def echo(text: str) -> None:
+def echo(text: str, *, err: bool = False) -> None:
     """Text for a person: no key and no control code gets through."""
-    click.echo(printable(redact(text)))
+    click.echo(printable(redact(text)), err=err)
 
 
 def echo_json(value: object) -> None:

@@ -27,9 +27,6 @@ def doctor(call: bool, agent: str | None, judge: str | None, trust: str | None, 
       ralph doctor --agent ollama:qwen3 --call
     """
 
-    def say(text: str) -> None:
-        click.echo(one_line(redact(text)), err=True)
-
     if trust is not None:
         if call or agent or judge:
             raise click.UsageError("--trust checks no agent. Give it alone, and then run the check.")
@@ -37,7 +34,7 @@ def doctor(call: bool, agent: str | None, judge: str | None, trust: str | None, 
         findings = iter([Finding("trust", True, one_line(" ".join([f"{trust}, until it changes.", *allowed])))])
     else:
         flags = {side: spec for side, spec in (("agent", agent), ("judge", judge)) if spec is not None}
-        findings = examine(home, flags, call=call, say=say)
+        findings = examine(home, flags, call=call, say=lambda text: echo(one_line(redact(text)), err=True))
     found = []
     for finding in findings:
         found.append(finding)

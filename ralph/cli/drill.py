@@ -6,13 +6,13 @@ from typing import Any
 
 import click
 
-from ralph.cli.launch import Output, dry_run_option, jobs_option, loop_options, max_calls_option
+from ralph.cli.common import echo
+from ralph.cli.launch import Launcher, dry_run_option, jobs_option, loop_options, max_calls_option
 from ralph.errors import UsageError
 from ralph.loops.drill.api import LIMITS, LONGEST_CLAIM, DrillOptions, plan_one
 from ralph.loops.drill.claims_file import parse_claims
 from ralph.loops.drill.settings import ANSWERS, MIN_DEPTH, SKEPTICS
-from ralph.system.redaction import redact
-from ralph.system.text import MB, decode, newlines, printable, read_text
+from ralph.system.text import MB, decode, newlines, read_text
 
 
 @click.command()
@@ -27,16 +27,7 @@ from ralph.system.text import MB, decode, newlines, printable, read_text
 @jobs_option
 @max_calls_option
 @dry_run_option
-def drill(
-    claim: str | None,
-    claims: str | None,
-    jobs: int | None,
-    max_calls: int | None,
-    as_json: bool,
-    quiet: bool,
-    dry_run: bool,
-    **options: Any,
-) -> int:
+def drill(claim: str | None, claims: str | None, **flags: Any) -> int:
     """Drill one claim depth-first to bedrock.
 
     CLAIM is a statement or a "why?" question; - reads it from stdin.
@@ -46,18 +37,17 @@ def drill(
       ralph drill "why does our checkout keep regressing?" --agent claude
       ralph drill --claims incidents.txt --jobs 8 --max-cost 5
     """
-    output, chosen = Output(as_json, quiet, dry_run), DrillOptions(**options)
+    launcher = Launcher.take(flags)
+    options = DrillOptions(**flags)
     if claims is not None:
         if claim is not None:
             raise UsageError("Give either a claim or --claims FILE, not both.")
-        if chosen.interactive:
+        if options.interactive:
             raise UsageError("--interactive takes one claim at a time. Leave it out, or give a single claim.")
-        items = _read_claims(claims)
-        return output.launch_batch("drill", items, chosen, jobs, max_calls)
+        return launcher.launch_batch("drill", _read_claims(claims), options)
     if claim is None:
         raise UsageError('Give a claim, such as: ralph drill "why do our releases slip?", or a file with --claims.')
-    planned = plan_one(_read_claim() if claim == "-" else claim, chosen)
-    return output.launch(planned, max_calls)
+    return launcher.launch(plan_one(_read_claim() if claim == "-" else claim, options))
 
 
 def _read_claim() -> str:
@@ -78,5 +68,5 @@ def _read_claims(name: str) -> list[str]:
         text = read_text(Path(name))
     claims, notices = parse_claims(text, name)
     for notice in notices:
-        click.echo(printable(redact(f"warning: {notice}")), err=True)
+        echo(f"warning: {notice}", err=True)
     return claims

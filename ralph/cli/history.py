@@ -12,7 +12,7 @@ from ralph.batch.folder import find_batch
 from ralph.batch.plan import resume_batch
 from ralph.batch.view import BatchProgress
 from ralph.cli.common import echo, echo_json, find_run, home_option, json_option, run_argument
-from ralph.cli.launch import Output, call_limit, jobs_option, loop_options, max_calls_option
+from ralph.cli.launch import Launcher, jobs_option, loop_options, max_calls_option
 from ralph.engine.replay import replay as replay_run
 from ralph.store.home import Home
 from ralph.views.progress import choose_progress
@@ -25,7 +25,7 @@ from ralph.views.text import command_for
 @loop_options(None)
 @jobs_option
 @max_calls_option
-def resume(run: str, jobs: int | None, max_calls: int | None, as_json: bool, quiet: bool, **options: Any) -> int:
+def resume(run: str, **flags: Any) -> int:
     """Go on with a run or a batch that ended or was killed.
 
     Limits count the whole run, so to go on past one, give a higher one. Agents change only when a flag names them.
@@ -35,14 +35,15 @@ def resume(run: str, jobs: int | None, max_calls: int | None, as_json: bool, qui
     Example:
       ralph resume latest --max-rounds 20
     """
-    output = Output(as_json, quiet)
-    if batch := find_batch(Home.locate(options["home"]), run):
-        outcome = resume_batch(batch, Options(**options), BatchProgress(quiet=quiet), jobs=jobs, max_calls=max_calls)
-        return output.conclude(outcome)
-    folder, shared_budget = find_run(run, options["home"]), call_limit(max_calls)
-    return output.conclude(
-        resume_folder(folder, Options(**options), choose_progress(quiet=quiet), shared_budget=shared_budget)
-    )
+    launcher = Launcher.take(flags)
+    options, quiet = Options(**flags), launcher.quiet
+    if batch := find_batch(Home.locate(options.home), run):
+        listener = BatchProgress(quiet=quiet)
+        return launcher.conclude(
+            resume_batch(batch, options, listener, jobs=launcher.jobs, max_calls=launcher.max_calls)
+        )
+    folder, progress = find_run(run, flags["home"]), choose_progress(quiet=quiet)
+    return launcher.conclude(resume_folder(folder, options, progress, shared_budget=launcher.call_limit()))
 
 
 @click.command()

@@ -2,7 +2,7 @@
 
 import contextlib
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from typing import Any, TypeVar
 
 import click
@@ -18,7 +18,6 @@ from ralph.engine.live_context import TYPED_TIMEOUT, WORK_TIMEOUT
 from ralph.protocol import Usage
 from ralph.store.records import Limits, Outcome
 from ralph.system.durations import format_duration
-from ralph.system.text import printable
 from ralph.views.plan import plan_fields, plan_text
 from ralph.views.progress import choose_progress
 from ralph.views.summary import ending_text, summary_text
@@ -68,33 +67,39 @@ def loop_options(defaults: Limits | None) -> Callable[[F], F]:
     return decorate
 
 
-def call_limit(max_calls: int | None) -> Budget | None:
-    """A pool with no budget of its own."""
-    return Budget(Limits(max_rounds=0, time_box=0), 0, Usage(), in_flight=max_calls) if max_calls else None
-
-
 @dataclass(frozen=True)
-class Output:
-    """How a loop's command talks to its user. Each method returns the exit code."""
+class Launcher:
+    """The flags that say how a command runs its loop and talks to its user. Each action returns the exit code."""
 
     as_json: bool = False
     quiet: bool = False
     dry_run: bool = False
+    jobs: int | None = None
+    max_calls: int | None = None
 
-    def launch(self, planned: Plan, max_calls: int | None = None) -> int:
+    @classmethod
+    def take(cls, flags: dict[str, Any]) -> "Launcher":
+        """Removes its own from `flags`, which leaves the loop's options."""
+        return cls(**{field.name: flags.pop(field.name) for field in fields(cls) if field.name in flags})
+
+    def call_limit(self) -> Budget | None:
+        """A pool with no budget of its own."""
+        return (
+            Budget(Limits(max_rounds=0, time_box=0), 0, Usage(), in_flight=self.max_calls) if self.max_calls else None
+        )
+
+    def launch(self, planned: Plan) -> int:
         if not self.dry_run:
-            return self.conclude(start(planned, choose_progress(quiet=self.quiet), call_limit(max_calls)))
+            return self.conclude(start(planned, choose_progress(quiet=self.quiet), self.call_limit()))
         if self.as_json:
             echo_json(plan_fields(planned))
         else:
             echo(plan_text(planned))
         return 0
 
-    def launch_batch(
-        self, loop: str, items: Sequence[str], options: Options, jobs: int | None, max_calls: int | None
-    ) -> int:
+    def launch_batch(self, loop: str, items: Sequence[str], options: Options) -> int:
         """A run for each claim or file, and one summary."""
-        planned = plan_batch(loop, items, options, jobs=jobs, max_calls=max_calls)
+        planned = plan_batch(loop, items, options, jobs=self.jobs, max_calls=self.max_calls)
         if not self.dry_run:
             return self.conclude(start_batch(planned, BatchProgress(quiet=self.quiet)))
         if self.as_json:
@@ -107,7 +112,7 @@ class Output:
         with contextlib.suppress(OSError):  # the terminal may be gone, and the exit code still counts
             if self.as_json:
                 ending = ending_text(outcome) if isinstance(outcome, Outcome) else batch_ending_text(outcome)
-                click.echo(printable(ending), err=True)
+                echo(ending, err=True)
                 echo_json(outcome)
             else:
                 echo(summary_text(outcome) if isinstance(outcome, Outcome) else batch_text(outcome))

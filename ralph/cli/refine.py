@@ -8,7 +8,7 @@ import click
 import msgspec
 
 from ralph.cli.common import echo, echo_json
-from ralph.cli.launch import Output, call_limit, dry_run_option, jobs_option, loop_options, max_calls_option
+from ralph.cli.launch import Launcher, dry_run_option, jobs_option, loop_options, max_calls_option
 from ralph.errors import UsageError
 from ralph.loops.refine.api import LIMITS, RefineOptions, plan_one, scored
 from ralph.loops.refine.settings import CANDIDATES, PLATEAU
@@ -41,15 +41,7 @@ from ralph.views.progress import choose_progress
 @max_calls_option
 @loop_options(LIMITS)
 @dry_run_option
-def refine(
-    files: Sequence[str],
-    jobs: int | None,
-    max_calls: int | None,
-    as_json: bool,
-    quiet: bool,
-    dry_run: bool,
-    **given: Any,
-) -> int:
+def refine(files: Sequence[str], **flags: Any) -> int:
     """Improve a file up to a score, keeping only real gains.
 
     Several files are a batch, with a run for each.
@@ -58,27 +50,28 @@ def refine(
     Example:
       ralph refine draft.md --criteria checklist.yaml --agent claude --judge codex
     """
-    options, output = RefineOptions(**given), Output(as_json, quiet, dry_run)
-    if options.score_only and not dry_run:
-        return _score(files, options, output, max_calls)
+    launcher = Launcher.take(flags)
+    options = RefineOptions(**flags)
+    if options.score_only and not launcher.dry_run:
+        return _score(files, options, launcher)
     if len(files) == 1:
-        return output.launch(plan_one(files[0], options), max_calls)
-    return output.launch_batch("refine", files, options, jobs, max_calls)
+        return launcher.launch(plan_one(files[0], options))
+    return launcher.launch_batch("refine", files, options)
 
 
-def _score(files: Sequence[str], options: RefineOptions, output: Output, max_calls: int | None) -> int:
+def _score(files: Sequence[str], options: RefineOptions, launcher: Launcher) -> int:
     """The worst exit code of any file."""
     if len(files) > 1 and (options.max_cost or options.max_tokens):
         raise UsageError("--score-only has no shared budget for several files. Score them one at a time.")
     outcomes: list[Outcome] = []
     for planned in [plan_one(file, options) for file in files]:
-        with scored(planned, choose_progress(quiet=True), call_limit(max_calls)) as outcome:
+        with scored(planned, choose_progress(quiet=True), launcher.call_limit()) as outcome:
             outcomes.append(msgspec.structs.replace(outcome, dir=""))
-            if not output.as_json:
+            if not launcher.as_json:
                 echo(("\n" if len(outcomes) > 1 else "") + score_text(RunFolder(Path(outcome.dir)), outcome))
         if outcome.status == Status.STOPPED:
             break
-    if output.as_json:
+    if launcher.as_json:
         echo_json(outcomes if len(files) > 1 else outcomes[0])
     codes = {outcome.status.exit_code for outcome in outcomes}
     return next((code for code in (130, 1, 3) if code in codes), 0)

@@ -4,7 +4,7 @@ from typing import Any, get_args
 
 import click
 
-from ralph.cli.launch import Output, dry_run_option, loop_options
+from ralph.cli.launch import Launcher, dry_run_option, loop_options
 from ralph.loops.run.api import LIMITS, RunOptions, plan_one
 from ralph.loops.run.settings import ON_FAIL, PROMISE, OnFail
 
@@ -25,7 +25,7 @@ from ralph.loops.run.settings import ON_FAIL, PROMISE, OnFail
 @click.option("--worktree", is_flag=True, help="Work in a new linked work tree, and leave this one alone.")
 @loop_options(LIMITS)
 @dry_run_option
-def run(prompt: str | None, as_json: bool, quiet: bool, dry_run: bool, **options: Any) -> int:
+def run(prompt: str | None, **flags: Any) -> int:
     """Loop a coding agent until its work is verified.
 
     PROMPT is a file, read anew each round. [default: PROMPT.md, else .ralph/PROMPT.md]
@@ -34,4 +34,5 @@ def run(prompt: str | None, as_json: bool, quiet: bool, dry_run: bool, **options
     Example:
       ralph run PROMPT.md --agent claude --verify "make test" --protect tests
     """
-    return Output(as_json, quiet, dry_run).launch(plan_one(prompt, RunOptions(**options)))
+    launcher = Launcher.take(flags)
+    return launcher.launch(plan_one(prompt, RunOptions(**flags)))

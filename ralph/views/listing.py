@@ -6,7 +6,6 @@ import msgspec
 
 from ralph.engine.totals import spent_so_far
 from ralph.errors import RalphError
-from ralph.protocol import Usage
 from ralph.store.folder import RunFolder
 from ralph.store.home import Home
 from ralph.system.durations import format_duration
@@ -34,16 +33,10 @@ def runs_table(home: Home) -> str:
     runs = sorted((status_fields(folder) for folder in home.all_runs()), key=lambda run: run.get("created", ""))
     if not runs:
         return home.none_yet('Try: ralph drill "why do our releases slip?"')
-    rows = [
-        (
-            r["run"],
-            r["status"],
-            r.get("rounds"),
-            usage_text(r.get("usage", Usage())),
-            one_line(r.get("title") or r["reason"], 70),
-        )
-        for r in runs
-    ]
+    rows = []
+    for run in runs:
+        usage, subject = usage_text(run.get("usage")), one_line(run.get("title") or run["reason"], 70)
+        rows.append((run["run"], run["status"], run.get("rounds"), usage, subject))
     return table(("RUN", "STATUS", "ROUNDS", "USAGE", "SUBJECT"), rows)
 
 
@@ -75,20 +68,10 @@ def round_fields(folder: RunFolder) -> list[dict[str, Any]]:
 
 
 def rounds_table(folder: RunFolder) -> str:
-    rows = [
-        (
-            e.round,
-            e.verdict,
-            e.score,
-            e.calls,
-            usage_text(e.usage or Usage()),
-            one_line(e.summary, 100),
-            ", ".join(e.violations),
-        )
-        for e in folder.events()
-    ]
-    return (
-        table(("ROUND", "VERDICT", "SCORE", "CALLS", "USAGE", "SUMMARY", "VIOLATIONS"), rows)
-        if rows
-        else "No rounds yet."
-    )
+    rows = []
+    for event in folder.events():
+        usage, summary, broken = usage_text(event.usage), one_line(event.summary, 100), ", ".join(event.violations)
+        rows.append((event.round, event.verdict, event.score, event.calls, usage, summary, broken))
+    if not rows:
+        return "No rounds yet."
+    return table(("ROUND", "VERDICT", "SCORE", "CALLS", "USAGE", "SUMMARY", "VIOLATIONS"), rows)

@@ -5,13 +5,11 @@ import os
 import sys
 import threading
 import time
-from collections.abc import Iterator
 
 from ralph.engine.progress import Progress
 from ralph.errors import RalphError
-from ralph.store import records
 from ralph.store.folder import RunFolder
-from ralph.store.records import Event, load
+from ralph.store.records import Event
 from ralph.system.durations import format_duration
 from ralph.system.redaction import redact
 from ralph.system.text import one_line, printable
@@ -154,22 +152,13 @@ def follow_run(folder: RunFolder) -> None:
     """Show another process's run until it is no longer live."""
     progress = choose_progress(quiet=False)
     progress.started(folder)
+    shown, live = 0, True
     try:
-        for event in _rounds_as_they_come(folder):
-            progress.round(event)
+        while live:
+            live = folder.is_live()  # before the log is read, so that the last round is not missed
+            for event in folder.events()[shown:]:
+                progress.round(event)
+                shown += 1
+            time.sleep(_FRAME if live else 0)
     finally:
         progress.ended()
-
-
-def _rounds_as_they_come(folder: RunFolder) -> Iterator[Event]:
-    """Only the log's new end is read, so following round 1,000 costs what round 10 does."""
-    path, offset, live = folder.path / records.EVENTS, 0, True
-    while live:
-        live = folder.is_live()
-        with contextlib.suppress(FileNotFoundError), path.open("rb") as file:
-            file.seek(offset)
-            for line in file.read().split(b"\n")[:-1]:
-                offset += len(line) + 1
-                if line.strip():
-                    yield load(line, Event, path)
-        time.sleep(_FRAME if live else 0)

@@ -78,7 +78,8 @@ def doubled_limits(flags: set[str], rounds: int, seconds: float, usage: Usage) -
     return "".join(f" {flag} {value}" for flag, value in doubled.items() if flag in flags)
 
 
-def usage_text(usage: Usage) -> str:
+def usage_text(usage: Usage | None) -> str:
+    usage = usage or Usage()
     parts = [f"{usage.tokens:,} tokens"] if usage.tokens else []
     if usage.cost_usd is not None:
         parts.append(f"{'about ' if usage.estimated else ''}{dollars(usage.cost_usd)}")

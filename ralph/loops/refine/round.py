@@ -258,5 +258,5 @@ def sources_of(ctx: Context, settings: RefineSettings) -> dict[str, str]:
 
 def _summary(attempt: Attempt, role: str, edited: bool) -> str:
     said = f"{attempt.description} ({attempt.reason})" if attempt.description and attempt.reason else ""
-    marks = "After your edit: " * edited + "Rewrite: " * (role == "rewrite")
+    marks = ("After your edit: " if edited else "") + ("Rewrite: " if role == "rewrite" else "")
     return marks + (said or attempt.description or attempt.reason)

@@ -197,7 +197,7 @@ def _outline(settings: RunSettings, tasks: Sequence[Task]) -> list[str]:
     lines += [f"on fail: {settings.on_fail}"]
     first = backlog.choose([backlog.Entry(task) for task in tasks])
     for index, task in enumerate(tasks):
-        facts = [task.progress, "optional" * task.optional, "first" * (index == first)]
+        facts = [task.progress, "optional" if task.optional else "", "first" if index == first else ""]
         facts += [f"priority {task.priority:g}"] if task.priority is not None else []
         facts += [f"after {need}" for need in task.needs] + [f"verify: {command}" for command in task.verify]
         lines.append(f"task: {task.name} [{', '.join(filter(None, facts))}]")

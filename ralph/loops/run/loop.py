@@ -63,15 +63,8 @@ class CodingLoop(Loop):
         entries = [Entry(task) for task in self._tasks]
         first = State(branch="")
         later = replace(first, failure="$ make test\n(exit 1)", remarks=["A remark."], recent=["round 1: FAIL"])
-        return [
-            (
-                "work",
-                prompt_values.values(
-                    self._settings, state, self._prompt or "A prompt.", entries, backlog.choose(entries)
-                ),
-            )
-            for state in (first, later)
-        ]
+        prompt, current = self._prompt or "A prompt.", backlog.choose(entries)
+        return [("work", prompt_values.values(self._settings, s, prompt, entries, current)) for s in (first, later)]
 
     def mirror(self, run: str) -> Path:
         return self._effects.main().common / "ralph" / "mirrors" / run

@@ -14,8 +14,6 @@ from ralph.store.records import Event
 from ralph.views.live.frame import Scene, frame, round_line
 from ralph.views.live.rows import Board, Message, read_board
 
-_BOARD_EVERY = 0.4
-
 
 class Screen:
     """It reads the run folder alone, so it serves the running ralph and `status --follow` alike."""
@@ -23,7 +21,7 @@ class Screen:
     def __init__(self, folder: RunFolder) -> None:
         self._folder = folder
         self._limits = folder.current().limits
-        self._board, self._board_round, self._board_read = Board(), -1, 0.0
+        self._board, self._board_round = Board(), -1
         self._console = Console(stderr=True, markup=False, emoji=False, highlight=False)
         self._live = rich.live.Live(
             console=self._console, auto_refresh=False, transient=True, redirect_stdout=False, redirect_stderr=False
@@ -62,9 +60,7 @@ class Screen:
         live = self._folder.live()
         if live is None:
             return None
-        if live.round != self._board_round and time.monotonic() - self._board_read > _BOARD_EVERY:
-            self._board_read = time.monotonic()
-            if board := read_board(self._folder):
-                self._board, self._board_round = board, live.round
+        if live.round != self._board_round and (board := read_board(self._folder)):
+            self._board, self._board_round = board, live.round
         stopping = self._folder.stop_request() is not None
         return Scene(self._folder.info.loop, self._board, self._limits, live, time.time(), stopping)

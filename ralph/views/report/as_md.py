@@ -1,6 +1,5 @@
 """A report to paste into an issue, a pull request or a post-mortem."""
 
-from ralph.protocol import Usage
 from ralph.views.escaping import markdown_block, markdown_table, markdown_text
 from ralph.views.flags import Flag
 from ralph.views.report.model import Report
@@ -22,8 +21,7 @@ def render(report: Report) -> str:
     parts.append(report.markdown())
     if run.events:
         rows = [
-            (e.round, e.verdict, e.score, e.summary, ", ".join(e.violations), usage_text(e.usage or Usage()))
-            for e in run.events
+            (e.round, e.verdict, e.score, e.summary, ", ".join(e.violations), usage_text(e.usage)) for e in run.events
         ]
         parts += ["## Rounds", markdown_table(("Round", "Verdict", "Score", "Summary", "Violations", "Usage"), rows)]
     parts += [

@@ -11,7 +11,7 @@ from ralph.store.records import Event, dump
 from ralph.system.durations import format_duration
 from ralph.system.text import clip, count
 from ralph.views.flags import Flag
-from ralph.views.report.run_facts import RunFacts, rounds_text
+from ralph.views.report.run_facts import RunFacts, rounds_by_name, rounds_text
 from ralph.views.summary import resume_command
 from ralph.views.text import Tone, command_for, dollars, tone_of
 
@@ -117,10 +117,7 @@ class Report:
 
     def violations(self) -> list[tuple[str, str, str]]:
         """Each rule that was broken, with its rounds and its lesson. The most frequent come first."""
-        rounds: dict[str, list[int]] = {}
-        for event in self.run.events:
-            for key in event.violations:
-                rounds.setdefault(key, []).append(event.round)
+        rounds = rounds_by_name((event.round, event.violations) for event in self.run.events)
         lessons = {v.key: v.lesson for record in self.run.records.values() for v in record.violations}
         ranked = sorted(rounds, key=lambda key: -len(rounds[key]))
         return [(key, rounds_text(rounds[key]), lessons.get(key, "")) for key in ranked]
@@ -164,9 +161,7 @@ class Report:
     def _round_flags(self) -> Iterator[Flag]:
         if errors := [event for event in self.run.events if event.verdict == ERROR]:
             title = f"{count(len(errors), 'round')} ended in an error"
-            by_cause: dict[str, list[int]] = {}
-            for event in errors:
-                by_cause.setdefault(event.summary, []).append(event.round)
+            by_cause = rounds_by_name((event.round, [event.summary]) for event in errors)
             yield Flag("warn", title, items=[f"{cause} ({rounds_text(at)})" for cause, at in by_cause.items()])
         if self.run.interventions:
             yield Flag("plain", "A person stepped in between rounds", items=self.run.interventions)

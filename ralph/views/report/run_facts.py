@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TypeVar
@@ -77,22 +78,17 @@ class RunFacts:
         """Those that can be read. A damaged one costs its round's details, and not the report."""
         found = {}
         for event in self.events:
-            try:
-                record = self.folder.round(event.round)
-            except RalphError:
-                continue
-            if record:
-                found[event.round] = record
+            with suppress(RalphError):
+                if record := self.folder.round(event.round):
+                    found[event.round] = record
         return found
 
     def details(self, kind: type[T]) -> dict[int, T]:
         """Each round's `details`, where it has them in this shape."""
         found = {}
         for number, record in self.records.items():
-            try:
+            with suppress(msgspec.ValidationError):
                 found[number] = msgspec.convert(record.details, kind)
-            except msgspec.ValidationError:
-                continue
         return found
 
     def state_file(self, name: str, parse: Callable[[bytes | None], T]) -> T:
@@ -113,6 +109,15 @@ class RunFacts:
         commit = self.commits.get(number)
         found = commit and re.search(rf"^Ralph-{key}: (.*)$", commit.message, re.M)
         return found[1] if found else ""
+
+
+def rounds_by_name(pairs: Iterable[tuple[int, Iterable[str]]]) -> dict[str, list[int]]:
+    """From each round's names to each name's rounds, in the order in which the names first came up."""
+    rounds: dict[str, list[int]] = {}
+    for number, names in pairs:
+        for name in names:
+            rounds.setdefault(name, []).append(number)
+    return rounds
 
 
 def rounds_text(numbers: Iterable[int], most: int = 8) -> str:

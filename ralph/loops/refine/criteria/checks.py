@@ -24,7 +24,7 @@ _GROUPED = re.compile(r"[-+]?[1-9][0-9]{0,2}(?:,[0-9]{3})+(?:\.[0-9]+)?")
 
 def count_words(text: str) -> int:
     """As `wc -w` does, but each Chinese or Japanese character is a word."""
-    return len(text.split()) if text.isascii() else len(_WORD.findall(text))
+    return len(_WORD.findall(text))
 
 
 def failure_of(check: TextCheck, text: str) -> str | None:

@@ -198,11 +198,8 @@ def _assertion(source: Source, node: yaml.Node, found: Fields, kind: re.Match[st
     if other == "llm_rubric":
         return replace(base, question=judged(source, node, values[0]).question, inverted=bool(negated))
     if other == "regex":
-        values = [
-            f"(?-m){_pattern(source, node, values[0])}"
-            if re.search(r"[\^$]", values[0])
-            else _pattern(source, node, values[0])
-        ]
+        pattern = _pattern(source, node, values[0])
+        values = [f"(?-m){pattern}" if re.search(r"[\^$]", pattern) else pattern]
     name: Any = other or "contains"
     check = TextCheck(name, tuple(values), "any" if needs == "any" else "all", bool(negated), bool(any_case))
     return replace(base, checks=(*base.checks, check))

@@ -65,7 +65,9 @@ class Criterion(msgspec.Struct, frozen=True, omit_defaults=True):
     def wording(self) -> str:
         if self.judged:
             return f"This must not hold: {self.question}" if self.inverted else self.question
-        parts = [check.wording for check in self.checks] + [f"`{self.command}` exits with 0"] * bool(self.command)
+        parts = [check.wording for check in self.checks]
+        if self.command:
+            parts.append(f"`{self.command}` exits with 0")
         return f"{self.question} ({'; '.join(parts)})" if self.question else "; ".join(parts)
 
 

@@ -70,11 +70,8 @@ class Selector:
         """Whether a version meets the goal, and still does once all that it rests on has been confirmed."""
         if meets_goal(self._checklist, self.cards[tag]):
             self.settle([tag], self._passing(tag))
-        if (
-            (metric := self._checklist.metric)
-            and self.cards[tag].varies
-            and meets_goal(self._checklist, self.cards[tag])
-        ):
+        metric = self._checklist.metric
+        if metric and self.cards[tag].varies and meets_goal(self._checklist, self.cards[tag]):
             self.read(tag, metric.repeats)
         return meets_goal(self._checklist, self.cards[tag])
 

@@ -15,7 +15,7 @@ def board(folder: RunFolder) -> Board:
         return Board(settings.name, [Row("·", criterion.wording) for criterion in checklist.scored])
     failing = [criterion for criterion in checklist.scored if not card.passes(criterion)]
     rows = [
-        Row("✗", c.wording, "warn", "required" * c.required, current=c is failing[0])
+        Row("✗", c.wording, "warn", "required" if c.required else "", current=c is failing[0])
         if c in failing
         else Row("✓", c.wording, "good", "" if start.passes(c) else "gained")
         for c in checklist.scored

@@ -59,13 +59,8 @@ class Writers:
     def new_facts(self, text: str) -> list[str]:
         """Those that come from neither the user, the sources nor the criteria."""
         original = self._ctx.read(self._settings.original)
-        asked = [
-            value
-            for c in self._settings.checklist.scored
-            for k in c.checks
-            if k.kind == "contains"
-            for value in k.values
-        ]
+        checks = [check for criterion in self._settings.checklist.scored for check in criterion.checks]
+        asked = [value for check in checks if check.kind == "contains" for value in check.values]
         known = [(Draft.of(original) if original else self._base).text, *self._sources.values()]
         return new_facts.new_facts(text, [*known, *self._state.user_facts, *asked])
 

@@ -18,13 +18,9 @@ def board(folder: RunFolder) -> Board:
     for index, entry in enumerate(state.tasks):
         word = "now" if index == current else standing(entry)
         mark, tone = _TASK_MARKS.get(word, ("○", "plain"))
-        tag = (
-            f"failed {entry.failures}×"
-            if word == "now" and entry.failures
-            else ""
-            if word in ("open", "done")
-            else word
-        )
+        tag = "" if word in ("open", "done") else word
+        if word == "now" and entry.failures:
+            tag = f"failed {entry.failures}×"
         rows.append(Row(mark, entry.task.name, tone, tag, current=index == current))
     checks = [
         Row("✓", f"$ {check.command}", "good", "passed")

@@ -17,7 +17,7 @@ from ralph.views.escaping import markdown_block, markdown_table
 from ralph.views.flags import Flag
 from ralph.views.report.diffs import Line, patch_lines
 from ralph.views.report.model import Report
-from ralph.views.report.run_facts import RunFacts, rounds_text
+from ralph.views.report.run_facts import RunFacts, rounds_by_name, rounds_text
 
 _LINES = 20_000
 """Of diffs for all rounds together, and as many of output, which keeps the page of a long run small."""
@@ -72,10 +72,7 @@ class RunReport(Report):
             yield Flag("warn", "The agent was denied tools", items=tools)
 
     def tasks(self) -> list[TaskRow]:
-        worked: dict[str, set[int]] = {}
-        for number, details in self.details.items():
-            for name in (details.task, *details.ticked):
-                worked.setdefault(name, set()).add(number)
+        worked = rounds_by_name((number, (d.task, *d.ticked)) for number, d in self.details.items())
         return [
             TaskRow(
                 entry.task.name,
@@ -134,10 +131,7 @@ class RunReport(Report):
         return (self.run.folder.read(f"{round_folder(number)}/{name}") or b"").decode(errors="replace")
 
     def _by_round(self, field: str) -> list[str]:
-        rounds: dict[str, list[int]] = {}
-        for number, details in self.details.items():
-            for name in getattr(details, field):
-                rounds.setdefault(name, []).append(number)
+        rounds = rounds_by_name((number, getattr(details, field)) for number, details in self.details.items())
         return [f"{name} ({rounds_text(numbers)})" for name, numbers in rounds.items()]
 
 
