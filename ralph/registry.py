@@ -7,7 +7,7 @@ Each package has these modules. Those marked * are only for a loop that can run 
     views.live    board(folder)
     views.report  report(run)
 
-Its command is `ralph/cli/<name>.py`, and its prompts are in `prompts/<name>/`.
+Its command is the function `<name>` in `ralph/cli/<name>.py`, and its prompts are in `prompts/<name>/`.
 """
 
 import importlib

@@ -1,5 +1,8 @@
 """Options and output that most commands share."""
 
+from collections.abc import Callable
+from typing import TypeVar
+
 import click
 
 from ralph.cli.completion import complete_run
@@ -8,6 +11,8 @@ from ralph.store.home import Home
 from ralph.store.records import dump
 from ralph.system.redaction import redact
 from ralph.system.text import printable
+
+T = TypeVar("T")
 
 home_option = click.option(
     "--home",
@@ -29,3 +34,10 @@ def echo(text: str, *, err: bool = False) -> None:
 
 def echo_json(value: object) -> None:
     click.echo(dump(value), nl=False)
+
+
+def echo_view(subject: T, as_json: bool, fields: Callable[[T], object], text: Callable[[T], str]) -> None:
+    if as_json:
+        echo_json(fields(subject))
+    else:
+        echo(text(subject))

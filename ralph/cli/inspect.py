@@ -2,7 +2,7 @@
 
 import click
 
-from ralph.cli.common import echo, echo_json, find_run, home_option, json_option, run_argument
+from ralph.cli.common import echo, echo_view, find_run, home_option, json_option, run_argument
 from ralph.cli.completion import complete_run
 from ralph.store.home import Home
 from ralph.views import listing
@@ -26,11 +26,7 @@ def status(run: str | None, follow: bool, home: str | None, as_json: bool) -> No
       ralph status latest --follow
     """
     if run is None and not follow:
-        found = Home.locate(home)
-        if as_json:
-            echo_json([listing.status_fields(folder) for folder in found.all_runs()])
-        else:
-            echo(listing.runs_table(found))
+        echo_view(Home.locate(home), as_json, listing.runs_fields, listing.runs_table)
         return
     folder = find_run(run or "latest", home)
     folder.info  # noqa: B018 - refuses a run that this ralph cannot read
@@ -40,10 +36,7 @@ def status(run: str | None, follow: bool, home: str | None, as_json: bool) -> No
         except KeyboardInterrupt:
             click.echo(f"Stopped watching. The run goes on; to end it: {command_for('stop', folder.path)}", err=True)
             raise click.exceptions.Exit(130) from None
-    if as_json:
-        echo_json(listing.status_fields(folder))
-    else:
-        echo(listing.status_text(folder))
+    echo_view(folder, as_json, listing.status_fields, listing.status_text)
 
 
 @click.command()
@@ -59,10 +52,7 @@ def log(run: str, home: str | None, as_json: bool) -> None:
     """
     folder = find_run(run, home)
     folder.info  # noqa: B018 - refuses a run that this ralph cannot read
-    if as_json:
-        echo_json(listing.round_fields(folder))
-    else:
-        echo(listing.rounds_table(folder))
+    echo_view(folder, as_json, listing.round_fields, listing.rounds_table)
 
 
 @click.command()

@@ -12,7 +12,7 @@ from ralph.api.options import Options
 from ralph.batch.outcome import BatchOutcome
 from ralph.batch.plan import JOBS, MAX_CALLS, MOST_JOBS, plan_batch, start_batch
 from ralph.batch.view import BatchProgress, batch_ending_text, batch_plan_fields, batch_plan_text, batch_text
-from ralph.cli.common import echo, echo_json, home_option, json_option
+from ralph.cli.common import echo, echo_json, echo_view, home_option, json_option
 from ralph.engine.budget import Budget
 from ralph.engine.live_context import TYPED_TIMEOUT, WORK_TIMEOUT
 from ralph.protocol import Usage
@@ -91,10 +91,7 @@ class Launcher:
     def launch(self, planned: Plan) -> int:
         if not self.dry_run:
             return self.conclude(start(planned, choose_progress(quiet=self.quiet), self.call_limit()))
-        if self.as_json:
-            echo_json(plan_fields(planned))
-        else:
-            echo(plan_text(planned))
+        echo_view(planned, self.as_json, plan_fields, plan_text)
         return 0
 
     def launch_batch(self, loop: str, items: Sequence[str], options: Options) -> int:
@@ -102,10 +99,7 @@ class Launcher:
         planned = plan_batch(loop, items, options, jobs=self.jobs, max_calls=self.max_calls)
         if not self.dry_run:
             return self.conclude(start_batch(planned, BatchProgress(quiet=self.quiet)))
-        if self.as_json:
-            echo_json(batch_plan_fields(planned))
-        else:
-            echo(batch_plan_text(planned))
+        echo_view(planned, self.as_json, batch_plan_fields, batch_plan_text)
         return 2 if planned.refusals else 0
 
     def conclude(self, outcome: Outcome | BatchOutcome) -> int:

@@ -3,12 +3,12 @@
 import click
 
 from ralph import registry
-from ralph.cli.common import echo, echo_json, home_option, json_option
+from ralph.cli.common import echo, echo_view, home_option, json_option
 from ralph.errors import UsageError
 from ralph.lessons.files import Lessons, lesson_key
 from ralph.store.home import Home
 from ralph.system.text import did_you_mean, one_line
-from ralph.views.lessons import lesson_rows, lessons_text, row_fields
+from ralph.views.lessons import lesson_rows, lessons_fields, lessons_text
 
 *_FIRST, _LAST = registry.LOOPS
 _loop_option = click.option("--loop", metavar="LOOP", help=f"{', '.join(_FIRST)} or {_LAST}.")
@@ -35,10 +35,7 @@ def lessons(ctx: click.Context, loop: str | None, home: str | None, as_json: boo
         rows += listed
         for problem in problems:
             click.echo(f"warning: {one_line(problem)}", err=True)
-    if as_json:
-        echo_json([row_fields(row) for row in rows])
-    else:
-        echo(lessons_text(rows))
+    echo_view(rows, as_json, lessons_fields, lessons_text)
 
 
 @lessons.command()

@@ -30,16 +30,19 @@ def lesson_rows(home: Home, loop: str) -> tuple[list[LessonRow], list[str]]:
     return [LessonRow(loop, one, record_of(one, runs), one in fitting[one.scope]) for one in lessons], problems
 
 
-def row_fields(row: LessonRow) -> dict[str, Any]:
-    return {
-        "loop": row.loop,
-        "key": row.lesson.key,
-        "text": row.lesson.text,
-        "before": row.record.before,
-        "since": row.record.since,
-        "effect": row.record.effect,
-        "in_prompts": row.in_prompts,
-    }
+def lessons_fields(rows: Sequence[LessonRow]) -> list[dict[str, Any]]:
+    return [
+        {
+            "loop": row.loop,
+            "key": row.lesson.key,
+            "text": row.lesson.text,
+            "before": row.record.before,
+            "since": row.record.since,
+            "effect": row.record.effect,
+            "in_prompts": row.in_prompts,
+        }
+        for row in rows
+    ]
 
 
 def lessons_text(rows: Sequence[LessonRow]) -> str:

@@ -29,8 +29,12 @@ def status_fields(folder: RunFolder) -> dict[str, Any]:
     return {**fields, "status": state, **so_far, "dir": str(folder.path)}
 
 
+def runs_fields(home: Home) -> list[dict[str, Any]]:
+    return [status_fields(folder) for folder in home.all_runs()]
+
+
 def runs_table(home: Home) -> str:
-    runs = sorted((status_fields(folder) for folder in home.all_runs()), key=lambda run: run.get("created", ""))
+    runs = sorted(runs_fields(home), key=lambda run: run.get("created", ""))
     if not runs:
         return home.none_yet('Try: ralph drill "why do our releases slip?"')
     rows = []

@@ -131,7 +131,7 @@ def main():
     for name in names:  # once, rather than in every forked process
         for module in (f"cli.{name}", f"loops.{name}.views.text"):
             importlib.import_module(f"ralph.{module}")
-    for module in ("api.resume", "cli.control", "cli.inspect", "engine.replay", "views.progress"):
+    for module in ("api.resume", "cli.history", "cli.inspect", "engine.replay", "views.progress"):
         importlib.import_module(f"ralph.{module}")
 
     with tempfile.TemporaryDirectory(prefix="ralph-faults-") as scratch:

@@ -50,17 +50,15 @@ class _Misheard(Exception):
 class Interview:
     def __init__(self, ctx: Context, tree: Tree, cursor: Node, can_undo: bool) -> None:
         self._ctx, self._tree, self._cursor, self._can_undo = ctx, tree, cursor, can_undo
+        self._key = repr(tree.footing(cursor))
 
     def answer(self, turn: int, question: str, offers: Sequence[Choice]) -> Choice:
         def act() -> Choice:
             self._show_chain()
             show(question, style="bold")
-            self._show_offers(offers)
-            take = ", or a number" if offers else ""
-            show(f"Type your answer{take}. Also: /bedrock /branch /undo /quit /help", style="dim")
-            return self._listen(offers, challenged=False)
+            return self._listen("your answer", "Also: /bedrock /branch /undo /quit /help", offers, challenged=False)
 
-        return self._ctx.effect(f"person-{turn}", Choice, act, self._key())
+        return self._ctx.effect(f"person-{turn}", Choice, act, self._key)
 
     def challenge(self, turn: int, vote: Vote, unheard: int, offers: Sequence[Choice]) -> Choice:
         """After a bedrock that the skeptics did not uphold. Here, `undo` withdraws that bedrock."""
@@ -70,15 +68,10 @@ class Interview:
             show()
             show(f"“{one_line(self._cursor.claim, 300)}”")
             show(f"As bedrock, this survived only {vote.upheld} of {vote.skeptics} skeptics{silent}.", style="bold")
-            self._show_offers(offers)
-            take = ", or a number" if offers else ""
-            show(f"Type a deeper cause{take}. /overrule keeps the bedrock; /undo withdraws it.", style="dim")
-            return self._listen(offers, challenged=True)
+            hint = "/overrule keeps the bedrock; /undo withdraws it."
+            return self._listen("a deeper cause", hint, offers, challenged=True)
 
-        return self._ctx.effect(f"person-{turn}-challenged", Choice, act, self._key())
-
-    def _key(self) -> str:
-        return repr(self._tree.footing(self._cursor))
+        return self._ctx.effect(f"person-{turn}-challenged", Choice, act, self._key)
 
     def _show_chain(self) -> None:
         show()
@@ -99,7 +92,9 @@ class Interview:
             for cited in offer.evidence:
                 show(f"{cited.path}:{cited.line}: “{one_line(cited.quote, 200)}”", " " * 5, "dim")
 
-    def _listen(self, offers: Sequence[Choice], *, challenged: bool) -> Choice:
+    def _listen(self, wanted: str, hint: str, offers: Sequence[Choice], *, challenged: bool) -> Choice:
+        self._show_offers(offers)
+        show(f"Type {wanted}{', or a number' if offers else ''}. {hint}", style="dim")
         while True:
             try:
                 if choice := self._understand(self._read("> "), offers, challenged):
