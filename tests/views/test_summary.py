@@ -1,0 +1,78 @@
+"""The text that ends a run or a batch."""
+
+import re
+
+import pytest
+
+import ralph
+from ralph.batch.view import batch_ending_text
+from ralph.views.report import render
+from ralph.views.summary import summary_text
+from tests.batch import test_budget as batch
+from tests.views.runs import coded, drilled, page_of, refined
+
+
+def higher_limits(text):
+    return re.search(r"To go on: .* resume \S+(.*)", text)[1].strip()
+
+
+@pytest.mark.parametrize(
+    ("limits", "hint"),
+    [
+        ({"max_rounds": 2}, "--max-rounds 4"),
+        ({"max_cost": 0.05}, "--max-cost 0.1"),
+        ({"max_tokens": 550}, "--max-tokens 1100"),
+        ({"max_tokens": 550, "max_rounds": 1}, "--max-tokens 1100 --max-rounds 2"),
+        ({"time_box": "1ms", "max_cost": 5}, r"--time-box \S+"),
+    ],
+)
+def test_a_run_goes_on_with_each_limit_that_ran_out_doubled(limits, hint):
+    assert re.fullmatch(hint, higher_limits(summary_text(drilled(**limits).outcome())))
+
+
+@pytest.mark.parametrize(
+    ("limits", "hint"),
+    [
+        ({}, "--max-rounds 2"),
+        ({"max_rounds": 9, "max_cost": 7}, "--max-cost 14"),
+        ({"max_cost": 7}, "--max-cost 14 --max-rounds 2"),
+        ({"max_rounds": 9999, "time_box": "0.3s"}, r"--time-box \S+"),
+    ],
+)
+def test_a_batch_goes_on_with_each_limit_that_ran_out_doubled(limits, hint):
+    outcome = batch.run(batch.Priced(), jobs=1, max_calls=1, **limits)
+    assert re.fullmatch(hint, higher_limits(batch_ending_text(outcome)))
+
+
+@pytest.mark.parametrize(
+    ("make", "warnings"),
+    [
+        (refined, ["A hidden criterion was lost. The original passed", "nor the sources. 3 May 2031"]),
+        (
+            coded,
+            ["Tests were changed or deleted. See that none was weakened. --protect prevents such changes. test_it.py"],
+        ),
+    ],
+)
+def test_a_warning_reads_the_same_in_the_summary_and_the_report(make, warnings):
+    folder = make()
+    for text in (" ".join(summary_text(folder.outcome()).split()), page_of(folder)["attention"]):
+        assert [warning for warning in warnings if warning not in text] == []
+
+
+@pytest.mark.tampered
+def test_a_candidate_that_is_no_text_does_not_cost_the_report():
+    folder = refined()
+    (folder.path / "rounds/0002/candidate1.md").write_bytes(bytes(64))
+    assert "Until 3 May 2031" in render(folder, "html")
+
+
+def test_scoring_alone_tells_a_missed_goal_from_running_out_of_time(box):
+    box.write("a.txt", "text\n")
+
+    def reason(command, **options):
+        criteria = box.write("c.yaml", f"- command: {command}")
+        return ralph.refine("a.txt", criteria, ralph.RefineOptions(score_only=True, **options)).reason
+
+    assert reason("exit 1") == "the file does not meet the goal"
+    assert reason("sleep 600", time_box="0.2s") == "reached --time-box 0.2s"
