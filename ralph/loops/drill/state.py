@@ -4,11 +4,13 @@ import msgspec
 
 from ralph.loops.drill.rules import Step
 
-MOST_UNDOS = 20
-
 
 class State(msgspec.Struct, frozen=True, omit_defaults=True):
     spins: int = 0
     """Rounds in a row without a change to the tree."""
     steps: tuple[Step, ...] = ()
     """What an interview can take back, the latest last."""
+
+
+MOST_UNDOS = 20
+"""How many `steps` are kept."""

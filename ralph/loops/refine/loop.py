@@ -12,9 +12,9 @@ from ralph.loops.refine.finish import close
 from ralph.loops.refine.markdown import find_scope
 from ralph.loops.refine.round import RefineRound
 from ralph.loops.refine.scoring.scorer import grade_values
-from ralph.loops.refine.scoring.scores import Scorecard, figure, score_text
+from ralph.loops.refine.scoring.scores import figure, score_text
 from ralph.loops.refine.settings import LOG, RefineSettings
-from ralph.loops.refine.state import State
+from ralph.loops.refine.state import State, final_card
 from ralph.loops.refine.writing.prompt_values import writer_values
 from ralph.loops.state_file import STATE, dump_state, load_state
 from ralph.protocol import Context, Ending, Loop, Round, Side
@@ -117,10 +117,3 @@ class Refine(Loop):
         copy = self._settings.copy
         parents = None if now[copy] == then[copy] else Draft.of(now[copy]).digest
         return {**then, STATE: dump_state(replace(load_state(then.get(STATE), State), replaces=parents))}
-
-
-def final_card(state: State) -> Scorecard | None:
-    """The kept version's card, with what the end of the run found out."""
-    if not (state.card and state.closing):
-        return state.card
-    return state.card.marked(state.closing.hidden).read_as(state.closing.readings or state.card.readings)

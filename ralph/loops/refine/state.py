@@ -91,3 +91,10 @@ class State(msgspec.Struct, frozen=True, kw_only=True):
     replaces: str | None = None
     """In a new fork, the digest of the parent run's version, which gives way to the fork's."""
     closing: FinalScores | None = None
+
+
+def final_card(state: State) -> Scorecard | None:
+    """The kept version's card, with what the end of the run found out."""
+    if not (state.card and state.closing):
+        return state.card
+    return state.card.marked(state.closing.hidden).read_as(state.closing.readings or state.card.readings)

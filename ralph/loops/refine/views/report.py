@@ -7,11 +7,10 @@ from typing import Any
 
 from ralph.errors import RalphError
 from ralph.loops.refine.criteria.model import Criterion
-from ralph.loops.refine.loop import final_card
 from ralph.loops.refine.scoring.decision import Verdict
 from ralph.loops.refine.scoring.scores import Scorecard, figure, score_text
 from ralph.loops.refine.settings import RefineSettings
-from ralph.loops.refine.state import Attempt, Details, State
+from ralph.loops.refine.state import Attempt, Details, State, final_card
 from ralph.loops.refine.views.chart import Chart, Point
 from ralph.loops.refine.views.text import flags, lost_hidden
 from ralph.loops.state_file import STATE, load_state

@@ -6,12 +6,11 @@ from typing import Any
 
 from ralph.loops.refine.api import goal_text
 from ralph.loops.refine.criteria.model import Checklist, Criterion
-from ralph.loops.refine.loop import final_card
 from ralph.loops.refine.scoring import scores
 from ralph.loops.refine.scoring.decision import meets_goal
 from ralph.loops.refine.scoring.scores import Scorecard
 from ralph.loops.refine.settings import RefineSettings
-from ralph.loops.refine.state import State
+from ralph.loops.refine.state import State, final_card
 from ralph.loops.state_file import STATE, load_state
 from ralph.store.folder import RunFolder
 from ralph.store.records import Outcome
