@@ -8,19 +8,18 @@ import stat
 import tempfile
 from collections import Counter
 from collections.abc import Generator, Iterator, Sequence
-from contextlib import closing, suppress
+from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 
 from ralph.errors import UsageError
 from ralph.system.git import Git
-from ralph.system.text import decode, encodable, one_line
+from ralph.system.text import Decoded, detect_encoding, encodable, one_line
 
 _BLOCK = 1 << 18
 _KEYS = re.compile(r"\.env(\..*)?|\.(netrc|npmrc|pypirc|pgpass)|id_(rsa|dsa|ecdsa|ed25519)|.*\.(pem|key)", re.I)
 _TOOLING = frozenset({".hg", ".svn", ".venv", "node_modules", "__pycache__"})
-_CONTROLS = re.compile(rb"[\x00-\x07\x0e-\x1a\x1c-\x1f]")
-_CODE_PAGES = ["cp1252", "cp1251", "cp1253", "cp1255", "cp1256", "cp932", "euc_jp", "gb18030", "big5", "cp949"]
+_CONTROLS = re.compile(r"[\x00-\x07\x0e-\x1a\x1c-\x1f]")
 _OTHER_FORMATS = (b"%PDF-", b"{\\rtf")
 
 
@@ -82,61 +81,21 @@ def read_blocks(path: Path, skipped: Counter[str]) -> Generator[str, None, None]
     """A file's text in pieces of bounded size, with every line end as a newline. Counts a file that has none."""
     try:
         with path.open("rb") as file:
-            head = file.read(_BLOCK)
-            if (encoding := _encoding(head)) is None:
+            data = file.read(_BLOCK) + file.readline(_BLOCK)
+            sample = re.sub(rb"(?:\0\0){8,}", b"", data)  # a crash leaves a run of zeros in a log
+            encoding, errors = detect_encoding(sample)
+            start = sample[:8192].decode(encoding, errors)
+            padded = sample != data and "\n" not in start
+            if padded or data.startswith(_OTHER_FORMATS) or 50 * len(_CONTROLS.findall(start)) > len(start):
                 skipped["binary"] += 1
                 return
-            decoder = codecs.getincrementaldecoder(encoding[0])("ralph-cp1252" if encoding[0] == "utf-8" else "replace")
-            lines = io.IncrementalNewlineDecoder(decoder, translate=True)
-            data = head[encoding[1] :]
+            lines = io.IncrementalNewlineDecoder(codecs.getincrementaldecoder(encoding)(errors), translate=True)
+            yield Decoded(lines.decode(data).removeprefix("\ufeff"), encoding).text
             while data:
-                yield lines.decode(data)
                 data = file.read(_BLOCK)
-            yield lines.decode(b"", final=True)
+                yield Decoded(lines.decode(data, final=not data), encoding).text
     except OSError:
         skipped["unreadable"] += 1
-
-
-def _encoding(head: bytes) -> tuple[str, int] | None:
-    """With the length of the byte-order mark. `None` for what is not text."""
-    if head.startswith(_OTHER_FORMATS):
-        return None
-    sample = head[:8192]
-    if b"\0" in sample or sample.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        for trial in (sample, sample[:-2]):  # a sample may end inside a character
-            with suppress(UsageError):
-                found = decode(trial, "")
-                return found.encoding, len(found.bom)
-        sample = re.sub(rb"\0{16,}", b"", sample)  # a crash leaves a run of zeros in a log
-        if b"\n" not in sample:
-            return None
-    if 50 * len(_CONTROLS.findall(sample)) > len(sample):
-        return None
-    return _code_page(head) or "utf-8", len(codecs.BOM_UTF8) if head.startswith(codecs.BOM_UTF8) else 0
-
-
-def _code_page(head: bytes) -> str | None:
-    """A guess for Cyrillic, Chinese and the like. Western text has only an accent here and there."""
-    if head.isascii():
-        return None
-    lines = head[: head.rfind(b"\n") + 1] if len(head) == _BLOCK else head
-    beyond_ascii = sum(map(len, re.findall(rb"[\x80-\xff]+", lines)))
-    in_runs = sum(map(len, re.findall(rb"(?:[\x80-\xff][@-~]?){2}[\x80-\xff]+", lines)))
-    if 4 * lines.decode(errors="replace").count("\ufffd") <= beyond_ascii or 2 * in_runs < beyond_ascii:
-        return None
-    from charset_normalizer import from_bytes
-
-    best = from_bytes(lines, cp_isolation=_CODE_PAGES).best()
-    return best.encoding if best else None
-
-
-def _as_cp1252(error: UnicodeError) -> tuple[str, int]:
-    """Logs mix encodings, so what is not UTF-8 is read as Windows-1252, byte by byte."""
-    assert isinstance(error, UnicodeDecodeError)
-    return error.object[error.start : error.end].decode("cp1252", "replace"), error.end
-
-
-codecs.register_error("ralph-cp1252", _as_cp1252)
 
 
 def _files_in(folder: Path, left_out: LeftOut) -> Iterator[str]:

@@ -1,6 +1,6 @@
 """Reading people's files however they were saved, and keeping untrusted text inert."""
 
-import codecs
+import difflib
 import re
 import stat
 from dataclasses import dataclass
@@ -11,14 +11,14 @@ from ralph.errors import UsageError
 
 MB = 1_000_000
 
-# UTF-32 first: its little-endian mark begins with that of UTF-16.
-_BOMS = (
-    (codecs.BOM_UTF32_LE, "utf-32-le"),
-    (codecs.BOM_UTF32_BE, "utf-32-be"),
-    (codecs.BOM_UTF8, "utf-8"),
-    (codecs.BOM_UTF16_LE, "utf-16-le"),
-    (codecs.BOM_UTF16_BE, "utf-16-be"),
-)
+LINE = re.compile(r"([^\r\n]*)(\r\n|\r|\n|\Z)")
+STRAY = re.compile("[\udc80-\udcff]")
+"""A byte of a UTF-8 file that is not UTF-8, as Python's `surrogateescape` holds it."""
+
+_REVERSIBLE = ["utf-8", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "utf-32-le", "utf-32-be", "cp1252"]
+_CODE_PAGES = ["cp1251", "cp1253", "cp1255", "cp1256", "cp932", "euc_jis_2004", "gb18030", "big5hkscs", "cp949"]
+# How much likelier than Windows-1252 another encoding must be: `£5` alone fits any of them.
+_LEAD = 0.1
 _CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 _ESCAPES = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]")
 _SURROGATES = re.compile("[\ud800-\udfff]")
@@ -28,34 +28,57 @@ _SURROGATES = re.compile("[\ud800-\udfff]")
 class Decoded:
     """A file's text, with what it takes to write the same bytes back."""
 
-    text: str
+    raw: str
+    """The same characters in the same places as `text`, but for stray bytes."""
     encoding: str
     bom: bytes = b""
 
+    @property
+    def text(self) -> str:
+        """A stray byte is read as Windows-1252."""
+        return STRAY.sub(lambda byte: byte[0].encode(errors="surrogateescape").decode("cp1252", "replace"), self.raw)
+
+    @property
+    def data(self) -> bytes:
+        return self.bom + self.raw.encode(self.encoding, "surrogateescape")
+
+
+def detect_encoding(data: bytes) -> tuple[str, str]:
+    """The codec and the error handler to read these bytes with: UTF-8, or else what chardet takes them for."""
+    text = data.decode(errors="ignore")
+    valid = len(text.encode())
+    # chardet rules out UTF-8 for a single stray byte, so here the valid characters may outweigh such bytes.
+    is_utf8 = len(data) - valid <= valid - len(text) or text.startswith("\ufeff")
+    encoding = "utf-8" if is_utf8 else "cp1252"
+    if b"\0" in data or not is_utf8:  # English in UTF-16 is valid UTF-8 too
+        import chardet
+
+        # It weighs only the first 16 KB, and takes colour codes for binary data.
+        telling = data if b"\0" in data else b"".join(line for line in data.splitlines(True) if not line.isascii())
+        ranking = chardet.detect_all(
+            telling.replace(b"\x1b", b" "),
+            ignore_threshold=True,
+            max_bytes=len(data),
+            compat_names=False,
+            include_encodings=_REVERSIBLE + _CODE_PAGES,
+        )
+        western = next((guess["confidence"] for guess in ranking if guess["encoding"] == "cp1252"), 0)
+        if ranking[0]["confidence"] > western + _LEAD:
+            encoding = ranking[0]["encoding"] or encoding
+    if encoding in ("utf-16", "utf-32"):  # these codecs would write back in this machine's byte order
+        encoding += "-le" if data[0] == 0xFF else "-be"
+    return encoding, "surrogateescape" if encoding == "utf-8" else "replace"
+
 
 def decode(data: bytes, source: str) -> Decoded:
-    """Decode by byte-order mark, else as UTF-8, else as Windows-1252. Line ends are left alone."""
-    bom, encoding = next(((b, e) for b, e in _BOMS if data.startswith(b)), (b"", "utf-8"))
-    if not bom and b"\0" in data:
-        encoding = "utf-16-le" if data[1::2].count(0) > data[::2].count(0) else "utf-16-be"
-        if max(data[1::2].count(0), data[::2].count(0)) * 4 < len(data):
-            raise UsageError(f"{source} is a binary file. Give a text file.")
-    for attempt in (encoding, "cp1252") if encoding == "utf-8" and not bom else (encoding,):
-        try:
-            text = data[len(bom) :].decode(attempt)
-        except UnicodeDecodeError:
-            continue
-        if "\0" in text:
-            raise UsageError(f"{source} is a binary file. Give a text file.")
-        if attempt != "cp1252" or _looks_western(data):
-            return Decoded(text, attempt, bom)
-    raise UsageError(f"{source} is not text in an encoding that ralph knows. Save it as UTF-8.")
-
-
-def _looks_western(data: bytes) -> bool:
-    """Western text has an accent here and there. Long runs of such bytes are another script, in its own code page."""
-    in_runs = sum(map(len, re.findall(rb"[\x80-\xff]{4,}", data)))
-    return 2 * in_runs <= len(data) - len(data.decode("ascii", errors="ignore"))
+    """Only what can be written back byte for byte is accepted. Line ends are left alone."""
+    encoding, errors = detect_encoding(data)
+    raw = data.decode(encoding, errors)
+    if "\0" in raw:
+        raise UsageError(f"{source} is a binary file. Give a text file.")
+    if encoding not in _REVERSIBLE or raw.encode(encoding, errors) != data:
+        raise UsageError(f"{source} is not text in an encoding that ralph knows. Save it as UTF-8.")
+    return Decoded(raw[1:], encoding, raw[0].encode(encoding)) if raw.startswith("\ufeff") else Decoded(raw, encoding)
 
 
 def read_bytes(path: Path, limit: int = 2 * MB) -> bytes:
@@ -85,7 +108,7 @@ def newlines(text: str) -> str:
 
 def encodable(text: str) -> str:
     """Replace lone surrogates, which JSON escapes and undecodable arguments can bring in."""
-    return text if text.isascii() else _SURROGATES.sub("\ufffd", text)
+    return _SURROGATES.sub("\ufffd", text)
 
 
 def printable(text: str) -> str:
@@ -122,7 +145,5 @@ def count(number: int, noun: str) -> str:
 
 def did_you_mean(word: str, known: list[str]) -> str:
     """A sentence that suggests the nearest known word, or lists them all."""
-    import difflib
-
     near = difflib.get_close_matches(word, known, n=1)
     return f"Did you mean `{near[0]}`?" if near else f"Use one of: {', '.join(known)}."

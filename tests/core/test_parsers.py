@@ -136,3 +136,48 @@ def test_a_cut_in_captured_output_leaves_no_part_of_a_key(monkeypatch, size):
 def test_another_scripts_code_page_is_refused_rather_than_misread(text, encoding):
     with pytest.raises(RalphError, match="Save it as UTF-8"):
         decode(text.encode(encoding), "file")
+
+
+@given(st.text(st.characters(exclude_characters="\0\ufeff", codec="utf-8")))
+def test_valid_utf_8_is_always_read_as_utf_8(text):
+    assert decode(text.encode(), "file").text == text
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "£5",
+        "BMW Präsentation",  # begins like a bitmap
+        "\x1b[31mcafé\x1b[0m",
+        "Il file non è di cache.",
+        "„Viel Spaß“ in Köln",  # `ß“` is valid UTF-8
+        "«\xa0été\xa0»",
+        "A plain line.\n" * 100_000 + "café",
+    ],
+    ids=range(7),
+)
+def test_western_text_is_read_as_windows_1252(text):
+    assert decode(text.encode("cp1252"), "file").text == text
+
+
+@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be", "utf-32-le", "utf-32-be"])
+@pytest.mark.parametrize(
+    ("mark", "text"), [("\ufeff", ""), ("\ufeff", "上下"), ("", "Plain words"), ("", "Почему так?")]
+)
+def test_wide_text_keeps_its_mark_and_byte_order(encoding, mark, text):
+    found = decode(data := (mark + text).encode(encoding), "file")
+    assert (found.text, found.data) == (text, data)
+
+
+@pytest.mark.parametrize("text", ["Café ", "Почему так? ", "\ufeff"])
+def test_a_stray_byte_spoils_nothing_else(text):
+    found = decode(data := text.encode() + b"it\x92s", "file")
+    assert (found.text, found.data) == (text.lstrip("\ufeff") + "it’s", data)
+
+
+@given(st.binary(max_size=40))
+def test_any_bytes_are_refused_or_can_be_written_back(data):
+    try:
+        assert decode(data, "file").data == data
+    except RalphError as error:
+        assert "binary file" in str(error) or "Save it as UTF-8" in str(error)

@@ -198,8 +198,9 @@ def test_a_context_that_has_gone_fails_the_resume_by_name(box):
         NOTES.encode() + b"\0" * 500 + b"after a crash\n",
         NOTES.replace("dry.", "dry.\0").encode(),
         (NOTES + "€" * 9000).encode(),
+        (NOTES * 9).encode() + b"\0" * 501 + b"after a crash\n",
     ],
-    ids=range(11),
+    ids=range(12),
 )
 def test_files_are_read_however_they_were_saved(box, data):
     box.write("n.txt", data)
@@ -215,6 +216,7 @@ def test_files_are_read_however_they_were_saved(box, data):
         ("cp932", "夜間は決済サーバーの接続が足りない。原因を調べている。"),
         ("gbk", "夜间订单服务的连接池耗尽。我们正在调查原因。"),
         ("cp1251", "Платежей ночью больше, чем соединений. Ищем причину."),
+        ("cp1251", "A plain line.\n" * 20 + "Платежей ночью больше, чем соединений."),
         ("cp1252", "Größe und Maße: “été” à Zürich, für 5 €."),
     ],
 )

@@ -20,6 +20,8 @@ SAVED = [
     lambda text: text.encode("utf-8-sig"),
     lambda text: (text + "\n").replace("\n", "\r\n").encode("utf-16"),
     lambda text: text.encode("cp1252"),
+    lambda text: ("\ufeff" + text).encode("utf-16-be"),
+    lambda text: text.encode("utf-16-le"),
 ]
 
 
@@ -29,6 +31,21 @@ def test_only_the_edit_changes_however_the_file_was_saved(box, save):
     refine(box, WORDS, agent, save(TEXT))
     assert box.verdicts() == ["KEEP", "KEEP"]
     assert (box.cwd / "note.md").read_bytes() == save(TEXT.replace("two", "alpha beta"))
+
+
+def test_a_stray_byte_stays_and_the_writer_sees_the_text_around_it(box):
+    agent = writer(edit("one", "alpha →"), edit("two", "beta"))
+    refine(box, WORDS, agent, "Café one\r\nline two\r\n".encode() + b"it\x92s\r\n")
+    assert box.verdicts() == ["KEEP", "KEEP"]
+    assert all("Café" in prompt and "it’s" in prompt for prompt in agent.prompts())
+    assert (box.cwd / "note.md").read_bytes() == "Café alpha →\r\nline beta\r\n".encode() + b"it\x92s\r\n"
+
+
+def test_a_candidate_that_would_be_read_back_as_another_text_is_not_kept(box):
+    agent = writer(edit("Café", "alpha CafÃ©"), edit("two", "beta"))
+    refine(box, WORDS, agent, TEXT.encode("cp1252"))
+    assert box.verdicts() == ["CRASH", "KEEP"]
+    assert (box.cwd / "note.md").read_bytes() == TEXT.replace("two", "beta").encode("cp1252")
 
 
 @given(st.text("ab\r\n"), st.text("ab\n"))

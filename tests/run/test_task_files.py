@@ -133,3 +133,11 @@ def test_any_file_gives_tasks_that_can_be_ticked_or_a_ralph_error(data):
         wanted = {index: replace(task, progress="done") for index, task in enumerate(file.tasks)}
         ticked = read(file.marked(file.tasks, wanted)).tasks
         assert [(task.title, task.progress) for task in ticked] == [(task.title, "done") for task in file.tasks]
+
+
+def test_a_tick_leaves_a_stray_byte_as_it_is(box, project):
+    before = "- [ ] Café ".encode() + b"isn\x92t open\n"
+    path = box.write("TASKS.md", before)
+    project.run("claim", tasks="TASKS.md", verify=["true"], max_rounds=1)
+    assert "Café isn’t open" in project.agent.prompts[0]
+    assert path.read_bytes() == before.replace(b"[ ]", b"[x]")

@@ -5,40 +5,47 @@ import os
 import re
 from collections import Counter
 from dataclasses import dataclass
+from difflib import SequenceMatcher
 from functools import cached_property
 from hashlib import sha256
 
 from ralph.errors import UsageError
 from ralph.system.redaction import redact
-from ralph.system.text import MB, decode, newlines, shared_ends
+from ralph.system.text import LINE, MB, STRAY, Decoded, decode, newlines, shared_ends
 
 LARGEST = 2 * MB
 MASK = re.compile(r"\[redacted:[^\]\s]{1,200}\]")
 """What stands for a secret in a draft, as in everything that is stored or sent."""
 
-_LINE = re.compile(r"([^\r\n]*)(\r\n|\r|\n|\Z)")
+_STORED_STRAY = re.compile("\0(dc[89a-f][0-9a-f])")
 
 
 @dataclass(frozen=True, eq=False)
 class Draft:
     raw: str
-    """With its own line ends."""
+    """With its own line ends. JSON cannot hold a stray byte, so that is a NUL, which no text has, and its number."""
     encoding: str = "utf-8"
     bom: bool = False
 
     @classmethod
     def of(cls, data: bytes, source: str = "The kept version") -> "Draft":
         decoded = decode(data, source)
-        return cls(decoded.text, decoded.encoding, bool(decoded.bom))
+        raw = STRAY.sub(lambda byte: f"\0{ord(byte[0]):x}", decoded.raw)
+        return cls(raw, decoded.encoding, bool(decoded.bom))
 
     @cached_property
     def text(self) -> str:
         """With a newline for every kind of line end."""
-        return newlines(self.raw)
+        return newlines(self._decoded.text)
 
     @cached_property
     def data(self) -> bytes:
-        return ("\ufeff" * self.bom + self.raw).encode(self.encoding)
+        return self._decoded.data
+
+    @property
+    def _decoded(self) -> Decoded:
+        raw = _STORED_STRAY.sub(lambda byte: chr(int(byte[1], 16)), self.raw)
+        return Decoded(raw, self.encoding, "\ufeff".encode(self.encoding) if self.bom else b"")
 
     @cached_property
     def digest(self) -> str:
@@ -51,9 +58,22 @@ class Draft:
         return hash(self.data)
 
     def with_text(self, text: str) -> "Draft":
-        """Lines that stay keep their own ends. Raises `UnicodeEncodeError` if the encoding cannot hold the text."""
+        """Lines that stay keep their own bytes. Raises `UnicodeEncodeError` if the file cannot hold the text."""
         text.encode(self.encoding)
-        return Draft(redact(_with_ends(self.raw, text) if "\r" in self.raw else text), self.encoding, self.bom)
+        as_saved = dict(zip(self.text.split("\n"), newlines(self.raw).split("\n"), strict=True))
+        raw = "\n".join(as_saved.get(line, line) for line in text.split("\n"))
+        draft = Draft(redact(_with_ends(self.raw, raw) if "\r" in self.raw else raw), self.encoding, self.bom)
+        if "\0" not in text and not draft._reads_back():  # a NUL is for the guards to report
+            at = next((at for at, character in enumerate(text) if not character.isascii()), 0)
+            raise UnicodeEncodeError(self.encoding, text, at, at + 1, "it would be read back in another encoding")
+        return draft
+
+    def _reads_back(self) -> bool:
+        """Each round detects the encoding afresh, and must find the same text."""
+        try:
+            return Draft.of(self.data).text.lstrip("\ufeff") == self.text.lstrip("\ufeff")
+        except UsageError:
+            return False
 
     def masked(self) -> "Draft":
         return Draft(redact(self.raw), self.encoding, self.bom)
@@ -83,13 +103,11 @@ def _forms(mask: str) -> list[str]:
 
 
 def _with_ends(raw: str, text: str) -> str:
-    old, ends = map(list, zip(*_LINE.findall(raw), strict=True))
+    old, ends = map(list, zip(*LINE.findall(raw), strict=True))
     kinds = Counter(filter(None, ends))
     usual = kinds.most_common(1)[0][0]
     if len(kinds) == 1:
         return text.replace("\n", usual)
-    from difflib import SequenceMatcher
-
     del old[ends.index("") + 1 :]
     new = text.split("\n")
     head, tail = shared_ends(old, new)

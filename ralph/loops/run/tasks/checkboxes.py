@@ -4,9 +4,8 @@ import re
 
 from ralph.errors import UsageError
 from ralph.loops.run.tasks.task import LONGEST_BODY, LONGEST_TITLE, LocatedTask, Progress, Task, check_count
-from ralph.system.text import clip, one_line, printable
+from ralph.system.text import LINE, clip, one_line, printable
 
-_LINE = re.compile(r"([^\r\n]*)(?:\r\n|\r|\n|\Z)")
 _SPACES = re.compile("[\u00a0\u2000-\u200a\u202f\u3000]")
 _BULLET = r"(?:[-*+•◦–—]|\d{1,9}[.)])"
 _BOX = re.compile(
@@ -26,7 +25,7 @@ _DEEPER_THAN_ANY_HEADING = 7
 
 
 def read_checkboxes(text: str, source: str) -> list[LocatedTask]:
-    lines = list(_LINE.finditer(text))
+    lines = list(LINE.finditer(text))
     boxes = {n: box for n, line in enumerate(lines) if "[" in line[1] and (box := _BOX.match(line[1]))}
     check_count(len(boxes), source)
     hidden, headings = _structure([_SPACES.sub(" ", printable(line[1])) for line in lines])

@@ -3,7 +3,7 @@
 import functools
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from ralph.errors import UsageError
@@ -26,13 +26,13 @@ class TaskFile:
 
     def marked(self, known: Sequence[Task], wanted: Mapping[int, Task]) -> bytes:
         """The file, with each of the `known` tasks that is `wanted` otherwise marked so, wherever it is now."""
-        text = self.decoded.text
+        text = self.decoded.raw
         for now, then in sorted(pair(known, self.tasks).items(), reverse=True):
             place, task = self.placed[now], wanted.get(then)
             if task and task.progress != place.task.progress:
                 mark = place.ticked if task.progress == "done" else task.mark or place.unticked
                 text = text[: place.start] + mark + text[place.end :]
-        return self.decoded.bom + text.encode(self.decoded.encoding)
+        return replace(self.decoded, raw=text).data
 
 
 def read_task_file(path: Path) -> TaskFile:
