@@ -121,3 +121,10 @@ def test_a_lost_worker_is_retried_and_is_never_a_result(run, box):
         kill_attempt(4)
         (box.temp / "go").touch()
         assert retried.result().finished.stdout == "42\n"
+
+
+def test_a_worker_watches_by_the_same_glob_rule(run, box):
+    for name in ("src/deep/a.py", "lib/conftest.py", "lib/b.py"):
+        box.write(name, "old\n")
+    done = run("echo new | tee src/deep/a.py lib/conftest.py lib/b.py", watch=["src/*.py", "conftest.py"])
+    assert done.changed == ["lib/conftest.py", "src/deep/a.py"]

@@ -6,7 +6,6 @@ standard library. The program's stdin is its lifeline: when the task is cancelle
 
 import contextlib
 import dataclasses
-import fcntl
 import hashlib
 import json
 import os
@@ -15,10 +14,11 @@ import shutil
 import sys
 import tarfile
 import tempfile
-import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
+from ralph.system.files import Lock, LockHeldError
+from ralph.system.globs import matching
 from ralph.system.process import end_strays, run_command
 
 
@@ -81,27 +81,17 @@ def _lay(copy: Path, name: str, content: bytes) -> None:
 
 
 def _digests(copy: Path, patterns: Sequence[str]) -> dict[str, bytes]:
-    inside = [pattern for pattern in patterns if not Path(pattern).is_absolute()]
-    matches = [path for pattern in inside for path in ([copy] if pattern == "." else copy.glob(pattern))]
-    paths = {path for match in matches for path in (match.rglob("*") if match.is_dir() else [match])}
     digests = {}
-    for path in paths:
-        if path.is_file() and "__pycache__" not in path.parts:
+    for path in matching(copy, [pattern for pattern in patterns if not Path(pattern).is_absolute()]):
+        if path.is_file():
             with path.open("rb") as file:
                 digests[os.path.relpath(path, copy)] = hashlib.file_digest(file, "sha256").digest()
     return digests
 
 
-@contextlib.contextmanager
-def _machine() -> Iterator[None]:
+def _machine() -> Lock:
     """A lock, not a Ray resource: one machine can hold several nodes, and serve several clusters."""
-    with (Path(tempfile.gettempdir()) / f"ralph-worker-{os.getuid()}.lock").open("ab") as file:
-        while True:
-            try:
-                fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-                break
-            except BlockingIOError:
-                if _abandoned():
-                    raise
-                time.sleep(0.02)
-        yield
+    while not _abandoned():
+        with contextlib.suppress(LockHeldError):
+            return Lock(Path(tempfile.gettempdir(), f"ralph-worker-{os.getuid()}.lock"))
+    raise OSError("the task was cancelled")

@@ -1,40 +1,22 @@
 """Files under `protect:`: whatever a scoring command does to them is noticed and undone."""
 
 import contextlib
-import glob
 import json
 import os
 import threading
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from pathlib import Path
 
-from ralph.system.files import TEMPORARY_SUFFIX, read_if_there, write_atomic
+from ralph.system.files import read_if_there, write_atomic
+from ralph.system.globs import matching as matching
 from ralph.system.text import MB
 from ralph.workspace.backups import Backups
 
-_BY_PRODUCTS = {".git", ".ralph", "__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache", ".hypothesis"}
 _RECORD = "protected.pending"
+_GLOB_RULE = 2
 _BEAT = 0.25
 # A command outlives a killed ralph by about a second. Whatever changed later than this was changed by a person.
 _AFTERLIFE = 2.0
-
-
-def matching(root: Path, patterns: Sequence[str], but: Collection[Path] = ()) -> list[Path]:
-    """The files that the patterns name, or that lie in a folder which they name."""
-    found: set[Path] = set()
-    for pattern in patterns:
-        names = glob.glob(pattern, root_dir=root, recursive=True, include_hidden=True)  # noqa: PTH207 - may be absolute
-        for match in (Path(os.path.normpath(root / name)) for name in (pattern, *names)):
-            for folder, folders, files in os.walk(match):
-                folders[:] = set(folders) - _BY_PRODUCTS
-                found.update(Path(folder, name) for name in files)
-            if os.path.lexists(match) and not match.is_dir():
-                found |= {match, match.resolve()} if match.is_symlink() and match.exists() else {match}
-    return sorted(
-        path
-        for path in found - set(but)
-        if not (_BY_PRODUCTS & set(Path(os.path.relpath(path, root)).parts) or path.name.endswith(TEMPORARY_SUFFIX))
-    )
 
 
 class Protection:
@@ -63,7 +45,9 @@ class Protection:
     def recover(self) -> None:
         record = self._records / _RECORD
         if data := read_if_there(record):
-            root, patterns, before = json.loads(data)
+            root, patterns, before, *rule = json.loads(data)
+            if rule != [_GLOB_RULE]:  # under a narrower rule, files that were there all along would look new
+                patterns = []
             died = record.stat().st_mtime + _AFTERLIFE
             for path in self._differing(Path(root), patterns, before):
                 if next(p for p in (path, *path.parents) if os.path.lexists(p)).lstat().st_ctime <= died:
@@ -83,7 +67,7 @@ class Protection:
     @contextlib.contextmanager
     def _recorded(self, root: Path, before: Mapping[str, str]) -> Iterator[None]:
         record, ended = self._records / _RECORD, threading.Event()
-        write_atomic(record, json.dumps([str(root), self._patterns, before]).encode())
+        write_atomic(record, json.dumps([str(root), self._patterns, before, _GLOB_RULE]).encode())
 
         def beat() -> None:  # the record's time tells when ralph was last alive
             while not ended.wait(_BEAT):

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from ralph.errors import RalphError
 from ralph.system.files import TEMPORARY_SUFFIX
+from ralph.system.globs import holds_runs
 
 _PLACEHOLDER = re.compile(r"(?<!\$)\{file\}")
 _QUOTING = re.compile(r"""'[^']*'|"(?:\\.|[^"\\])*"|\\.|[^'"\\]+""", re.S)
@@ -68,9 +69,4 @@ def _is_no_source(path: Path, target: Path) -> bool:
     """A pipe or socket, a home's runs, or the copy itself."""
     if path.is_symlink() or path.is_file():
         return False
-    return (
-        not path.is_dir()
-        or (path / ".learning").exists()
-        or (path / ".git/ralph/lock").exists()
-        or target.is_relative_to(path)
-    )
+    return not path.is_dir() or holds_runs(path) or target.is_relative_to(path)
