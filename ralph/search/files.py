@@ -5,16 +5,15 @@ import io
 import os
 import re
 import stat
-import tempfile
 from collections import Counter
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 
-from ralph.errors import UsageError
-from ralph.system.git import Git
-from ralph.system.text import Decoded, detect_encoding, encodable, one_line
+from ralph.errors import RalphError, UsageError
+from ralph.system.git_files import list_files
+from ralph.system.text import Decoded, detect_encoding, encodable
 
 _BLOCK = 1 << 18
 _KEYS = re.compile(r"\.env(\..*)?|\.(netrc|npmrc|pypirc|pgpass)|id_(rsa|dsa|ecdsa|ed25519)|.*\.(pem|key)", re.I)
@@ -128,30 +127,15 @@ def _is_run(folder: Path) -> bool:
 
 
 def _unignored(folder: Path, left_out: LeftOut) -> list[str]:
-    """Git knows the ignore rules. A folder that is in no repository, or is ignored itself, borrows an empty one."""
     if not os.access(folder, os.R_OK | os.X_OK):
         left_out[folder] = "unreadable"
         return []
-    if Git(folder).attempt("-c", "core.fsmonitor=false", "check-ignore", "-q", "--no-index", ".").returncode == 1:
-        return _listed(Git(folder), left_out)
-    with tempfile.TemporaryDirectory(prefix="ralph-") as empty:
-        for name in ("objects", "refs"):
-            Path(empty, name).mkdir()
-        Path(empty, "HEAD").write_text("ref: refs/heads/main\n")
-        return _listed(Git(folder, {"GIT_DIR": empty, "GIT_WORK_TREE": str(folder)}), left_out)
-
-
-def _listed(git: Git, left_out: LeftOut) -> list[str]:
-    def names(which: str) -> tuple[list[str], str]:
-        done = git.attempt("-c", "core.fsmonitor=false", "ls-files", "-z", "--others", which, "--exclude-standard")
-        complaints = done.stderr.decode(errors="replace")
-        if done.returncode:
-            raise UsageError(f"Cannot list {git.cwd}: {one_line(complaints, 300)}. Name its files instead.")
-        found = set(os.fsdecode(done.stdout).split("\0")[:-1])
-        return sorted(name for name in found if ".ralph" not in name.split("/")), complaints
-
-    taken, complaints = names("--cached")
-    ignored = [name for name in names("--ignored")[0] if not (name.endswith("/") and _is_run(git.cwd / name))]
-    left_out |= {git.cwd / name: "ignored" for name in ignored}
-    left_out |= {git.cwd / name: "unreadable" for name in re.findall("could not open directory '(.*)'", complaints)}
-    return taken
+    try:
+        taken, ignored = list_files(folder, "--cached"), list_files(folder, "--ignored").names
+    except RalphError as error:
+        raise UsageError(f"{error} Name its files instead.") from None
+    for name in ignored:
+        if ".ralph" not in name.split("/") and not (name.endswith("/") and _is_run(folder / name)):
+            left_out[folder / name] = "ignored"
+    left_out |= {folder / name: "unreadable" for name in taken.unreadable}
+    return [name for name in taken.names if ".ralph" not in name.split("/")]

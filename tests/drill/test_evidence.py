@@ -159,6 +159,13 @@ def test_a_subfolder_obeys_the_repositorys_rules_and_tracked_files_count(box):
     assert (list(listing.files), listing.skipped) == (["sub/kept.log", "sub/naïve name.md"], {"ignored": 1})
 
 
+def test_tracked_files_count_where_a_repository_ignores_everything(box):
+    box.git("init")
+    box.write(".gitignore", "*\n"), box.write("kept.md", "text"), box.write("noise.md", "text")
+    box.git("add", "-f", "kept.md")
+    assert list(list_context(["."], box.cwd).files) == ["kept.md"]
+
+
 @pytest.mark.parametrize(("path", "message"), [("nowhere", "No such file"), ("pics", "1 binary"), ("", "empty")])
 def test_a_context_with_nothing_in_it_is_refused(box, path, message):
     box.write("pics/a.png", b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR" + bytes(range(256)))

@@ -5,13 +5,12 @@ import io
 import os
 import stat
 import tarfile
-import tempfile
 import zipfile
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from ralph.errors import RalphError
-from ralph.system.git import Git, work_tree_top
+from ralph.system.git_files import list_files
 from ralph.system.text import MB
 
 LARGEST_PROJECT = 500 * MB
@@ -35,7 +34,7 @@ def program() -> bytes:
 
 def list_project(project: Path, leave_out: Sequence[Path]) -> Listing:
     found = []
-    for name in sorted(set(_names(project))):
+    for name in _names(project):
         path = project / name
         if ".ralph" in Path(name).parts or any(path.is_relative_to(folder) for folder in leave_out):
             continue
@@ -79,14 +78,7 @@ def _link_target(project: Path, link: Path) -> str:
 
 
 def _names(folder: Path) -> Iterator[str]:
-    """What git would track: so ignore files count, even where there is no repository."""
-    listing = ("ls-files", "-z", "--cached", "--others", "--exclude-standard")
-    output = Git(folder)(*listing) if work_tree_top(folder) else b""
-    if not output:  # also a folder that its repository ignores as a whole
-        with tempfile.TemporaryDirectory(prefix="ralph-") as empty:
-            Git(Path(empty))("init", "--quiet", "--bare")
-            output = Git(folder, {"GIT_DIR": empty, "GIT_WORK_TREE": str(folder)})(*listing)
-    for name in map(os.fsdecode, filter(None, output.split(b"\0"))):
+    for name in list_files(folder, "--cached").names:
         path = folder / name
         if path.is_dir() and not path.is_symlink():  # a submodule, or a repository within this one
             yield from (f"{name.rstrip('/')}/{inner}" for inner in (_names(path) if (path / ".git").exists() else ()))
