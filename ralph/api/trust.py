@@ -12,6 +12,7 @@ from ralph.store.folder import RunFolder
 from ralph.system.files import read_if_there, write_atomic
 from ralph.system.git import Git, is_work_tree_top
 from ralph.system.text import one_line
+from ralph.system.xdg import xdg_folder
 
 _MOST_LINKS = 40
 
@@ -78,6 +79,5 @@ def _is_tracked(path: Path) -> bool:
 
 def _mark(path: Path, content: bytes) -> Path:
     """By place as well as by content: `cmd:./agent.sh` is another program in another repository."""
-    state = Path(os.environ.get("XDG_STATE_HOME", ""))
-    folder = (state if state.is_absolute() else Path.home() / ".local" / "state") / "ralph" / "trusted"
+    folder = xdg_folder("XDG_STATE_HOME", only_absolute=True) / "trusted"
     return folder / sha256(os.fsencode(path.resolve()) + b"\0" + content).hexdigest()

@@ -13,10 +13,12 @@ from ralph.store.home import Home
 from ralph.store.journal import fingerprint
 from ralph.store.records import now
 from ralph.system.files import write_atomic
+from ralph.system.front_matter import front_matter
 from ralph.system.redaction import redact
 from ralph.system.text import did_you_mean, encodable, newlines, read_text
 
-_FRONT_MATTER = re.compile(r"\A\s*--- *\n([\w-]+:.*\n(?:(?:[\w-]+:|[ \t]|- ).*\n|\n)*?)--- *(?:\n|\Z)")
+# A lesson may also begin with a rule, or quote another kind of front matter. Only plain fields are ralph's.
+_FIELDS = re.compile(r"--- *\n[\w-]+:.*\n(?:(?:[\w-]+:|[ \t]|- ).*\n|\n)*--- *")
 
 
 @dataclass(frozen=True)
@@ -126,11 +128,11 @@ def _read_all(folder: Path) -> tuple[list[Lesson], list[str]]:
 
 def _read(path: Path) -> Lesson:
     saved = datetime.fromtimestamp(path.stat().st_mtime, UTC).isoformat()
-    text = read_text(path)
-    front = _FRONT_MATTER.match(text)
-    pairs = (line.partition(":") for line in front[1].splitlines() if re.match(r"[\w-]+:", line)) if front else ()
-    meta = {key: _unquoted(value.strip()) for key, _, value in pairs}
-    return Lesson(path.stem, text[front.end() if front else 0 :].strip(), meta, _instant(saved))
+    text, meta = read_text(path).lstrip(), {}
+    if (front := front_matter(text)) and _FIELDS.fullmatch(front[0]):
+        pairs = (line.partition(":") for line in front[2].splitlines() if re.match(r"[\w-]+:", line))
+        text, meta = text[front.end() :], {key: _unquoted(value.strip()) for key, _, value in pairs}
+    return Lesson(path.stem, text.strip(), meta, _instant(saved))
 
 
 def _unquoted(value: str) -> str:

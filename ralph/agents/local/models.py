@@ -4,10 +4,13 @@ import os
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
+from hashlib import sha256
 from pathlib import Path
 
+from ralph.agents.local.convert import check_convertible, convert
 from ralph.errors import UsageError
 from ralph.protocol import Side
+from ralph.system.xdg import xdg_folder
 
 # Two families, so that the judge does not share the writer's blind spots.
 DEFAULTS: dict[Side, tuple[str, str]] = {
@@ -68,8 +71,6 @@ def _from_repo(repo: str, say: Say) -> Path:
     if whole:
         path = _download(repo, min(whole, key=lambda f: ("q4_k_m" not in f.lower(), "q8_0" not in f.lower(), f)), say)
     elif repo == TINY or "model.safetensors" in files:
-        from ralph.agents.local.convert import check_convertible
-
         folder = _download(repo, _SOURCES[0], say).parent
         check_convertible(folder, repo)  # before the weights are fetched
         for source in _SOURCES[1:]:
@@ -82,10 +83,6 @@ def _from_repo(repo: str, say: Say) -> Path:
 
 
 def _converted(folder: Path, say: Say) -> Path:
-    from hashlib import sha256
-
-    from ralph.agents.local.convert import check_convertible, convert
-
     if missing := [source for source in _SOURCES if not (folder / source).exists()]:
         raise UsageError(f"The model folder {folder} has no {missing[0]}. Name a .gguf file instead.")
     check_convertible(folder, str(folder))
@@ -131,6 +128,6 @@ def _cause(error: BaseException) -> str:
 
 
 def _cache() -> Path:
-    folder = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "ralph", "models")
+    folder = xdg_folder("XDG_CACHE_HOME") / "models"
     folder.mkdir(parents=True, exist_ok=True)
     return folder

@@ -2,16 +2,16 @@
 
 import functools
 import re
+import unicodedata
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from ralph.errors import UsageError
+from ralph.system.front_matter import front_matter as front_matter
 from ralph.system.text import did_you_mean, one_line
 
 if TYPE_CHECKING:
     from markdown_it.token import Token
-
-_FRONT_MATTER = re.compile(r"\A(---|\+\+\+)[ \t]*\n(.*?)^(?:\1|\.\.\.)[ \t]*$", re.S | re.M)
 
 
 @dataclass(frozen=True)
@@ -23,11 +23,6 @@ class Scope:
     after: str = ""
     heading: str = ""
     """The lines that `body` starts with, if it is a section."""
-
-
-def front_matter(text: str) -> re.Match[str] | None:
-    """Group 1 is its fence, and group 2 its content."""
-    return _FRONT_MATTER.match(text)
 
 
 @functools.lru_cache(maxsize=4)
@@ -74,7 +69,5 @@ def find_scope(text: str, section: str | None, source: str) -> Scope:
 
 
 def _plain(title: str) -> str:
-    import unicodedata
-
     title = re.sub(r"[*_`]|\{#[^}]*\}$", "", unicodedata.normalize("NFC", title))
     return " ".join(title.casefold().split())

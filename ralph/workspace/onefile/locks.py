@@ -9,12 +9,13 @@ from pathlib import Path
 
 from ralph.errors import UsageError
 from ralph.system.files import Lock, LockHeldError
+from ralph.system.xdg import xdg_folder
 
 
 def state_folder(*, create: bool = True) -> Path:
     """It outlives a reboot, unless the user's home cannot be written to."""
-    state = os.environ.get("XDG_STATE_HOME") or os.path.expanduser("~/.local/state")  # noqa: PTH111 - never raises
-    for folder in (Path(state, "ralph"), Path(tempfile.gettempdir(), f"ralph-{os.getuid()}")):
+    state = xdg_folder("XDG_STATE_HOME")
+    for folder in (state, Path(tempfile.gettempdir(), f"ralph-{os.getuid()}")):
         try:
             if create and folder.is_absolute():
                 folder.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -23,8 +24,8 @@ def state_folder(*, create: bool = True) -> Path:
         except OSError:
             continue
     if not create:
-        return Path(state, "ralph")
-    raise UsageError(f"ralph cannot write its locks to {state}. Set XDG_STATE_HOME to a folder of your own.")
+        return state
+    raise UsageError(f"ralph cannot write its locks to {state.parent}. Set XDG_STATE_HOME to a folder of your own.")
 
 
 def key_of(path: Path) -> str:
