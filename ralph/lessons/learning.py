@@ -41,7 +41,7 @@ def promote(home: Home, loop: str) -> list[Lesson]:
     recent = ended_runs(home, loop)[-WINDOW:]
     learned: list[Lesson] = []
     keys = sorted({key for _, outcome in recent for key in outcome.violations})
-    active, retired = (lessons.active()[0], lessons.retired()) if keys else ([], [])
+    active, retired = lessons.active()[0], lessons.retired()
     for key in keys:
         breaches: dict[str, list[tuple[str, Violation]]] = {}
         for folder, outcome in recent:

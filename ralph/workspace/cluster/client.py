@@ -1,8 +1,11 @@
 """Scoring commands as Ray tasks. Ray places and retries them; decisions and git stay here."""
 
 import contextlib
+import importlib
 import json
-import os
+import subprocess
+import sys
+import tempfile
 import threading
 import time
 from collections.abc import Callable, Mapping, Sequence
@@ -172,34 +175,20 @@ def _needs(resources: Mapping[str, float]) -> dict[str, float]:
 def _make_task() -> Callable[[bytes, bytes, bytes], tuple[str, bytes]]:
     # A nested function is pickled by value, so the worker imports nothing of ralph's to get it.
     def task(program: bytes, project: bytes, order: bytes) -> tuple[str, bytes]:
-        import importlib
-        import shutil
-        import subprocess
-        import sys
-        import tempfile
-
-        folder = tempfile.mkdtemp(prefix="ralph-task-")
-        lifeline, held = os.pipe()
-        try:
+        scratch = tempfile.TemporaryDirectory(prefix="ralph-task-", ignore_cleanup_errors=True)
+        with scratch as folder, tempfile.TemporaryFile() as output:
             for name, content in (("program.zip", program), ("project.tar", project), ("order.json", order)):
                 Path(folder, name).write_bytes(content)
             command = [sys.executable, "-I", "-S", f"{folder}/program.zip", folder]
-            with tempfile.TemporaryFile() as output:
-                child = subprocess.Popen(command, stdin=lifeline, stdout=output, start_new_session=True)
-                try:
-                    while child.poll() is None:
-                        time.sleep(0.01)  # Ray cancels with a KeyboardInterrupt, which a blocking wait would miss
-                finally:
-                    os.close(held)
-                    held = -1
-                    child.wait()
-                if child.returncode:
-                    raise RuntimeError(f"the worker's helper process ended with code {child.returncode}.")
-                output.seek(0)
-                return importlib.import_module("ray").get_runtime_context().get_node_id(), output.read()
-        finally:
-            for descriptor in {lifeline, held} - {-1}:
-                os.close(descriptor)
-            shutil.rmtree(folder, ignore_errors=True)
+            child = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=output, start_new_session=True)
+            try:
+                while child.poll() is None:
+                    time.sleep(0.01)  # Ray cancels with a KeyboardInterrupt, which a blocking wait would miss
+            finally:
+                child.communicate()  # closes its lifeline, and waits
+            if child.returncode:
+                raise RuntimeError(f"the worker's helper process ended with code {child.returncode}.")
+            output.seek(0)
+            return importlib.import_module("ray").get_runtime_context().get_node_id(), output.read()
 
     return task

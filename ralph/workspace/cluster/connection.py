@@ -33,7 +33,6 @@ def check_address(address: str) -> None:
 def connect(address: str) -> Any:
     """Returns the `ray` module. A connection that the calling program made itself is used as it is."""
     global _address, _users
-    check_address(address)
     with _mutex:
         if _address not in (None, address) and _users:
             raise UsageError(f"This process is using the Ray cluster at {_address}, and cannot use two at once.")

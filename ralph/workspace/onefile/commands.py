@@ -6,7 +6,6 @@ import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import msgspec
 from msgspec.structs import replace
@@ -16,14 +15,12 @@ from ralph.protocol import Context
 from ralph.system.files import read_if_there, write_atomic
 from ralph.system.git import work_tree_top
 from ralph.system.process import Finished
+from ralph.workspace.cluster.client import Cluster, ClusterError
 from ralph.workspace.onefile.draft import Draft
 from ralph.workspace.onefile.locks import key_of, wait_for_lock
+from ralph.workspace.onefile.protection import Protection
 from ralph.workspace.onefile.scratch import copy_project, names_file, places_in, with_file
 from ralph.workspace.onefile.user_file import UserFile
-
-if TYPE_CHECKING:
-    from ralph.workspace.cluster.client import Cluster
-    from ralph.workspace.onefile.protection import Protection
 
 _REMOTE_TIMEOUT = 30 * 60.0
 
@@ -92,16 +89,11 @@ class CommandRunner:
             if left := read_if_there(records / "temporary"):
                 shutil.rmtree(left, ignore_errors=True)
             if settings.protect or (records / "vault").exists():
-                from ralph.workspace.onefile.protection import Protection
-
                 self._protection = Protection(records, settings.protect, {path, path.resolve()})
                 self._protection.recover()
             if settings.ray:
-                from ralph.workspace.cluster.client import Cluster
-
-                self._cluster = stack.enter_context(
-                    Cluster(settings.ray, leave_out=[settings.home] if settings.home else [])
-                )
+                cluster = Cluster(settings.ray, leave_out=[settings.home] if settings.home else [])
+                self._cluster = stack.enter_context(cluster)
                 self._cluster.require(settings.resources)
             self._temporary = Path(tempfile.mkdtemp(prefix="ralph-")).resolve()
             stack.callback(shutil.rmtree, self._temporary, ignore_errors=True)
@@ -193,9 +185,7 @@ class CommandRunner:
             shutil.copymode(self.file.path, target)
         return target
 
-    def _remotely(self, ctx: Context, cluster: "Cluster", job: Command, draft: Draft) -> CommandResult:
-        from ralph.workspace.cluster.client import ClusterError
-
+    def _remotely(self, ctx: Context, cluster: Cluster, job: Command, draft: Draft) -> CommandResult:
         settings = self._settings
         places = places_in(settings.cwd, self.file.path) or [f".ralph-candidate/{self.file.path.name}"]
         try:

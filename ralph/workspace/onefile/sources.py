@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from ralph.errors import UsageError
+from ralph.search.files import list_context, skipped_text
 from ralph.system.redaction import redact
 from ralph.system.text import MB, encodable, read_text
 
@@ -12,8 +13,6 @@ _LIMIT = 2 * MB
 
 def list_sources(paths: Sequence[str], cwd: Path, draft: Path) -> tuple[list[str], list[str]]:
     """The files that the paths name or hold, and warnings about those that were left out."""
-    from ralph.search.files import list_context, skipped_text
-
     files: list[str] = []
     warnings: list[str] = []
     for path in paths:
@@ -22,10 +21,10 @@ def list_sources(paths: Sequence[str], cwd: Path, draft: Path) -> tuple[list[str
         except UsageError as error:
             raise UsageError(str(error).replace("--context", "--source")) from None
         found = [file for file in listing.files.values() if file != draft.resolve()]
-        for file in list(found) if (cwd / path).is_dir() else ():
-            if not _is_text(file) or file.name == "refinement_log.md":
-                found.remove(file)
-                listing.skipped["not text, or too large"] += file.name != "refinement_log.md"
+        if (cwd / path).is_dir():
+            wanted = [file for file in found if file.name != "refinement_log.md"]
+            found = list(filter(_is_text, wanted))
+            listing.skipped["not text, or too large"] += len(wanted) - len(found)
         if not found:
             raise UsageError(f"--source {path} holds no text besides the file to refine. Name a text file.")
         if skipped := +listing.skipped:

@@ -2,17 +2,22 @@
 
 import ast
 import re
+import tomllib
 import warnings
 from collections import Counter
 from collections.abc import Callable
+from functools import partial
 from pathlib import PurePath
+
+import yaml
 
 from ralph.loops.refine.criteria.checks import is_json
 from ralph.loops.refine.criteria.model import Checklist
-from ralph.loops.refine.markdown import front_matter, has_open_fence
+from ralph.loops.refine.markdown import has_open_fence
 from ralph.loops.refine.scoring.decision import crash
 from ralph.loops.refine.scoring.scores import Scorecard
 from ralph.loops.refine.state import Extent
+from ralph.system.front_matter import front_matter
 from ralph.system.text import one_line
 from ralph.workspace.onefile.draft import MASK
 
@@ -63,8 +68,7 @@ def shrinking_is_asked(checklist: Checklist, kept: Scorecard, extent: Extent) ->
 
 
 def _added(pattern: re.Pattern[str], old: str, new: str) -> str | None:
-    found = Counter(pattern.findall(new))
-    return next(iter(found - Counter(pattern.findall(old))), None) if found else None
+    return next(iter(Counter(pattern.findall(new)) - Counter(pattern.findall(old))), None)
 
 
 def _drops_words(old: str, new: str) -> bool:
@@ -73,13 +77,13 @@ def _drops_words(old: str, new: str) -> bool:
 
 def _forms(suffix: str, old: str) -> list[tuple[str, Callable[[str], bool]]]:
     if suffix in (".py", ".pyi") or (not suffix and re.match(r"#!.*python", old)):
-        return [("it is no longer valid Python", _is_python)]
+        return [("it is no longer valid Python", partial(_parses, ast.parse))]
     if suffix in (".json", ".ipynb"):
         return [("it is no longer valid JSON", is_json)]
     if suffix in (".yaml", ".yml"):
-        return [("it is no longer valid YAML", _is_yaml)]
+        return [("it is no longer valid YAML", partial(_parses, _compose_yaml))]
     if suffix == ".toml":
-        return [("it is no longer valid TOML", _is_toml)]
+        return [("it is no longer valid TOML", partial(_parses, tomllib.loads))]
     if suffix not in _PROSE:
         return []
     forms: list[tuple[str, Callable[[str], bool]]] = [("a code fence is left open", lambda t: not has_open_fence(t))]
@@ -88,34 +92,17 @@ def _forms(suffix: str, old: str) -> list[tuple[str, Callable[[str], bool]]]:
 
 def _has_front_matter(text: str) -> bool:
     matter = front_matter(text)
-    return matter is not None and (_is_yaml if matter[1] == "---" else _is_toml)(matter[2])
+    return matter is not None and _parses(_compose_yaml if matter[1] == "---" else tomllib.loads, matter[2])
 
 
-def _is_python(text: str) -> bool:
+def _parses(parse: Callable[[str], object], text: str) -> bool:
     try:
         with warnings.catch_warnings(action="ignore"):
-            ast.parse(text)
-    except (SyntaxError, ValueError, RecursionError, MemoryError):
+            parse(text)
+    except (SyntaxError, ValueError, yaml.YAMLError, RecursionError, MemoryError):
         return False
     return True
 
 
-def _is_yaml(text: str) -> bool:
-    import yaml
-
-    try:
-        for _ in yaml.compose_all(text, Loader=yaml.SafeLoader):  # the C loader can crash on deep nesting
-            pass
-    except (yaml.YAMLError, RecursionError):
-        return False
-    return True
-
-
-def _is_toml(text: str) -> bool:
-    import tomllib
-
-    try:
-        tomllib.loads(text)
-    except (ValueError, RecursionError):
-        return False
-    return True
+def _compose_yaml(text: str) -> object:
+    return list(yaml.compose_all(text, Loader=yaml.SafeLoader))  # the C loader can crash on deep nesting

@@ -140,7 +140,8 @@ def counts(entries: Sequence[Entry]) -> dict[str, int]:
 
 def _entry(old: Entry, counted: Task, in_file: Task) -> Entry:
     differs = (counted.verify, counted.optional) != (in_file.verify, in_file.optional)
-    return Entry(counted, in_file if differs else None, False, old.failures, old.parked * (counted.progress == "open"))
+    parked = old.parked if counted.progress == "open" else ""
+    return Entry(counted, in_file if differs else None, False, old.failures, parked)
 
 
 def _words(task: Task) -> str:

@@ -26,7 +26,7 @@ _DEEPER_THAN_ANY_HEADING = 7
 
 def read_checkboxes(text: str, source: str) -> list[LocatedTask]:
     lines = list(LINE.finditer(text))
-    boxes = {n: box for n, line in enumerate(lines) if "[" in line[1] and (box := _BOX.match(line[1]))}
+    boxes = {n: box for n, line in enumerate(lines) if (box := _BOX.match(line[1]))}
     check_count(len(boxes), source)
     hidden, headings = _structure([_SPACES.sub(" ", printable(line[1])) for line in lines])
     boxes = {n: box for n, box in boxes.items() if n not in hidden}
@@ -77,9 +77,6 @@ def _is_label(line: str) -> bool:
 
 
 def _is_optional(heading: str) -> bool:
-    words = re.sub(r"[\W_]+", " ", heading.lower())
-    if not _OPTIONAL.search(words):
-        return False
     parts = re.split(r"[():]", heading.lower())
     plain = (re.sub(r"[\W_]+", " ", part) for part in parts)
     return any(_OPTIONAL.search(part) and not _FILLER.sub("", _OPTIONAL.sub("", part)).strip() for part in plain)

@@ -1,6 +1,5 @@
 """A task file: reading it, and changing marks in it and no other byte."""
 
-import functools
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -39,7 +38,6 @@ def read_task_file(path: Path) -> TaskFile:
     return parse_tasks(read_bytes(path), str(path))
 
 
-@functools.lru_cache(maxsize=2)
 def parse_tasks(data: bytes, source: str) -> TaskFile:
     decoded, branch = decode(data, source), None
     if source.lower().endswith(".json") or re.match(r"\s*(\[\s*)?\{\s*\"", decoded.text):
