@@ -81,7 +81,7 @@ def read_blocks(path: Path, skipped: Counter[str]) -> Generator[str, None, None]
     try:
         with path.open("rb") as file:
             data = file.read(_BLOCK) + file.readline(_BLOCK)
-            sample = re.sub(rb"(?:\0\0){8,}", b"", data)  # a crash leaves a run of zeros in a log
+            sample = re.sub(rb"\0\0(?:\0\0){7,}", b"", data)  # a crash leaves a run of zeros in a log
             encoding, errors = detect_encoding(sample)
             start = sample[:8192].decode(encoding, errors)
             padded = sample != data and "\n" not in start

@@ -81,8 +81,6 @@ def _pairs(run: re.Match[str]) -> str:
 
 def words(text: str) -> list[str]:
     text = searchable(text).lower()
-    if text.isascii():
-        return re.findall("[a-z0-9]+", text)
     return "".join(char if unicodedata.category(char)[0] in "LMN" else " " for char in text).split()
 
 

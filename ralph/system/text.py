@@ -50,10 +50,10 @@ def detect_encoding(data: bytes) -> tuple[str, str]:
     # chardet rules out UTF-8 for a single stray byte, so here the valid characters may outweigh such bytes.
     is_utf8 = len(data) - valid <= valid - len(text) or text.startswith("\ufeff")
     encoding = "utf-8" if is_utf8 else "cp1252"
-    if b"\0" in data or not is_utf8:  # English in UTF-16 is valid UTF-8 too
+    if not is_utf8 or re.search(rb"\0[^\0]\0", data):  # English in UTF-16 is valid UTF-8 too
         import chardet
 
-        # It weighs only the first 16 KB, and takes colour codes for binary data.
+        # It weighs only the first 16 KB, so it gets the lines that tell. Colour codes would pass for binary data.
         telling = data if b"\0" in data else b"".join(line for line in data.splitlines(True) if not line.isascii())
         ranking = chardet.detect_all(
             telling.replace(b"\x1b", b" "),

@@ -162,7 +162,7 @@ def test_western_text_is_read_as_windows_1252(text):
 
 @pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be", "utf-32-le", "utf-32-be"])
 @pytest.mark.parametrize(
-    ("mark", "text"), [("\ufeff", ""), ("\ufeff", "上下"), ("", "Plain words"), ("", "Почему так?")]
+    ("mark", "text"), [("\ufeff", ""), ("\ufeff", "上下"), ("", "Plain words"), ("", "Почему так? Вот.")]
 )
 def test_wide_text_keeps_its_mark_and_byte_order(encoding, mark, text):
     found = decode(data := (mark + text).encode(encoding), "file")
@@ -181,3 +181,9 @@ def test_any_bytes_are_refused_or_can_be_written_back(data):
         assert decode(data, "file").data == data
     except RalphError as error:
         assert "binary file" in str(error) or "Save it as UTF-8" in str(error)
+
+
+@pytest.mark.parametrize("text", ["- [ ] Open the\0 café", "- [ ] Open the\0 café\n"])
+def test_a_zero_byte_does_not_make_utf_8_into_utf_16(text):
+    with pytest.raises(RalphError, match="binary"):
+        decode(text.encode(), "file")
