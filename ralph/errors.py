@@ -1,5 +1,6 @@
 """The error family. Each message names the cause and the next step."""
 
+import errno
 from typing import Any
 
 
@@ -35,8 +36,6 @@ def explain(error: Exception) -> str:
     """One line for a `RalphError` or an `OSError`."""
     if not isinstance(error, OSError):
         return str(error)
-    import errno
-
     advice = {
         errno.ENOSPC: "Free some space and try again.",
         errno.EDQUOT: "Free some space and try again.",

@@ -14,6 +14,7 @@ from ralph.system.process import Finished
 
 T = TypeVar("T")
 Side = Literal["agent", "judge"]
+Flaw = Literal["cut-off", "refused", "failed"]
 
 ERROR = "ERROR"
 """The one verdict that the runner knows: three in a row end a run as `failed`."""
@@ -96,7 +97,7 @@ class Reply:
 
     text: str
     usage: Usage = field(default_factory=Usage)
-    flaw: Literal["cut-off", "refused", "failed"] | None = None
+    flaw: Flaw | None = None
     """Why this reply must not be used, although it may have been paid for."""
     denied: tuple[str, ...] = ()
     """Tools that the agent was not allowed to use."""

@@ -23,7 +23,7 @@ FOREIGN = (
     "GIT_",
     "XDG_",
 )
-CACHE = os.environ.get("XDG_CACHE_HOME", os.path.expanduser("~/.cache"))  # noqa: PTH111
+CACHE = os.environ.get("XDG_CACHE_HOME", os.path.expanduser("~/.cache"))
 
 
 @pytest.fixture(autouse=True)

@@ -49,7 +49,7 @@ class CommandAgent(Backend):
         """Typed calls run in an empty folder, yet `cmd:python agent.py` must find its script."""
         name = shlex.split(word[0])[0] if word[0].strip() else ""
         path = self._started_in / name
-        if re.search("[./]", name) and not name.startswith("/") and os.path.isfile(path):  # noqa: PTH113 - never raises
+        if re.search("[./]", name) and not name.startswith("/") and os.path.isfile(path):
             return shlex.quote(str(path))
         return word[0]
 

@@ -59,7 +59,7 @@ def danger_of(agent: BackendSettings) -> str | None:
     if agent.base_url or agent.key_env:
         key = f" and the value of {agent.key_env}" if agent.key_env else ""
         actions.append(f"send your prompts{key} to {agent.base_url or kind}")
-    return f"would {' and '.join(actions)}" if actions else None
+    return " and ".join(actions) or None
 
 
 def default_spec() -> str:

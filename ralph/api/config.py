@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 from ralph.agents.backend import BackendSettings
 from ralph.agents.prices import Price
 from ralph.agents.specs import danger_of
+from ralph.api.config_file import read_config
 from ralph.api.options import Options
 from ralph.api.trust import is_trusted, refusal
 from ralph.store.home import Home
@@ -20,7 +21,7 @@ AnyOptions = TypeVar("AnyOptions", bound=Options)
 
 SIDES = ("agent", "judge", "fallback")
 VARIABLES = {"agent": "RALPH_AGENT", "judge": "RALPH_JUDGE"}
-PRICES = "would set the prices that costs and --max-cost go by"
+PRICES = "set the prices that costs and --max-cost go by"
 
 
 class FromFile(str):
@@ -78,8 +79,6 @@ def from_variables() -> dict[str, str]:
 def load_config(home: Home) -> Config:
     if not os.path.lexists(home.config):
         return Config(home)
-    from ralph.api.config_file import read_config
-
     source, content = str(home.config), read_bytes(home.config, MB)
     config = Config(home, content, **read_config(newlines(decode(content, source).text), source, _roles(home)))
     variables = [agent.key_env for agent in config.agents.values() if agent.key_env]
@@ -99,4 +98,4 @@ def _dangers(settings: Mapping[str, Any], agents: Mapping[str, BackendSettings])
         if danger := danger_of(agents.get(spec) or BackendSettings(spec)):
             yield danger
     for command in settings.get("verify", ()):
-        yield f"would run `{command}`"
+        yield f"run `{command}`"

@@ -72,7 +72,7 @@ def allow(path: Path) -> list[str]:
     if (path / records.RUN).is_file():
         folder = RunFolder(path.resolve())
         trust(folder.path, run_content(folder))
-        return [f"would resume the {folder.info.loop} run {folder.info.id}"]
+        return [f"resume the {folder.info.loop} run {folder.info.id}"]
     home = Home(path if path.is_dir() else path.parent)
     if path not in (home.path, home.config) or not home.config.exists():
         raise UsageError(f"{path} is neither a config.yaml nor a run folder. Give the path that the refusal named.")
@@ -104,7 +104,7 @@ def _home(home: Home) -> str:
 def _config(config: Config) -> str:
     if not config.home.config.exists():
         return f"none at {config.home.config}, and none is needed"
-    config.allow(" and ".join(config.dangers()))
+    config.allow(" and would ".join(config.dangers()))
     return str(config.home.config)
 
 

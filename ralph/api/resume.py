@@ -73,9 +73,9 @@ def reopened(folder: RunFolder) -> Iterator[Checkpoints]:
     redaction.guard()
     try:
         lock = lock_run(folder, folder.info.id)
-    except LockHeldError as held:
+    except LockHeldError:
         raise UsageError(
-            f"Run {held.owner} is live in another ralph. "
+            f"Run {folder.info.id} is live in another ralph. "
             "Watch it with `ralph status --follow`, or end it with `ralph stop`."
         ) from None
     with lock:

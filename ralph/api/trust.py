@@ -22,9 +22,9 @@ def is_trusted(path: Path, content: bytes) -> bool:
     return _mark(path, content).is_file() or not came_with_a_repository(path)
 
 
-def refusal(path: Path, danger: str) -> UsageError:
+def refusal(path: Path, danger: str, subject: str = "") -> UsageError:
     return UsageError(
-        f"{path} came with a repository, and {one_line(danger, 300)}. "
+        f"{path} came with a repository, and {subject}would {one_line(danger, 300)}. "
         f"Read it, and if you agree, allow it with: ralph doctor --trust {shlex.quote(str(path))}"
     )
 
@@ -47,7 +47,7 @@ def require_trusted_run(folder: RunFolder) -> None:
     git_config = read_if_there(folder.path / ".git" / "config") or b""
     cloned = (folder.path / ".git").is_file() or b'[remote "' in git_config
     if cloned or came_with_a_repository(folder.path):
-        raise refusal(folder.path, f"going on would run what its {records.RUN} and {records.RESUMED} name")
+        raise refusal(folder.path, f"run what its {records.RUN} and {records.RESUMED} name", "going on ")
 
 
 def came_with_a_repository(path: Path) -> bool:

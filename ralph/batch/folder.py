@@ -1,9 +1,8 @@
 """A batch on disk: `<home>/runs/<id>/batch.json`, beside the runs that it names."""
 
-import json
 import os
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
 import msgspec
 
@@ -11,9 +10,9 @@ from ralph import registry
 from ralph.errors import RalphError, UsageError, explain
 from ralph.store import records
 from ralph.store.checkpoints import ignore_runs
-from ralph.store.folder import RunFolder
+from ralph.store.folder import RunFolder, Stoppable, refuse_newer
 from ralph.store.home import Home
-from ralph.system.files import Lock, LockHeldError, is_locked, read_if_there, write_atomic
+from ralph.system.files import Lock, LockHeldError, write_atomic
 
 FORMAT = 1
 BATCH = "batch.json"
@@ -44,9 +43,9 @@ class BatchInfo(msgspec.Struct, frozen=True, kw_only=True):
     items: list[Item]
 
 
-class BatchFolder:
+class BatchFolder(Stoppable):
     def __init__(self, path: Path) -> None:
-        self.path = path
+        self.path = self.private = path
         self.home = Home(path.parent.parent)
 
     @classmethod
@@ -64,15 +63,10 @@ class BatchFolder:
 
     def load(self) -> BatchInfo:
         source = self.path / BATCH
+        refuse_newer(data := source.read_bytes(), FORMAT, f"Batch {self.path.name}")
         try:
-            fields = json.loads(source.read_bytes())
-            if fields["format"] > FORMAT:
-                raise UsageError(
-                    f"Batch {self.path.name} has format {fields['format']}, and this ralph reads up to {FORMAT}. "
-                    "Upgrade ralph."
-                )
-            return msgspec.convert(fields, BatchInfo)
-        except (ValueError, LookupError, TypeError, RecursionError, msgspec.ValidationError) as error:
+            return msgspec.json.decode(data, type=BatchInfo)
+        except (ValueError, RecursionError, msgspec.DecodeError) as error:
             raise UsageError(
                 f"{source} is damaged ({error}). Resume its runs one by one: see `ralph status`."
             ) from None
@@ -87,29 +81,17 @@ class BatchFolder:
 
     def lock(self) -> Lock:
         try:
-            lock = Lock(self.path / "lock")
+            return self.take_lock()
         except LockHeldError:
             raise UsageError(
                 f"Batch {self.path.name} is live in another ralph. See `ralph status`, or end it with `ralph stop`."
             ) from None
-        (self.path / "stop").unlink(missing_ok=True)
-        return lock
-
-    def is_live(self) -> bool:
-        return is_locked(self.path / "lock")
-
-    def request_stop(self, when: Literal["round", "now"]) -> None:
-        write_atomic(self.path / "stop", when.encode())
-
-    def stop_request(self) -> str | None:
-        data = read_if_there(self.path / "stop")
-        return data.decode(errors="replace") if data else None
 
 
 def find_batch(home: Home, name: str) -> BatchFolder | None:
     """By id, folder or a prefix that fits no run. `latest` is a batch if the last thing started was one."""
     for path in (home.runs / name, Path(name)):
-        if name and os.path.isfile(path / BATCH):  # noqa: PTH113 - unlike Path's, it never raises
+        if name and os.path.isfile(path / BATCH):
             return BatchFolder(path.resolve())
     batches = [BatchFolder(path.parent) for path in sorted(home.runs.glob(f"*/{BATCH}"))]
     if name == "latest":

@@ -98,7 +98,7 @@ class RunPool:
         with contextlib.suppress(OSError):  # a full disk is for the runs to report
             if when := self._folder.stop_request():
                 for run in filter(None, map(self._folder.run, self._playing.copy())):
-                    run.request_stop("now" if "now" in (when, run.stop_request()) else "round")
+                    run.request_stop(now=when == "now")
         if self._elapsed - self._info.elapsed > _SAVE_EVERY:
             self._save()
 
@@ -143,8 +143,7 @@ class RunPool:
             out_of_rounds = ended.rounds >= (self._changes.max_rounds or limits.max_rounds)
             if out_of_rounds or (not left and ended.seconds >= limits.time_box):
                 return None
-        used = max(ended.seconds if ended else 0, live.elapsed if (live := run.live()) else 0, run.current().elapsed)
-        changes = replace(self._changes, time_box=f"{used + left:.3f}s" if left else None)
+        changes = replace(self._changes, time_box=f"{run.elapsed() + left:.3f}s" if left else None)
         return resume_folder(run, changes, progress, shared_budget=self._shared_budget)
 
     def _time_left(self) -> float | None:

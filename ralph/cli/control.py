@@ -32,7 +32,7 @@ def stop(run: str, now: bool, home: str | None) -> None:
         state = "" if isinstance(folder, BatchFolder) else f" ({folder.state()})"
         echo(f"{name} is not live{state}, so there is nothing to stop.")
         return
-    folder.request_stop("now" if now or folder.stop_request() == "now" else "round")
+    folder.request_stop(now=now)
     deadline = time.monotonic() + 10
     while now and folder.is_live() and time.monotonic() < deadline:
         time.sleep(0.05)

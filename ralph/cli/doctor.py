@@ -30,7 +30,7 @@ def doctor(call: bool, agent: str | None, judge: str | None, trust: str | None, 
     if trust is not None:
         if call or agent or judge:
             raise click.UsageError("--trust checks no agent. Give it alone, and then run the check.")
-        allowed = [f"It {danger.replace('would', 'may', 1)}." for danger in allow(Path(trust))]
+        allowed = [f"It may {danger}." for danger in allow(Path(trust))]
         findings = iter([Finding("trust", True, one_line(" ".join([f"{trust}, until it changes.", *allowed])))])
     else:
         flags = {side: spec for side, spec in (("agent", agent), ("judge", judge)) if spec is not None}

@@ -48,7 +48,7 @@ def report(run: str, kind: str | None, output: str | None, home: str | None) -> 
         output = str(_beside(folder))
     if output is None or output == "-":
         click.echo(data, nl=False)
-    elif written := _write(Path(os.path.expanduser(output)), data, folder):  # noqa: PTH111 - it never raises
+    elif written := _write(Path(os.path.expanduser(output)), data, folder):
         echo(f"Wrote {written.as_uri() if kind == 'html' else output}")
 
 

@@ -34,7 +34,7 @@ def install_skill(remove: bool) -> None:
     Example:
       ralph install-skill
     """
-    folder = Path(os.path.expanduser(os.environ.get("CLAUDE_CONFIG_DIR") or "~/.claude")).absolute()  # noqa: PTH111 - it never raises
+    folder = Path(os.path.expanduser(os.environ.get("CLAUDE_CONFIG_DIR") or "~/.claude")).absolute()
     for loop in _LOOPS:
         path = folder / "skills" / f"ralph-{loop}" / "SKILL.md"
         try:

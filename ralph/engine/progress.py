@@ -1,5 +1,7 @@
 """How a live run tells its caller what is happening."""
 
+import logging
+
 from ralph.store.folder import RunFolder
 from ralph.store.records import Event
 
@@ -20,8 +22,6 @@ class Progress:
         self.message(f"round {event.round}: {event.verdict} {event.summary}")
 
     def message(self, text: str, *, warning: bool = False) -> None:
-        import logging
-
         logging.getLogger("ralph").log(logging.WARNING if warning else logging.INFO, "%s", text)
 
     def ended(self) -> None:

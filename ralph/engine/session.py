@@ -42,12 +42,11 @@ class Session:
         self._said: set[str] = set()
         self._current = self._folder.current()
         self._prompts = Prompts.shared(home.path, self._info.loop)
-        events, crashed = self._folder.events(), self._folder.live()
+        events = self._folder.events()
         self._totals = Totals(events, self._current.after)
         limits = self._current.limits
         self._budget = Budget(limits, *spent_so_far(self._folder, events), shared_budget=shared_budget)
-        elapsed = max(self._totals.elapsed, self._current.elapsed, crashed.elapsed if crashed else 0)
-        self._clock = Clock(limits.time_box, elapsed)
+        self._clock = Clock(limits.time_box, self._folder.elapsed())
         self._tools = Tools(checkpoints, Caller(agents, self._clock, self._budget, progress), limits, self._say)
         self._recorded = False
         self._heartbeat = Heartbeat(checkpoints, self._clock, self._live)

@@ -13,7 +13,6 @@ class Totals:
     def __init__(self, events: list[Event], reported: int) -> None:
         """Endings and errors up to the round `reported` have ended the run once already."""
         self.next_round = 0
-        self.elapsed = 0.0
         self.violations: Counter[str] = Counter()
         self.ending: Ending | None = None
         self._errors = 0
@@ -24,7 +23,6 @@ class Totals:
 
     def add(self, event: Event) -> None:
         self.next_round = event.round + 1
-        self.elapsed = event.elapsed
         self.violations.update(event.violations)
         self._errors = self._errors + 1 if event.verdict == ERROR else 0
         self.ending = event.ending

@@ -44,7 +44,7 @@ def list_context(paths: Sequence[str], cwd: Path) -> Listing:
     left_out: LeftOut = {}
     seen = set()
     for given in paths:
-        root = cwd / os.path.expanduser(given)  # noqa: PTH111 - unlike Path's, it never raises
+        root = cwd / os.path.expanduser(given)
         try:
             mode = root.stat().st_mode
         except (OSError, ValueError) as error:

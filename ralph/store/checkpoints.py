@@ -14,7 +14,7 @@ from ralph.errors import RalphError
 from ralph.store import records
 from ralph.store.folder import RunFolder
 from ralph.store.repo import FILE, FOLDER, Repo, Tree
-from ralph.system.files import TEMPORARY_SUFFIX, Lock, LockHeldError, read_if_there, write_atomic
+from ralph.system.files import TEMPORARY_SUFFIX, Lock, read_if_there, write_atomic
 from ralph.system.git import Git
 from ralph.system.redaction import redact, redact_bytes
 from ralph.system.text import one_line
@@ -201,12 +201,7 @@ def lock_run(folder: RunFolder, run: str) -> Lock:
     """Take the run's lock. Raises `LockHeldError` while another ralph runs it."""
     folder.repo.head()  # a folder without its history is refused, never given a new one
     folder.private.mkdir(exist_ok=True)
-    try:
-        lock = Lock(folder.private / "lock", run)
-    except LockHeldError:
-        raise LockHeldError(run) from None
-    (folder.private / "stop").unlink(missing_ok=True)  # it was meant for an earlier ralph
-    return lock
+    return folder.take_lock(run)
 
 
 def newest_in(mirror: Path) -> str | None:

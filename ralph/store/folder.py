@@ -2,9 +2,10 @@
 
 import json
 import time
+from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
-from typing import Literal, TypeVar
+from typing import TypeVar
 
 import msgspec
 
@@ -12,7 +13,7 @@ from ralph.errors import RalphError, UsageError
 from ralph.store import records
 from ralph.store.records import CallRecord, Event, Live, Outcome, Resumed, RoundRecord, RunInfo, load
 from ralph.store.repo import Commit, Repo
-from ralph.system.files import is_locked, read_if_there, write_atomic
+from ralph.system.files import Lock, is_locked, read_if_there, write_atomic
 from ralph.system.redaction import redact
 from ralph.system.text import encodable
 
@@ -23,14 +24,44 @@ def round_folder(number: int) -> str:
     return f"rounds/{number:04d}"
 
 
-class RunFolder:
+def refuse_newer(data: bytes, known: int, what: str) -> None:
+    """Damage is left for the reader of `data` to report."""
+    with suppress(ValueError, LookupError, TypeError, RecursionError):
+        if (version := json.loads(data)["format"]) > known:
+            raise UsageError(f"{what} has format {version}, and this ralph reads up to {known}. Upgrade ralph.")
+
+
+class Stoppable:
+    """A run or a batch: one ralph at a time plays it, and others can ask that one to stop."""
+
+    private: Path
+    """Holds locks and messages between processes."""
+
+    def take_lock(self, owner: str = "") -> Lock:
+        """Raises `LockHeldError` while another ralph has it."""
+        lock = Lock(self.private / "lock", owner)
+        (self.private / "stop").unlink(missing_ok=True)  # it was meant for an earlier ralph
+        return lock
+
+    def is_live(self) -> bool:
+        return is_locked(self.private / "lock")
+
+    def request_stop(self, *, now: bool) -> None:
+        """A request to stop now is never taken back."""
+        write_atomic(self.private / "stop", b"now" if now or self.stop_request() == "now" else b"round")
+
+    def stop_request(self) -> str:
+        """`now`, `round` or nothing."""
+        return (read_if_there(self.private / "stop") or b"").decode(errors="replace")
+
+
+class RunFolder(Stoppable):
     """One run on disk."""
 
     def __init__(self, path: Path) -> None:
         self.path = path
         self.repo = Repo(path / ".git")
         self.private = path / ".git" / "ralph"
-        """Locks and messages between processes, outside the trail."""
 
     @cached_property
     def info(self) -> RunInfo:
@@ -38,15 +69,7 @@ class RunFolder:
         data = read_if_there(source)
         if data is None:
             raise UsageError(f"{self.path} is not a run folder: it has no {records.RUN}. See `ralph status` for runs.")
-        try:
-            version = json.loads(data)["format"]
-        except (ValueError, LookupError, TypeError, RecursionError):
-            version = None
-        if isinstance(version, int) and version > records.FORMAT:
-            raise UsageError(
-                f"Run {self.path.name} has format {version}, and this ralph reads up to {records.FORMAT}. "
-                "Upgrade ralph."
-            )
+        refuse_newer(data, records.FORMAT, f"Run {self.path.name}")
         return load(data, RunInfo, source)
 
     def settings(self, kind: type[T]) -> T:
@@ -99,8 +122,10 @@ class RunFolder:
         last = len(self.events()) - 1
         raise UsageError(f"Run {self.info.id} has no round {number}. Its rounds are 0 to {last}; see `ralph log`.")
 
-    def is_live(self) -> bool:
-        return is_locked(self.private / "lock")
+    def elapsed(self) -> float:
+        """The time that the run has used, however it last ended."""
+        ended, marks = self.outcome(), filter(None, (self.current(), self.live(), *self.events()[-1:]))
+        return max(ended.seconds if ended else 0, *(mark.elapsed for mark in marks))
 
     def state(self) -> str:
         """`running`, the status that it ended with, `interrupted` when its ralph died, or `ready` to be resumed."""
@@ -117,13 +142,6 @@ class RunFolder:
             return load(data, Live, "live.json") if data else None
         except RalphError:
             return None
-
-    def request_stop(self, when: Literal["round", "now"]) -> None:
-        write_atomic(self.private / "stop", when.encode())
-
-    def stop_request(self) -> str | None:
-        data = read_if_there(self.private / "stop")
-        return data.decode(errors="replace") if data else None
 
     def leave_note(self, text: str) -> None:
         self.private.mkdir(exist_ok=True)

@@ -31,7 +31,7 @@ class Home:
     @classmethod
     def locate(cls, given: str | Path | None = None) -> "Home":
         if chosen := given or os.environ.get("RALPH_HOME"):
-            path = Path(os.path.expanduser(chosen)).resolve()  # noqa: PTH111 - unlike Path's, it never raises
+            path = Path(os.path.expanduser(chosen)).resolve()
         else:
             path = (work_tree_top(Path.cwd()) or Path.cwd()) / ".ralph"
         if path.exists() and not path.is_dir():
@@ -68,7 +68,7 @@ class Home:
         """By id, unique prefix, folder or `latest`."""
         name = str(run)
         for path in (self.runs / name, Path(name)):
-            if name and os.path.isfile(path / records.RUN):  # noqa: PTH113 - unlike Path's, it never raises
+            if name and os.path.isfile(path / records.RUN):
                 return RunFolder(path.resolve())
         runs = self.all_runs()
         matches = runs[-1:] if name == "latest" else [folder for folder in runs if folder.path.name.startswith(name)]

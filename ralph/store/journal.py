@@ -1,10 +1,11 @@
 """The journal: each call and effect of one round, saved as it arrives. Resume, replay and costs all read it."""
 
+import os
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from hashlib import sha256
 from pathlib import Path
-from typing import Any, Generic, Literal, TypeVar, cast
+from typing import Any, Generic, TypeVar
 
 import msgspec
 
@@ -52,8 +53,7 @@ class JournalReader:
         if data is None or text is None:
             return None
         record = load(data, CallRecord, self.path / (name + _CALL))
-        flaw = cast("Literal['cut-off', 'refused', 'failed'] | None", record.flaw)
-        return record, Reply(text.decode(errors="replace"), record.usage, flaw, record.denied)
+        return record, Reply(text.decode(errors="replace"), record.usage, record.flaw, record.denied)
 
     def effect(self, name: str, kind: type[T]) -> EffectRecord[T] | None:
         data = self.read(f"{name}.effect.json")
@@ -131,13 +131,9 @@ class Journal(JournalReader):
                     write_atomic(self.path / name, self._checkpoints.repo.read(blob))
                 self._on_heal()
 
-    def _set_aside(self, stem: str, parts: tuple[str, ...] | list[str], tag: str) -> None:
+    def _set_aside(self, stem: str, parts: Sequence[str], tag: str) -> None:
         with self._checkpoints.mutex:
-            prefix = next(
-                prefix
-                for number in range(1, len(self.blobs) + 2)
-                if (prefix := f"unused-{tag[:8]}-{number}-") and not any(n.startswith(prefix) for n in self.blobs)
-            )
+            prefix = f"unused-{tag[:8]}-{os.urandom(3).hex()}-"
             for name in (stem + part for part in parts):
                 if name in self.blobs:
                     (self.path / name).replace(self.path / (prefix + name))

@@ -3,12 +3,12 @@
 import functools
 import os
 import traceback
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from jinja2 import BaseLoader, Environment, StrictUndefined, TemplateNotFound, TemplateSyntaxError
+from jinja2 import FunctionLoader, StrictUndefined, TemplateNotFound, TemplateSyntaxError
 from jinja2.sandbox import SandboxedEnvironment
 
 from ralph.errors import RalphError, UsageError
@@ -40,7 +40,7 @@ class Prompts:
         self._folders = (home / "prompts" / loop, packaged_prompts() / loop)
         # Sandboxed, because a cloned repository can bring its own templates.
         self._jinja = SandboxedEnvironment(
-            loader=_Loader(self._folders), undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
+            loader=FunctionLoader(self._load), undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
         )
 
     @staticmethod
@@ -68,31 +68,20 @@ class Prompts:
             raise UsageError(f"The prompt {self._folders[0] / role}.md is empty. Fill it in, or delete it.")
         return Prompt(shared + rest.replace(_END_OF_SHARED, "") + "\n", len(shared) if mark else 0)
 
+    def _load(self, name: str) -> tuple[str, str, Callable[[], bool]] | None:
+        """Staleness is judged by content, since two edits can share a timestamp."""
+        found = self._find(name)
+        return found and (read_text(found[0]), str(found[0]), lambda: self._find(name) == found)
+
+    def _find(self, name: str) -> tuple[Path, bytes] | None:
+        for folder in self._folders if Path(name).name == name else ():
+            if (data := read_if_there(folder / name)) is not None:
+                return folder / name, data
+        return None
+
 
 def _broken(where: str, problem: object) -> UsageError:
     return UsageError(
         f"{where}: the prompt template is broken ({problem}). "
         "Fix it; plain braces go inside {% raw %}...{% endraw %}."
     )
-
-
-class _Loader(BaseLoader):
-    """Judges staleness by content, since two edits can share a timestamp."""
-
-    def __init__(self, folders: tuple[Path, ...]) -> None:
-        self._folders = folders
-
-    def get_source(self, environment: Environment, template: str) -> tuple[str, str, Any]:
-        found = self._find(template)
-        if found is None:
-            raise TemplateNotFound(template)
-        return read_text(found[0]), str(found[0]), functools.partial(self._unchanged, template, found)
-
-    def _unchanged(self, template: str, found: tuple[Path, bytes]) -> bool:
-        return self._find(template) == found
-
-    def _find(self, template: str) -> tuple[Path, bytes] | None:
-        for folder in self._folders if Path(template).name == template else ():
-            if (data := read_if_there(folder / template)) is not None:
-                return folder / template, data
-        return None

@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 import msgspec
 
 from ralph.errors import RalphError
-from ralph.protocol import Ending, Status, Usage, Violation
+from ralph.protocol import Ending, Flaw, Status, Usage, Violation
 from ralph.system.redaction import redact_bytes
 
 FORMAT = 1
@@ -118,7 +118,7 @@ class CallRecord(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     agent: str
     seconds: float
     usage: Usage
-    flaw: str | None = None
+    flaw: Flaw | None = None
     denied: tuple[str, ...] = ()
 
 

@@ -10,7 +10,7 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, cast
 
 from ralph.system.capture import Capture
 
@@ -131,7 +131,8 @@ def run_command(
     errors = subprocess.STDOUT if merge else pipe
     child = Child(command, cwd=cwd, env=env, family=family, stdin=pipe, stdout=pipe, stderr=errors, bufsize=0)
     out, err = Capture(on_line, on_chunk), Capture()
-    with child.process, _Pipes(child.process, stdin.encode(errors="replace"), out, err) as pipes:
+    with child.process:
+        pipes = _Pipes(child.process, stdin.encode(errors="replace"), out, err)
         try:
             while child.process.poll() is None and time.monotonic() < started + timeout and not cancelled():
                 pipes.pump(0.05)
@@ -150,25 +151,18 @@ class _Pipes:
     def __init__(self, process: subprocess.Popen[Any], stdin: bytes, out: Capture, err: Capture) -> None:
         self._input = memoryview(stdin)
         self._selector = selectors.PollSelector()
-        self._exit: int | None = None
         for stream, capture in ((process.stdin, None), (process.stdout, out), (process.stderr, err)):
             if stream:
                 os.set_blocking(stream.fileno(), False)
                 self._selector.register(stream, selectors.EVENT_READ if capture else selectors.EVENT_WRITE, capture)
-        self._streams: dict[int, IO[bytes]] = {
-            s.fileno(): s for s in (process.stdin, process.stdout, process.stderr) if s
-        }
-        with contextlib.suppress(AttributeError, OSError):  # only Linux can wake a selector when a process exits
-            self._exit = os.pidfd_open(process.pid)
-            self._selector.register(self._exit, selectors.EVENT_READ)
 
     def pump(self, wait: float) -> bool:
         """Move what can be moved. True if any output was ready."""
-        ready = self._selector.select(wait if self._selector.get_map() else min(wait, 0.002))
+        ready = self._selector.select(wait if self._selector.get_map() else min(wait, 0.001))
         for key, _ in ready:
-            if key.fd != self._exit and not (self._read(key.fd, key.data) if key.data else self._write(key.fd)):
+            if not (self._read(key.fd, key.data) if key.data else self._write(key.fd)):
                 self._selector.unregister(key.fd)
-                self._streams[key.fd].close()
+                cast("IO[bytes]", key.fileobj).close()
         return any(key.data for key, _ in ready)
 
     def drain(self) -> None:
@@ -190,10 +184,3 @@ class _Pipes:
         except BrokenPipeError:
             return False
         return bool(self._input)
-
-    def __enter__(self) -> "_Pipes":
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        if self._exit is not None:
-            os.close(self._exit)

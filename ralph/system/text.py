@@ -46,9 +46,9 @@ class Decoded:
 def detect_encoding(data: bytes) -> tuple[str, str]:
     """The codec and the error handler to read these bytes with: UTF-8, or else what chardet takes them for."""
     text = data.decode(errors="ignore")
-    valid = len(text.encode())
-    # chardet rules out UTF-8 for a single stray byte, so here the valid characters may outweigh such bytes.
-    is_utf8 = len(data) - valid <= valid - len(text) or text.startswith("\ufeff")
+    # chardet rules out UTF-8 for a single stray byte. Valid characters outweigh those, and an `é` breaks a tie.
+    stray, valid = len(data) - len(text.encode()), len(text.encode()) - len(text)
+    is_utf8 = not stray or stray < valid + bool(re.search("[\xa0-\xff]", text)) or text.startswith("\ufeff")
     encoding = "utf-8" if is_utf8 else "cp1252"
     if not is_utf8 or re.search(rb"\0[^\0]\0", data):  # English in UTF-16 is valid UTF-8 too
         import chardet

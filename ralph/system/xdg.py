@@ -11,4 +11,4 @@ def xdg_folder(variable: str, *, only_absolute: bool = False) -> Path:
     given = os.environ.get(variable)
     if given and (Path(given).is_absolute() or not only_absolute):
         return Path(given, "ralph")
-    return Path("/", os.path.expanduser(_DEFAULTS[variable]), "ralph")  # noqa: PTH111 - unlike Path's, it never raises
+    return Path("/", os.path.expanduser(_DEFAULTS[variable]), "ralph")

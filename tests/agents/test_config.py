@@ -109,21 +109,21 @@ URL = "http://127.0.0.1:9"
 DANGERS = [
     *(({"spec": spec}, None) for kind in SERVERS for spec in (kind, f"{kind}:x")),
     *(({"spec": f"{kind}:x", "effort": "low", "max_output_tokens": 9}, None) for kind in SERVERS),
-    *(({"spec": kind, "base_url": URL}, f"would send your prompts to {URL}") for kind in SERVERS),
-    *(({"spec": kind, "key_env": "K"}, f"would send your prompts and the value of K to {kind}") for kind in SERVERS),
-    *(({"spec": spec}, f"would start `{kind}`") for kind in CLIS for spec in (kind, f" {kind}:x")),
-    *(({"spec": kind, "effort": "low", "args": "-a b"}, f"would start `{kind} -a b`") for kind in CLIS),
+    *(({"spec": kind, "base_url": URL}, f"send your prompts to {URL}") for kind in SERVERS),
+    *(({"spec": kind, "key_env": "K"}, f"send your prompts and the value of K to {kind}") for kind in SERVERS),
+    *(({"spec": spec}, f"start `{kind}`") for kind in CLIS for spec in (kind, f" {kind}:x")),
+    *(({"spec": kind, "effort": "low", "args": "-a b"}, f"start `{kind} -a b`") for kind in CLIS),
     *(
         (
             {"spec": kind, "base_url": URL, "key_env": "K"},
-            f"would start `{kind}` and send your prompts and the value of K to {URL}",
+            f"start `{kind}` and send your prompts and the value of K to {URL}",
         )
         for kind in CLIS
     ),
-    ({"spec": "cmd: touch x "}, "would run `touch x`"),
-    ({"spec": "cmd"}, "would run ``"),
+    ({"spec": "cmd: touch x "}, "run `touch x`"),
+    ({"spec": "cmd"}, "run ``"),
     ({"spec": "local"}, None),
-    ({"spec": "local:a/b"}, "would fetch and load the model a/b"),
+    ({"spec": "local:a/b"}, "fetch and load the model a/b"),
 ]
 UNHEEDED = [
     *((kind, "args") for kind in SERVERS),

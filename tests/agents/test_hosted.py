@@ -103,7 +103,7 @@ def test_a_server_that_was_never_there_is_named(box, monkeypatch, kind):
         closed.bind(("127.0.0.1", 0))
         url = f"http://127.0.0.1:{closed.getsockname()[1]}"
         configure(box, agents={"mine": {"spec": f"{kind}:x", "base_url": url}})
-        outcome = ask(box, "mine", time_box="2s")
+        outcome = ask(box, "mine", time_box="5s")
     assert (outcome.status, outcome.rounds) == ("failed", 0)
     assert f"never answered: no server answers at {url}" in outcome.reason
 

@@ -151,10 +151,11 @@ def test_valid_utf_8_is_always_read_as_utf_8(text):
         "\x1b[31mcafé\x1b[0m",
         "Il file non è di cache.",
         "„Viel Spaß“ in Köln",  # `ß“` is valid UTF-8
+        "„Spaß“",
         "«\xa0été\xa0»",
         "A plain line.\n" * 100_000 + "café",
     ],
-    ids=range(7),
+    ids=range(8),
 )
 def test_western_text_is_read_as_windows_1252(text):
     assert decode(text.encode("cp1252"), "file").text == text

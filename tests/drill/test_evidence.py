@@ -17,14 +17,15 @@ from ralph.search.files import list_context
 from ralph.search.index import ContextIndex
 from ralph.search.passages import LONGEST, split
 from ralph.store.folder import RunFolder
-from ralph.views.report import report_of
+from ralph.views.report import render, report_of
 from tests.drill.players import BEDROCK, CLAIM, Player, citing, nodes
 
 NOTES = "# Café notes\n\nAt night the pool of 40 connections\nran dry. It’s unsafe at ttl=50, or at 2.5 s.\n"
 
 
 def markdown(folder):
-    return report_of(folder).markdown()
+    """The report's title, and the drill's own sections."""
+    return render(folder, "md").partition("\n")[0] + "\n\n" + report_of(folder).markdown()
 
 
 def index_of(*paths):
@@ -122,7 +123,7 @@ def test_text_stays_text_in_markdown(box):
     Player(answer=citing("<b>*n*.md", hostile, claim=f"# So {hostile}")).drill(hostile, context=["."])
     html = MarkdownIt().render(markdown(RunFolder(box.latest)))
     assert not [tag for tag in ("<img", "<a ", "<strong", "<code", "<b>", "<ol", "<em>n") if tag in html]
-    assert html.count("<h1>") == 0
+    assert html.count("<h1>") == 1
     assert "&lt;b&gt;*n*.md:1: “1. &lt;img src=x&gt; [a](http://b) **c** `d` | e”" in html
 
 

@@ -7,7 +7,7 @@ import pytest
 from click.testing import CliRunner
 
 import ralph
-from ralph.cli.lessons import lessons as command
+from ralph.cli import ralph as command
 from ralph.lessons.rates import Rate, Record
 from tests.drill.players import Player
 
@@ -16,7 +16,7 @@ COMPOUND = {"question": "Why? And who?"}
 
 
 def lessons(*args):
-    return CliRunner().invoke(command, args, catch_exceptions=False)
+    return CliRunner().invoke(command, ["lessons", *args], catch_exceptions=False)
 
 
 def listed():

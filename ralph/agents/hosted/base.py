@@ -4,7 +4,7 @@ import os
 from abc import abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
 
 import msgspec
@@ -12,7 +12,7 @@ import msgspec
 from ralph.agents.backend import BYTES_PER_TOKEN, Backend, BackendSettings, UnreachableError, paid_for
 from ralph.agents.failures import ErrorResponse, error_for
 from ralph.errors import AgentError, OutageError, UsageError
-from ralph.protocol import Reply, Request, Usage
+from ralph.protocol import Flaw, Reply, Request, Usage
 from ralph.system.durations import format_duration
 from ralph.system.redaction import redact
 from ralph.system.text import MB, one_line
@@ -30,7 +30,7 @@ class PartialReply:
     """A reply under way. It counts as cut off until the server says that it is whole."""
 
     request: Request
-    flaw: Literal["cut-off", "refused", "failed"] | None = "cut-off"
+    flaw: Flaw | None = "cut-off"
     usage: Usage = field(default_factory=Usage)
     complaint: str = ""
     """Stands in for the text of a reply that was refused or failed."""

@@ -36,13 +36,13 @@ class _UnavailableError(Exception):
 
 
 def check_name(name: str, cwd: Path) -> None:
-    path = cwd / os.path.expanduser(name)  # noqa: PTH111 - unlike Path's, it never raises
+    path = cwd / os.path.expanduser(name)
     if name and not path.exists() and (not (hub := _HUB_NAME.fullmatch(name)) or hub[1].endswith(".gguf")):
         raise UsageError(f"There is no model at {path}. Use local:FILE.gguf, or local:OWNER/REPO for one on the hub.")
 
 
 def find_model(name: str, side: Side, cwd: Path, say: Say) -> Model:
-    path = cwd / os.path.expanduser(name)  # noqa: PTH111
+    path = cwd / os.path.expanduser(name)
     if name and path.exists():
         return Model(str(path), _converted(path, say) if path.is_dir() else path)
     try:

@@ -16,9 +16,9 @@ from ralph.loops.drill.settings import DrillSettings
 from ralph.loops.drill.state import MOST_UNDOS, State
 from ralph.loops.drill.tree import Node, Tree
 from ralph.loops.drill.tree_file import TREE, dump_tree, load_tree
-from ralph.loops.state_file import STATE, dump_state, load_state
 from ralph.protocol import Context, Ending, Loop, Round, Side, Status, Violation
 from ralph.search.passages import Passage
+from ralph.state_file import STATE, dump_state, load_state
 from ralph.system.text import count, one_line
 
 _SUPERSEDED = Move(Verdict.SUPERSEDED, f"{TREE} was edited during the round, and the edit wins")

@@ -15,6 +15,7 @@ from ralph.api.launch import Job, Plan, configure, plan, start
 from ralph.api.options import Options, limits_of, texts, whole
 from ralph.engine.base_context import FAN_OUT
 from ralph.engine.budget import Budget
+from ralph.engine.live_context import WORK_TIMEOUT
 from ralph.engine.progress import Progress
 from ralph.errors import UsageError
 from ralph.loops.refine.criteria.file import parse_criteria
@@ -27,11 +28,11 @@ from ralph.protocol import Status
 from ralph.store.folder import RunFolder
 from ralph.store.home import Home
 from ralph.store.records import Limits, Outcome
+from ralph.system.globs import matching
 from ralph.system.redaction import redact
 from ralph.system.text import MB, encodable, read_text
 from ralph.workspace.cluster.client import Cluster
 from ralph.workspace.onefile.commits import check_repository
-from ralph.workspace.onefile.protection import matching
 from ralph.workspace.onefile.scratch import names_file, places_in
 from ralph.workspace.onefile.sources import list_sources, read_sources
 from ralph.workspace.onefile.user_file import UserFile
@@ -144,7 +145,7 @@ def job_of(folder: RunFolder) -> Job:
 def _job(settings: RefineSettings, home: Home, limits: Limits, preview: Preview | None = None) -> Job:
     file = Path(settings.file)
     return Job(
-        loop=Refine(settings, home.path, limits.call_timeout, preview),
+        loop=Refine(settings, home.path, limits.call_timeout or WORK_TIMEOUT, preview),
         title=str(file.relative_to(settings.cwd) if file.is_relative_to(settings.cwd) else file),
         defaults=LIMITS,
         settings=msgspec.to_builtins(settings),
@@ -158,7 +159,7 @@ def _absolute(given: str | Path) -> Path:
     """With the folders resolved, and the last part left a link if it is one."""
     if not str(given).strip() or "\0" in str(given):
         raise UsageError(f"{str(given)!r} is not a path. Name a file.")
-    path = Path(os.path.expanduser(given))  # noqa: PTH111 - unlike Path's, it never raises
+    path = Path(os.path.expanduser(given))
     return Path(os.path.realpath(path.parent), path.name)
 
 

@@ -14,8 +14,8 @@ from ralph.loops.refine.scoring.scores import Scorecard
 from ralph.loops.refine.scoring.selection import KEPT, Selector
 from ralph.loops.refine.settings import LOG, RefineSettings
 from ralph.loops.refine.state import FinalScores, State
-from ralph.loops.state_file import STATE, dump_state, load_state
 from ralph.protocol import Context, Ending, Halt, Status
+from ralph.state_file import STATE, dump_state, load_state
 from ralph.workspace.onefile.commands import CommandRunner
 from ralph.workspace.onefile.draft import Draft
 

@@ -16,8 +16,8 @@ from ralph.loops.refine.scoring.scores import figure, score_text
 from ralph.loops.refine.settings import LOG, RefineSettings
 from ralph.loops.refine.state import State, final_card
 from ralph.loops.refine.writing.prompt_values import writer_values
-from ralph.loops.state_file import STATE, dump_state, load_state
 from ralph.protocol import Context, Ending, Loop, Round, Side
+from ralph.state_file import STATE, dump_state, load_state
 from ralph.workspace.onefile.commands import CommandRunner, CommandSettings
 from ralph.workspace.onefile.draft import Draft
 from ralph.workspace.onefile.user_file import UserFile
@@ -31,7 +31,7 @@ class Refine(Loop):
     name = "refine"
     rules_version = 1
 
-    def __init__(self, settings: RefineSettings, home: Path, timeout: float | None, preview: Preview | None) -> None:
+    def __init__(self, settings: RefineSettings, home: Path, timeout: float, preview: Preview | None) -> None:
         """A cluster is not sent `home`, and ends commands after `timeout`."""
         self._settings, self._checklist, self._preview = settings, settings.checklist, preview
         self._file = UserFile(Path(settings.file))

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from ralph.errors import UsageError
-from ralph.system.front_matter import front_matter as front_matter
+from ralph.system.front_matter import front_matter
 from ralph.system.text import did_you_mean, one_line
 
 if TYPE_CHECKING:

@@ -18,8 +18,8 @@ from ralph.loops.refine.settings import LOG, RefineSettings
 from ralph.loops.refine.state import Attempt, Details, Extent, Rejected, State
 from ralph.loops.refine.writing import new_facts
 from ralph.loops.refine.writing.candidates import SHRUNK, Candidate, Writers
-from ralph.loops.state_file import STATE, dump_state, load_state
 from ralph.protocol import Context, Ending, Round, Status, Violation
+from ralph.state_file import STATE, dump_state, load_state
 from ralph.system.text import clip, one_line
 from ralph.workspace.onefile.commands import CommandRunner
 from ralph.workspace.onefile.commits import commit_file

@@ -5,7 +5,7 @@ from pathlib import Path
 import msgspec
 
 from ralph.loops.refine.criteria.model import Checklist
-from ralph.loops.state_file import STATE
+from ralph.state_file import STATE
 
 LOG = "refinement_log.md"
 

@@ -24,9 +24,9 @@ from ralph.store.folder import RunFolder, round_folder
 from ralph.store.home import Home
 from ralph.store.journal import JournalReader
 from ralph.store.records import Limits, Outcome
+from ralph.system.globs import matches, normalized
 from ralph.system.text import encodable, one_line, read_text
 from ralph.workspace.project.layout import Layout
-from ralph.workspace.project.paths import matches
 
 T = TypeVar("T")
 
@@ -143,7 +143,7 @@ def _prompt_path(given: str | Path | None, home: Home) -> Path:
 
 
 def _regular(path: Path) -> Path:
-    if os.path.exists(path) and not (path.is_file() or path.is_dir()):  # noqa: PTH110 - unlike Path's, it never raises
+    if os.path.exists(path) and not (path.is_file() or path.is_dir()):
         raise UsageError(f"{path} cannot be read again in each round. Save it as an ordinary file.")
     return path
 
@@ -156,9 +156,8 @@ def _promise(given: str | None) -> str:
 
 
 def _glob(given: str, top: Path, folder: str) -> str:
-    """From the top of the work tree. As in .gitignore, a bare name such as `conftest.py` counts at any depth."""
-    anywhere = "**/" if "/" not in given.rstrip("/") and given.strip("./") else ""
-    glob = posixpath.relpath(top / folder / f"{anywhere}{given}", top)
+    """From the top of the work tree."""
+    glob = posixpath.relpath(top / folder / normalized(given), top)
     if glob == ".." or glob.startswith("../"):
         raise UsageError(f"--protect {given} is outside the work tree {top}. Give a path inside it.")
     return "*" if glob == "." else glob

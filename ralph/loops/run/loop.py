@@ -16,8 +16,8 @@ from ralph.loops.run.tasks import backlog
 from ralph.loops.run.tasks.backlog import Entry
 from ralph.loops.run.tasks.task import Task
 from ralph.loops.run.verification import Verification, every_command
-from ralph.loops.state_file import STATE, dump_state, load_state
 from ralph.protocol import Context, Ending, Loop, Round, Side
+from ralph.state_file import STATE, dump_state, load_state
 from ralph.workspace.project.revert import revert_to
 
 Files = Mapping[str, bytes]

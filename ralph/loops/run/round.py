@@ -13,8 +13,8 @@ from ralph.loops.run.tasks import backlog
 from ralph.loops.run.tasks.backlog import Entry, Observed
 from ralph.loops.run.tasks.task import Task
 from ralph.loops.run.verification import Verification, every_command, outcome_of
-from ralph.loops.state_file import STATE, dump_state
 from ralph.protocol import Context, Ending, Failure, Round, Status, Violation
+from ralph.state_file import STATE, dump_state
 from ralph.system.text import one_line
 
 _MOST_IDLE = 3

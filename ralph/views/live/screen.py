@@ -62,5 +62,5 @@ class Screen:
             return None
         if live.round != self._board_round and (board := read_board(self._folder)):
             self._board, self._board_round = board, live.round
-        stopping = self._folder.stop_request() is not None
+        stopping = bool(self._folder.stop_request())
         return Scene(self._folder.info.loop, self._board, self._limits, live, time.time(), stopping)

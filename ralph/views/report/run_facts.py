@@ -42,9 +42,7 @@ class RunFacts:
         info, current, state, events = folder.info, folder.current(), folder.state(), folder.events()
         if outcome := None if state == "running" else folder.outcome():
             return cls(folder, info, current, events, state, outcome, outcome.calls, outcome.usage, outcome.seconds)
-        live = folder.live()
-        seconds = max(current.elapsed, events[-1].elapsed if events else 0, live.elapsed if live else 0)
-        return cls(folder, info, current, events, state, None, *spent_so_far(folder, events), seconds)
+        return cls(folder, info, current, events, state, None, *spent_so_far(folder, events), folder.elapsed())
 
     @property
     def reason(self) -> str:
@@ -98,12 +96,7 @@ class RunFacts:
         except RalphError:
             if not self.commits:
                 raise
-            return parse(self.file_at(self.commits[max(self.commits)].id, name))
-
-    def file_at(self, commit: str | None, name: str) -> bytes | None:
-        repo = self.folder.repo
-        entry = repo.tree(repo.commit(commit).tree).get(name) if commit else None
-        return repo.read(entry[1]) if entry else None
+            return parse(self.folder.repo.files(self.commits[max(self.commits)].id).get(name))
 
     def trailer(self, number: int, key: str) -> str:
         commit = self.commits.get(number)

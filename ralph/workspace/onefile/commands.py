@@ -22,8 +22,6 @@ from ralph.workspace.onefile.protection import Protection
 from ralph.workspace.onefile.scratch import copy_project, names_file, places_in, with_file
 from ralph.workspace.onefile.user_file import UserFile
 
-_REMOTE_TIMEOUT = 30 * 60.0
-
 
 @dataclass(frozen=True)
 class Command:
@@ -66,7 +64,7 @@ class CommandSettings:
     """Several candidates are scored at once, so none can stand in the user's file."""
     ray: str | None = None
     resources: Mapping[str, float] = field(default_factory=dict)
-    timeout: float | None = None
+    timeout: float
     """For commands on the cluster that have none of their own."""
     home: Path | None = None
 
@@ -194,7 +192,7 @@ class CommandRunner:
                 project=settings.cwd,
                 files=dict.fromkeys(places, self.file.reveal(draft)),
                 watch=settings.protect,
-                timeout=job.timeout or settings.timeout or _REMOTE_TIMEOUT,
+                timeout=job.timeout or settings.timeout,
                 resources=job.resources,
                 exclusive=job.jobs == 1,
                 node=job.node,

@@ -58,22 +58,18 @@ class Draft:
         return hash(self.data)
 
     def with_text(self, text: str) -> "Draft":
-        """Lines that stay keep their own bytes. Raises `UnicodeEncodeError` if the file cannot hold the text."""
+        """Lines that stay keep their own bytes. Raises `UnicodeEncodeError` if the encoding cannot hold the text."""
         text.encode(self.encoding)
         as_saved = dict(zip(self.text.split("\n"), newlines(self.raw).split("\n"), strict=True))
         raw = "\n".join(as_saved.get(line, line) for line in text.split("\n"))
-        draft = Draft(redact(_with_ends(self.raw, raw) if "\r" in self.raw else raw), self.encoding, self.bom)
-        if "\0" not in text and not draft._reads_back():  # a NUL is for the guards to report
-            at = next((at for at, character in enumerate(text) if not character.isascii()), 0)
-            raise UnicodeEncodeError(self.encoding, text, at, at + 1, "it would be read back in another encoding")
-        return draft
+        return Draft(redact(_with_ends(self.raw, raw) if "\r" in self.raw else raw), self.encoding, self.bom)
 
-    def _reads_back(self) -> bool:
+    def reads_back(self) -> bool:
         """Each round detects the encoding afresh, and must find the same text."""
         try:
             return Draft.of(self.data).text.lstrip("\ufeff") == self.text.lstrip("\ufeff")
         except UsageError:
-            return False
+            return "\0" in self.text  # which is for the guards to report
 
     def masked(self) -> "Draft":
         return Draft(redact(self.raw), self.encoding, self.bom)

@@ -8,7 +8,7 @@ from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from pathlib import Path
 
 from ralph.system.files import read_if_there, write_atomic
-from ralph.system.globs import matching as matching
+from ralph.system.globs import matching
 from ralph.system.text import MB
 from ralph.workspace.backups import Backups
 

@@ -134,7 +134,7 @@ class UserFile:
                 raise
 
     def _actual(self) -> Draft:
-        if os.path.exists(self.path) and not (self.path.is_file() or self.path.is_dir()):  # noqa: PTH110 - never raises
+        if os.path.exists(self.path) and not (self.path.is_file() or self.path.is_dir()):
             raise UsageError(f"{self.path} is not a regular file. Save the text to one, and give that.")
         return Draft.of(read_bytes(self.path, LARGEST), str(self.path))
 

@@ -7,8 +7,9 @@ from pathlib import Path
 
 import msgspec
 
+from ralph.system.globs import matches
 from ralph.workspace.backups import Backups
-from ralph.workspace.project.paths import matches, within
+from ralph.workspace.project.paths import within
 from ralph.workspace.project.repository import PathStatus, Repository, Scan
 from ralph.workspace.project.run_inputs import RunInputs
 from ralph.workspace.project.snapshot import Snapshot, is_file

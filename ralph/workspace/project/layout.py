@@ -6,6 +6,7 @@ from pathlib import Path
 
 from ralph.errors import UsageError
 from ralph.system.git import Git
+from ralph.system.git_files import list_files
 from ralph.system.text import one_line
 
 _UNDER_WAY = {
@@ -80,7 +81,4 @@ class Layout:
 
     def files(self) -> list[str]:
         """Every path that git knows of or could be told of, with an ignored folder as one."""
-        git = Git(self.top)
-        listed = git("ls-files", "-z", "-co", "--exclude-standard")
-        listed += git("ls-files", "-z", "-oi", "--exclude-standard", "--directory")
-        return os.fsdecode(listed).split("\0")[:-1]
+        return list_files(self.top, "--cached").names + list_files(self.top, "--ignored", "--directory").names

@@ -3,8 +3,6 @@
 import re
 from collections.abc import Collection
 
-from ralph.system.globs import matches as matches
-
 _TEST = re.compile(
     r"(^|/)(tests?|specs?|__tests__)/|(^|/)(test_[^/]*|conftest\.py)$|([._-](test|spec)s?|[a-z]Tests?)\.[^/.]+$"
 )

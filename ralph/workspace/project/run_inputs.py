@@ -7,9 +7,9 @@ from functools import cached_property
 from itertools import islice
 from pathlib import Path
 
+from ralph.system.globs import matches
 from ralph.system.text import MB
 from ralph.workspace.backups import Backups, Content
-from ralph.workspace.project.paths import matches
 from ralph.workspace.project.snapshot import Snapshot, size_of
 
 _MOST_IGNORED = 100

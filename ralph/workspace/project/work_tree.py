@@ -57,7 +57,6 @@ class WorkTree:
         self._finder = ChangeFinder(self.repo, self.backups, inputs)
         self._scan: Scan | None = None
         self._scanned = 0.0
-        self._latest: dict[str, Snapshot] = {}
         self._by_products: set[str] = set()
         self._before_commands: set[str] | None = None
 
@@ -112,9 +111,7 @@ class WorkTree:
             self._inputs.swept_mark(),
         )
         self.forget()
-        if snapshot not in self._latest.values():
-            self._latest = {self.backups.note(snapshot): snapshot}
-        return StartingPoint(now.head, next(iter(self._latest)), self._lock.token), snapshot
+        return StartingPoint(now.head, self.backups.note(snapshot), self._lock.token), snapshot
 
     def strayed(self, mark: StartingPoint) -> bool:
         """Whether the agent left the branch or rewrote it, in a way that `reclaim` can put right."""
@@ -216,13 +213,11 @@ class WorkTree:
         return tip
 
     def versions(self, mark: StartingPoint, paths: Collection[str]) -> dict[str, Version]:
-        dirty = self.recall(mark).dirty if paths else {}
+        dirty = self.recall(mark).dirty
         return {path: Version(mark.head, dirty.get(path)) for path in paths}
 
     def recall(self, mark: StartingPoint) -> Snapshot:
-        if mark.snapshot not in self._latest:
-            self._latest = {mark.snapshot: self.backups.recall(mark.snapshot, Snapshot)}
-        return self._latest[mark.snapshot]
+        return self.backups.recall(mark.snapshot, Snapshot)
 
     def require(self) -> Scan:
         if problem := self.obstacle():

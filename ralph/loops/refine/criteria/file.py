@@ -14,8 +14,8 @@ from ralph.loops.refine.criteria.entries import MEASURES, read_item
 from ralph.loops.refine.criteria.markdown_lists import read_list
 from ralph.loops.refine.criteria.model import MOST_CRITERIA, Checklist, Criterion, Metric, number
 from ralph.loops.refine.criteria.yaml_values import Fields, Source
-from ralph.loops.refine.markdown import front_matter
 from ralph.system.durations import parse_duration
+from ralph.system.front_matter import front_matter
 from ralph.system.text import did_you_mean, encodable, one_line
 from ralph.system.yaml_nodes import compose, line
 

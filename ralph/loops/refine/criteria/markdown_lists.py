@@ -8,7 +8,8 @@ from ralph.errors import UsageError
 from ralph.loops.refine.criteria.entries import MEASURES
 from ralph.loops.refine.criteria.model import MOST_CRITERIA
 from ralph.loops.refine.criteria.yaml_values import Source
-from ralph.loops.refine.markdown import blocks, front_matter
+from ralph.loops.refine.markdown import blocks
+from ralph.system.front_matter import front_matter
 from ralph.system.text import one_line, printable
 from ralph.system.yaml_nodes import compose
 

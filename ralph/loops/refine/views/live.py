@@ -3,7 +3,7 @@
 from ralph.loops.refine.scoring.scores import figure, score_text
 from ralph.loops.refine.settings import RefineSettings
 from ralph.loops.refine.state import State
-from ralph.loops.state_file import STATE, load_state
+from ralph.state_file import STATE, load_state
 from ralph.store.folder import RunFolder
 from ralph.views.live.rows import Board, Row
 

@@ -13,7 +13,7 @@ from ralph.loops.refine.settings import RefineSettings
 from ralph.loops.refine.state import Attempt, Details, State, final_card
 from ralph.loops.refine.views.chart import Chart, Point
 from ralph.loops.refine.views.text import flags, lost_hidden
-from ralph.loops.state_file import STATE, load_state
+from ralph.state_file import STATE, load_state
 from ralph.store.folder import round_folder
 from ralph.store.journal import JournalReader
 from ralph.store.records import Event
@@ -178,7 +178,7 @@ class RefineReport(Report):
         if read and read.result:
             return str(read.result.text)
         commit = self.run.commits.get(number)
-        data = self.run.file_at(commit.parent, self.settings.copy) if commit else None
+        data = self.run.folder.repo.files(commit.parent).get(self.settings.copy) if commit else None
         return None if data is None else Draft.of(data).text
 
 

@@ -11,7 +11,7 @@ from ralph.loops.refine.scoring.decision import meets_goal
 from ralph.loops.refine.scoring.scores import Scorecard
 from ralph.loops.refine.settings import RefineSettings
 from ralph.loops.refine.state import State, final_card
-from ralph.loops.state_file import STATE, load_state
+from ralph.state_file import STATE, load_state
 from ralph.store.folder import RunFolder
 from ralph.store.records import Outcome
 from ralph.system.text import count, one_line

@@ -78,12 +78,13 @@ class Writers:
             raise Rejection(Verdict.ERROR, f"the writer gave no answer: {reply.message}")
         candidate.description = one_line(reply.description, 200)
         try:
-            candidate.draft = draft = self._base.with_text(new_text(self._scope, reply, self._settings.section))
+            draft = self._base.with_text(new_text(self._scope, reply, self._settings.section))
         except UnicodeEncodeError as error:
-            character = error.object[error.start]
-            raise crash(
-                "cannot-be-saved", f"the file's encoding, {self._base.encoding}, has no {character!r}"
-            ) from None
+            lacking = f"the file's encoding, {self._base.encoding}, has no {error.object[error.start]!r}"
+            raise crash("cannot-be-saved", lacking) from None
+        if not draft.reads_back():
+            raise crash("cannot-be-saved", f"saved as {draft.encoding}, it would be read back in another encoding")
+        candidate.draft = draft
         if len(draft.data) > LARGEST:
             raise crash("cannot-be-saved", f"it is larger than the limit of {LARGEST / MB:g} MB")
         suffix = self._settings.name.rpartition(".")[2]

@@ -13,7 +13,7 @@ from ralph.loops.run.state import Details, State
 from ralph.loops.run.tasks import backlog
 from ralph.loops.run.tasks.backlog import Entry
 from ralph.loops.run.verification import outcome_of
-from ralph.loops.state_file import STATE, load_state
+from ralph.state_file import STATE, load_state
 from ralph.store.folder import RunFolder, round_folder
 from ralph.system.text import count, one_line
 from ralph.views.flags import Flag, flag_lines
