@@ -43,7 +43,7 @@ class Caller:
             while True:
                 backend, started = self._available(name, choices), time.time()
                 try:
-                    reply = self._attempt(name, backend, request)
+                    reply = self._attempt(backend, request)
                 except (OutageError, FatalAgentError) as error:
                     if _is_paid(usage := self.agents.prices.apply(backend, usage_of(error))):
                         wasted(backend.name, Reply(encodable(str(error)), usage, "failed"))
@@ -93,8 +93,7 @@ class Caller:
         elif wait < self.clock.left and not (outage.never_reached and outage.tries >= _TRIES_TO_REACH):
             self.progress.message(f"{backend.name} is out ({outage.why}). Trying again in {format_duration(wait)}.")
 
-    def _attempt(self, name: str, backend: Backend, request: Request) -> Reply:
-        self.progress.calling(request.round, name, backend.name)
+    def _attempt(self, backend: Backend, request: Request) -> Reply:
         started = time.monotonic()
         try:
             reply = self._within_deadline(backend, request)

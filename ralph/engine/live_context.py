@@ -81,7 +81,6 @@ class LiveContext(BaseContext):
     ) -> Finished:
         self.check()
         name = f"$ {one_line(redact(command), 80)}"
-        self._tools.caller.progress.calling(self.round, name, "")
         with self._clock.flight(name):
             done = run_command(
                 command,

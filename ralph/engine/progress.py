@@ -12,9 +12,6 @@ class Progress:
     def started(self, folder: RunFolder) -> None:
         self.message(f"run {folder.info.id} in {folder.path}")
 
-    def calling(self, number: int, name: str, agent: str) -> None:
-        """A call or a command of round `number` starts."""
-
     def activity(self, name: str, text: str) -> None:
         """What a working agent is doing. This can come very often."""
 

@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, NoReturn, TypeVar
 
 from ralph.engine.base_context import BaseContext
 from ralph.engine.recording import describe
@@ -15,7 +15,6 @@ from ralph.store.folder import RunFolder, round_folder
 from ralph.store.journal import JournalReader
 from ralph.store.records import Event, RoundRecord, RunInfo, load
 from ralph.store.repo import Commit
-from ralph.system.process import Finished
 from ralph.system.redaction import redact_bytes
 
 T = TypeVar("T")
@@ -108,14 +107,7 @@ class _Recorded(BaseContext):
             return saved.result
         raise _MissingStep(name)
 
-    def shell(
-        self,
-        command: str,
-        cwd: Path,
-        timeout: float | None = None,
-        env: Mapping[str, str | None] | None = None,
-        on_line: Callable[[str], None] | None = None,
-    ) -> Finished:
+    def shell(self, *_: Any, **__: Any) -> NoReturn:
         raise RalphError("the loop ran a command outside an effect, so there is no record of it")
 
     def save(self, name: str, content: str | bytes) -> None:

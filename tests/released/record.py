@@ -4,6 +4,7 @@ Run `python -m tests.released.record` after raising the format or a loop's `rule
 Never replace an archive that has been released.
 """
 
+import importlib
 import os
 import shutil
 import subprocess
@@ -11,15 +12,20 @@ import tarfile
 import time
 from pathlib import Path
 
-from ralph.loops.drill.loop import Drill
-from ralph.loops.refine.loop import Refine
-from ralph.loops.run.loop import CodingLoop
+from ralph import registry
 from ralph.store.records import FORMAT
 from tests.released.scenarios import STORED
 from tests.support.sandbox import RALPH, wait_for
 
 RECORDED_IN = Path("/tmp/stored-runs")
-VERSIONS = "-".join(f"{loop.name}{loop.rules_version}" for loop in (Drill, Refine, CodingLoop))
+
+
+def rules_version(loop):
+    classes = vars(importlib.import_module(f"{registry.LOOPS[loop]}.loop")).values()
+    return next(one.rules_version for one in classes if isinstance(one, type) and getattr(one, "name", "") == loop)
+
+
+VERSIONS = "-".join(f"{loop}{rules_version(loop)}" for loop in registry.LOOPS)
 CURRENT = Path(__file__).with_name(f"format-{FORMAT}-{VERSIONS}.tar.xz")
 
 

@@ -57,7 +57,7 @@ def test_after_kill_9_the_agents_edit_is_set_aside_and_the_users_later_edit_stay
     ("moment", "act"),
     [
         ("*update-ref*--stdin*", '$git "$@" >/dev/null; kill -9 $PPID'),
-        ("*update-index?--add*", "touch .git/index.lock; kill -9 $PPID"),
+        ("*auto=false?update-index?--add*", "touch .git/index.lock; kill -9 $PPID"),
         ("*checkout-index?--all*", "rm .ralph/runs/latest/rounds/0001/round.json && kill -9 $PPID"),
     ],
     ids=["committed but not journalled", "git died holding its lock", "ended but not cleared up"],

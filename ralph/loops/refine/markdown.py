@@ -4,14 +4,13 @@ import functools
 import re
 import unicodedata
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+
+from markdown_it import MarkdownIt
+from markdown_it.token import Token
 
 from ralph.errors import UsageError
 from ralph.system.front_matter import front_matter
 from ralph.system.text import did_you_mean, one_line
-
-if TYPE_CHECKING:
-    from markdown_it.token import Token
 
 
 @dataclass(frozen=True)
@@ -26,10 +25,8 @@ class Scope:
 
 
 @functools.lru_cache(maxsize=4)
-def blocks(text: str) -> "list[Token]":
+def blocks(text: str) -> list[Token]:
     """The block structure, with front matter taken for blank lines."""
-    from markdown_it import MarkdownIt
-
     if matter := front_matter(text):
         text = "\n" * matter[0].count("\n") + text[matter.end() :]
     return MarkdownIt().disable("inline").parse(text)

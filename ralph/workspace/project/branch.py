@@ -1,11 +1,10 @@
 """A run's branch. It only grows, and whatever cannot stay on it is kept under `refs/ralph/<run>/`."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection
 from dataclasses import dataclass
 
 from ralph.errors import UsageError
 from ralph.system.git import GitError
-from ralph.workspace.project.commits import Item
 from ralph.workspace.project.repository import Repository
 from ralph.workspace.project.snapshot import is_file
 
@@ -46,12 +45,9 @@ class Branch:
             self.repo.move({self.ref: head})
         self._point_head()
 
-    def commit(
-        self, parent: str, items: Mapping[str, Item], message: str, files: Collection[str] = (), *, always: bool = False
-    ) -> str:
-        """The branch's new tip, which is `parent` if `items` and the work tree's `files` change nothing."""
+    def commit(self, parent: str, tree: str, message: str, *, always: bool = False) -> str:
+        """The branch's new tip, which is `parent` if the tree is the same."""
         commits = self.repo.commits
-        tree = commits.tree_with(parent, items, files)
         if tree == commits.tree(parent) and not always:
             return parent
         tip = commits.create(tree, parent, message)

@@ -10,6 +10,8 @@ from ralph.system.git import Git
 Item = str
 """A file in a tree or in the index, as `<mode> <object id>`. Empty where there is none."""
 
+ADD_FILES = ("update-index", "--add", "--remove", "--replace", "-z", "--stdin")
+SET_ITEMS = ("update-index", "--replace", "-z", "--index-info")
 _LONGEST_DIFF = 200_000
 _MOST_PATHSPECS = 50
 # Whatever the user has set, the private index is one plain file that lists every path.
@@ -62,7 +64,7 @@ class Commits:
         if held != start or not self._index.exists():
             self._in_index("read-tree", start)
         if items:
-            self._in_index(*SET_ITEMS, stdin=item_lines(items, len(start)))
+            self._in_index(*SET_ITEMS, stdin=self.item_lines(items))
         if files:
             self._in_index(*ADD_FILES, stdin=listed(files))
         self._indexed = self._in_index("write-tree", "--missing-ok").decode().strip()  # a partial clone lacks blobs
@@ -89,6 +91,11 @@ class Commits:
             kept = process.stdout.read(_LONGEST_DIFF) + process.stdout.readline(1 << 16)
             return kept + b"\n[... the rest is in the project's git log ...]\n" if process.stdout.read(1) else kept
 
+    def item_lines(self, items: Mapping[str, Item]) -> bytes:
+        """For `SET_ITEMS`. Removals come first, since a file may take the place of a folder."""
+        nothing = f"0 {'0' * len(self.tree(''))}"
+        return listed([f"{items[path] or nothing}\t{path}" for path in sorted(items, key=items.__getitem__)])
+
     @cached_property
     def _identity(self) -> dict[str, str]:
         return self._git.identity()
@@ -98,15 +105,5 @@ class Commits:
         return self._git(*options, *args, stdin=stdin, env={"GIT_INDEX_FILE": str(self._index)})
 
 
-ADD_FILES = ("update-index", "--add", "--remove", "--replace", "-z", "--stdin")
-SET_ITEMS = ("update-index", "--replace", "-z", "--index-info")
-
-
 def listed(lines: Collection[str]) -> bytes:
     return os.fsencode("".join(f"{line}\0" for line in lines))
-
-
-def item_lines(items: Mapping[str, Item], id_length: int) -> bytes:
-    """For `SET_ITEMS`. Removals come first, since a file may take the place of a folder."""
-    ordered = sorted(items.items(), key=lambda pair: pair[1])
-    return listed([f"{item or '0 ' + '0' * id_length}\t{path}" for path, item in ordered])

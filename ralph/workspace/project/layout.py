@@ -24,13 +24,12 @@ class Layout:
     git_dir: Path
     common: Path
     """The git directory that all linked work trees share."""
-    hash: str
 
     @classmethod
     def find(cls, start: Path) -> "Layout":
         if not start.is_dir():
             raise UsageError(f"The project folder {start} is gone. Put it back, or start a new run.")
-        asked = ("--show-toplevel", "--absolute-git-dir", "--git-common-dir", "--show-object-format")
+        asked = ("--show-toplevel", "--absolute-git-dir", "--git-common-dir")
         done = Git(start).attempt("rev-parse", *asked)
         if done.returncode:
             said = one_line(done.stderr.decode(errors="replace"), 400)
@@ -39,12 +38,8 @@ class Layout:
                     f"{start} is not in a git work tree, and ralph commits each round. Run `git init` here first."
                 )
             raise UsageError(f"git cannot open the repository at {start}: {said}")
-        top, git_dir, common, algorithm = os.fsdecode(done.stdout).split("\n")[:4]
-        return cls(Path(top), Path(git_dir), (start / common).resolve(), algorithm)
-
-    @property
-    def id_length(self) -> int:
-        return 64 if self.hash == "sha256" else 40
+        top, git_dir, common = os.fsdecode(done.stdout).split("\n")[:3]
+        return cls(Path(top), Path(git_dir), (start / common).resolve())
 
     def branch(self) -> str:
         """The one that is checked out, if any is."""

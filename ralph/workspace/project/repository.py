@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from ralph.errors import RalphError
 from ralph.system.files import read_if_there
 from ralph.system.git import Git, GitError
-from ralph.workspace.project.commits import ADD_FILES, SET_ITEMS, Commits, Item, item_lines, listed
+from ralph.workspace.project.commits import ADD_FILES, SET_ITEMS, Commits, Item, listed
 from ralph.workspace.project.layout import Layout
 
 _PATIENCE = 2.0
@@ -85,7 +85,7 @@ class Repository:
 
     def set_index(self, items: Mapping[str, Item]) -> None:
         if items:
-            self.change(*SET_ITEMS, stdin=item_lines(items, self.layout.id_length))
+            self.change(*SET_ITEMS, stdin=self.commits.item_lines(items))
 
     def check_out(self, paths: Collection[str]) -> None:
         """Write files from the index, through the user's filters."""

@@ -11,6 +11,7 @@ from pathlib import Path
 import msgspec
 
 from ralph.errors import RalphError, UsageError
+from ralph.system.threads import run_parallel
 from ralph.workspace.backups import Backups
 from ralph.workspace.project.branch import Branch
 from ralph.workspace.project.changes import ChangeFinder, Findings
@@ -138,7 +139,7 @@ class WorkTree:
         subject = (
             "take back an interrupted attempt" if kind == "interrupted" else "take back what must not be committed"
         )
-        self.branch.commit(head, committed_items(self.repo, files | entries), self.branch.message(subject))
+        self._commit_versions(head, files | entries, self.branch.message(subject))
         restore_index(self.repo, entries | self.versions(mark, found.restaged))
         restore_files(self.repo, self.backups, files)
         for name in (*found.controls, *(str(self.top / path) for path in hidden)):
@@ -192,10 +193,13 @@ class WorkTree:
         gone = {path: "" for path in paths if path in untracked or not is_file(self.top, path)}
         files = [path for path in paths if path not in gone]
         self.repo.set_index(gone)
-        self.repo.stage(files)
         # Where git does not trust the file system's modes, it keeps those that are staged.
         staged = {path: item for path in files if (item := now.dirty[path].staged)}
-        now.head = self.branch.commit(now.head, gone | staged, message, files, always=always)
+        # Side by side, since each rewrites a whole index.
+        tree, _ = run_parallel(
+            [lambda: self.repo.commits.tree_with(now.head, gone | staged, files), lambda: self.repo.stage(files)], 2
+        )
+        now.head = self.branch.commit(now.head, str(tree), message, always=always)
         for path in paths:
             del now.dirty[path]
         self._scanned = time.monotonic()
@@ -207,7 +211,7 @@ class WorkTree:
 
     def restore(self, versions: Mapping[str, Version], message: str) -> str:
         """Put paths back, as a new commit. Returns the branch's tip."""
-        tip = self.branch.commit(self.require().head, committed_items(self.repo, versions), message)
+        tip = self._commit_versions(self.require().head, versions, message)
         restore_files(self.repo, self.backups, versions)
         self.forget()
         return tip
@@ -223,6 +227,10 @@ class WorkTree:
         if problem := self.obstacle():
             raise RalphError(f"{problem} Then run `ralph resume`.")
         return self.scan()
+
+    def _commit_versions(self, head: str, versions: Mapping[str, Version], message: str) -> str:
+        tree = self.repo.commits.tree_with(head, committed_items(self.repo, versions))
+        return self.branch.commit(head, tree, message)
 
     def _left(self, mark: StartingPoint) -> float:
         return self._lock.left_at(mark.tenant)

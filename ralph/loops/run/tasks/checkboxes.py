@@ -2,6 +2,8 @@
 
 import re
 
+from markdown_it import MarkdownIt
+
 from ralph.errors import UsageError
 from ralph.loops.run.tasks.task import LONGEST_BODY, LONGEST_TITLE, LocatedTask, Progress, Task, check_count
 from ralph.system.text import LINE, clip, one_line, printable
@@ -58,8 +60,6 @@ def read_checkboxes(text: str, source: str) -> list[LocatedTask]:
 
 def _structure(lines: list[str]) -> tuple[set[int], dict[int, int]]:
     """The lines in code fences and comments, and the level of each heading."""
-    from markdown_it import MarkdownIt
-
     hidden: set[int] = set()
     headings = {n: _DEEPER_THAN_ANY_HEADING for n, line in enumerate(lines) if _is_label(line)}
     # People indent plain lists by four spaces, which Markdown would take for code.
