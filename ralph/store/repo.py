@@ -69,7 +69,7 @@ class Repo:
         write_atomic(git_dir / "config", _CONFIG)
         formats = {"GIT_DEFAULT_HASH": "sha1", "GIT_DEFAULT_REF_FORMAT": "files"}
         with _naming_a_full_disk(git_dir):
-            Git.own(git_dir)("init", "--quiet", "--template=", "--initial-branch=main", env=formats)
+            Git.own(git_dir)("-c", "init.defaultBranch=main", "init", "--quiet", "--template=", env=formats)
         return cls(git_dir)
 
     def head(self) -> str | None:

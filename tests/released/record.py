@@ -1,4 +1,4 @@
-"""Stores the runs of `scenarios.py`, each with its project, lessons and config, as one archive.
+"""Stores the runs of `scenarios.py`, each with its project, lessons and config, in an archive for each loop.
 
 Run `python -m tests.released.record` after raising the format or a loop's `rules_version`.
 Never replace an archive that has been released.
@@ -25,8 +25,10 @@ def rules_version(loop):
     return next(one.rules_version for one in classes if isinstance(one, type) and getattr(one, "name", "") == loop)
 
 
-VERSIONS = "-".join(f"{loop}{rules_version(loop)}" for loop in registry.LOOPS)
-CURRENT = Path(__file__).with_name(f"format-{FORMAT}-{VERSIONS}.tar.xz")
+def current_archive(loop):
+    """The one with runs of the loop's present rules. It need not exist yet."""
+    folder, version = Path(__file__).parent, f"{loop}{rules_version(loop)}"
+    return next(folder.glob(f"format-{FORMAT}*-{version}[.-]*"), folder / f"format-{FORMAT}-{version}.tar.xz")
 
 
 def anonymous(entry):
@@ -53,15 +55,21 @@ def record(folder, stored):
     assert ralph.returncode == (-9 if stored.kill_at else 3)
 
 
-def main():
+def store(path, names):
     RECORDED_IN.mkdir()
     try:
-        with tarfile.open(CURRENT, "x:xz") as archive:
-            for name, stored in STORED.items():
-                record(RECORDED_IN / name, stored)
+        with tarfile.open(path, "x:xz") as archive:
+            for name in names:
+                record(RECORDED_IN / name, STORED[name])
                 archive.add(RECORDED_IN / name, name, filter=anonymous)
     finally:
         shutil.rmtree(RECORDED_IN)
+
+
+def main():
+    for loop in registry.LOOPS:
+        if not current_archive(loop).exists():
+            store(current_archive(loop), [name for name, stored in STORED.items() if stored.scenario.args[0] == loop])
 
 
 if __name__ == "__main__":

@@ -135,6 +135,10 @@ KILLED_IN_A_CHECK = replace(
     RUN, files={**RUN.files, "check.sh": f"{WAIT}wait_at verify-$RALPH_ROUND\ntest ! -f broken.txt\n".encode()}
 )
 
+STRAY_BYTE = replace(
+    REFINE, files={**REFINE.files, "draft.md": "The café plan is vague. ".encode() + b"It\x92s due soon.\n"}
+)
+
 STORED = {
     "drill": Stored(DRILL, "DESCEND SPIN", "REFUTED BEDROCK"),
     "refine": Stored(REFINE, "KEEP REVERT", "CRASH KEEP"),
@@ -149,6 +153,7 @@ STORED = {
     ),
     "metric": Stored(METRIC, "KEEP REVERT", "KEEP"),
     "candidates": Stored(CANDIDATES, "KEEP REVERT", "KEEP"),
+    "stray-byte": Stored(STRAY_BYTE, "KEEP REVERT", "CRASH KEEP"),
     "tasks": Stored(TASKS, "PASS FAIL", "PASS"),
     "worktree": Stored(with_args(RUN, "--worktree"), "PASS FAIL", "PASS"),
     "batch": Stored(BATCH, "DESCEND SPIN", "REFUTED BEDROCK"),

@@ -7,7 +7,7 @@ import shutil
 import pytest
 
 from tests.released.archives import ARCHIVES, adopt, names_in, unpack
-from tests.released.record import CURRENT
+from tests.released.record import current_archive
 from tests.released.scenarios import STORED
 from tests.support.sandbox import CHECKOUT
 
@@ -59,13 +59,13 @@ def test_stored_runs_replay_after_a_new_field_and_a_reworded_message(box, later,
 def test_the_same_change_without_a_new_version_is_found_out(box):
     careless = changed_ralph(box.root / "careless", CHANGED)
     for loop in LOOPS:
-        [run] = unpack(box, CURRENT, loop)[1]
+        [run] = unpack(box, current_archive(loop), loop)[1]
         assert box.ralph("replay", run, env=careless, code=1).out.startswith("round 0 differs")
 
 
 @pytest.mark.parametrize("loop", LOOPS)
 def test_an_older_run_shows_resumes_reverts_and_forks(box, later, loop):
-    project, [run] = unpack(box, CURRENT, loop)
+    project, [run] = unpack(box, current_archive(loop), loop)
     adopt(box, project, [run])
 
     def ralph(*args):
@@ -101,7 +101,7 @@ def test_an_older_run_shows_resumes_reverts_and_forks(box, later, loop):
     ],
 )
 def test_the_replay_of_an_older_run_catches_what_was_altered(box, later, loop, file, old, new, reason):
-    [run] = unpack(box, CURRENT, loop)[1]
+    [run] = unpack(box, current_archive(loop), loop)[1]
     (run / file).write_text((run / file).read_text().replace(old, new))
     box.git("commit", "-qam", "cover up", cwd=run)
     said = box.ralph("replay", run, env=later, code=1).out
@@ -110,7 +110,7 @@ def test_the_replay_of_an_older_run_catches_what_was_altered(box, later, loop, f
 
 
 def test_a_step_that_an_older_round_lacks_is_named(box):
-    [run] = unpack(box, CURRENT, "drill")[1]
+    [run] = unpack(box, current_archive("drill"), "drill")[1]
     said = box.ralph("replay", run, env=changed_ralph(box.root / "later", NEW_STEP | RAISED)).out
     assert "Not recomputed: the verdict of rounds 1–2, for lack of today's step look." in said
     assert "Every verdict" not in said

@@ -6,15 +6,17 @@ import shutil
 
 import pytest
 
+from ralph.registry import LOOPS
 from tests.released.archives import ARCHIVES, adopt, names_in, unpack
-from tests.released.record import CURRENT
+from tests.released.record import current_archive
 from tests.released.scenarios import STORED
 
 EVERY_RUN = [pytest.param(one, name, id=f"{one.name}-{name}") for one in ARCHIVES for name in names_in(one)]
 
 
-def test_the_current_format_and_rules_are_stored():
-    assert CURRENT in ARCHIVES, "Run `python -m tests.released.record`."
+@pytest.mark.parametrize("loop", LOOPS)
+def test_the_current_format_and_rules_are_stored(loop):
+    assert current_archive(loop) in ARCHIVES, "Run `python -m tests.released.record`."
 
 
 @pytest.mark.parametrize(("archive", "name"), EVERY_RUN)
@@ -49,7 +51,7 @@ def test_a_killed_round_is_not_paid_for_twice(box, archive, name):
 
 
 def test_a_killed_run_whose_folder_is_gone_comes_back_from_a_stored_mirror(box):
-    project, [run] = unpack(box, CURRENT.with_name("format-1-drill1-refine1-run1.tar.xz"), "killed-run")
+    project, [run] = unpack(box, ARCHIVES[0].with_name("format-1-drill1-refine1-run1.tar.xz"), "killed-run")
     adopt(box, project, [run])
     box.git("--git-dir", project / ".git/ralph/mirrors" / run.name, "fetch", "-qu", run, "main:main")  # its new paths
     shutil.rmtree(run.parent)

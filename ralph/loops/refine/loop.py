@@ -29,7 +29,7 @@ Preview = tuple[Draft, Mapping[str, str]]
 
 class Refine(Loop):
     name = "refine"
-    rules_version = 1
+    rules_version = 2
 
     def __init__(self, settings: RefineSettings, home: Path, timeout: float, preview: Preview | None) -> None:
         """A cluster is not sent `home`, and ends commands after `timeout`."""
