@@ -111,6 +111,22 @@ def test_commit_takes_that_path_alone_and_says_that_it_skips_hooks(box):
     assert box.git("status", "--porcelain", "-uno") == "M  other.txt\n"
 
 
+@pytest.mark.parametrize(
+    ("settings", "expected"),
+    [
+        ({}, "ralph <ralph@localhost>, ralph <ralph@localhost>"),
+        ({"user.name": "U"}, "U <ralph@localhost>, U <ralph@localhost>"),
+        ({"user.name": "U", "user.email": "u@x", "author.name": "A", "committer.email": "c@x"}, "A <u@x>, U <c@x>"),
+    ],
+)
+def test_a_commit_has_the_names_that_git_would_give_it_or_else_ralphs(box, settings, expected):
+    box.git("init", "-q")
+    for key, value in settings.items():
+        box.git("config", key, value)
+    refine(box, WORDS, writer(add("alpha")), commit=True, max_rounds=1)
+    assert box.git("log", "-1", "--format=%an <%ae>, %cn <%ce>").strip() == expected
+
+
 def test_revert_restores_the_file_and_refuses_to_lose_an_edit(box):
     agent = writer(add("alpha"), add("beta"), add("gamma"))
     refine(box, WORDS, agent, max_rounds=2)

@@ -4,7 +4,7 @@ import time
 from pathlib import Path
 
 from ralph.errors import UsageError
-from ralph.system.git import Git
+from ralph.system.git import EMAIL, NAME, Git
 from ralph.system.redaction import redact
 from ralph.system.text import one_line
 
@@ -31,7 +31,8 @@ def commit_file(file: Path, subject: str, run: str, number: int) -> str:
     """What went wrong, if anything. It does nothing when the file is committed already."""
     git, name = _git(file)
     message = f"{one_line(redact(subject), 100)}\n\nRalph-Run: {run}\nRalph-Round: {number}\n".encode()
-    identity = git.identity()
+    # Only the stand-ins: a variable would override the user's `author.*` and `committer.*` settings.
+    identity = {variable: value for variable, value in git.identity().items() if value in (NAME, EMAIL)}
     for _ in range(_TRIES):
         status = git.attempt("status", "--porcelain", "--untracked-files=all", "--", name)
         if not (status.stdout or status.returncode):
