@@ -66,9 +66,8 @@ class AnthropicAgent(HostedAgent):
         import anthropic
 
         request, effort = pending.request, self._settings.effort
-        output: anthropic.types.OutputConfigParam = (
-            {"effort": cast(Any, effort)} if effort else {}
-        )  # the server checks the level
+        # The server checks the level of effort.
+        output: anthropic.types.OutputConfigParam = {"effort": cast(Any, effort)} if effort else {}
         if request.schema and with_schema:
             output["format"] = {"type": "json_schema", "schema": unbounded(request.schema)}
         stream = self._client.messages.create(
