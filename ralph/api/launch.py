@@ -30,6 +30,16 @@ from ralph.system.git import require_git
 from ralph.system.text import encodable, one_line
 
 
+@dataclass(frozen=True)
+class Target:
+    """What a run changes outside its own folder."""
+
+    path: Path
+    commands: Sequence[str]
+    has_copy_in: Callable[[Path], bool]
+    """Whether a folder is in another copy of the project, made since the run began."""
+
+
 @dataclass(frozen=True, kw_only=True)
 class Job:
     """What a loop adds to the common options."""
@@ -39,6 +49,8 @@ class Job:
     defaults: Limits
     settings: Mapping[str, Any] = field(default_factory=dict)
     """Stored in `run.json`, and enough to make the loop again."""
+    target: Target | None = None
+    """Set for a stored run."""
     own_judge: bool = False
     """Whether the judge defaults to another model than the agent."""
     notices: Sequence[str] = ()

@@ -10,7 +10,7 @@ from ralph.api.choose_agents import check_agents, make_agents, spec_of
 from ralph.api.config import SIDES, load_config
 from ralph.api.launch import Job, check_prompts, play
 from ralph.api.options import Options, limits_of, texts
-from ralph.api.stored_job import stored_job
+from ralph.api.stored_job import require_own_project, stored_job
 from ralph.api.trust import require_trusted_run
 from ralph.engine.budget import Budget
 from ralph.engine.progress import Progress
@@ -53,8 +53,9 @@ def resume_folder(
         if ended and not edited and (ended.status == Status.DONE or untold):
             return _conclude(checkpoints, home, job, ended)
         current = _settings(folder, job, options, ended)
-        cwd = Path(info.cwd) if info.cwd else Path.cwd()
-        agents = make_agents(current.agents, job.loop.roles, options, load_config(home), cwd, own_judge=job.own_judge)
+        require_own_project(folder, job, current.agents)
+        config = load_config(home)
+        agents = make_agents(current.agents, job.loop.roles, options, config, folder.cwd, own_judge=job.own_judge)
         check_agents(agents, current.limits)
         check_prompts(job.loop, home, current.lessons)
         with job.loop.hold(info.id), agents.prepared(progress.message):

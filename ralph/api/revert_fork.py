@@ -5,8 +5,9 @@ from contextlib import nullcontext
 import msgspec
 
 from ralph import registry
+from ralph.api.launch import Job
 from ralph.api.resume import reopened
-from ralph.api.stored_job import Files, Revertible, stored_job
+from ralph.api.stored_job import Files, Revertible, require_own_project, stored_job
 from ralph.api.trust import require_trusted_run
 from ralph.engine.recording import state_files
 from ralph.store import records
@@ -23,7 +24,10 @@ from ralph.system.text import encodable
 def revert(folder: RunFolder, to: int, *, force: bool = False) -> None:
     """Go back to the state after a round, as a new commit. The run can then be resumed from there."""
     require_trusted_run(folder)
-    info, loop = folder.info, _revertible(folder)
+    info, job = folder.info, _job(folder)
+    loop = _revertible(job)
+    if job:
+        require_own_project(folder, job)
     with reopened(folder) as checkpoints:
         then = _state(folder.repo.files(folder.commit_of(to).id))
         checkpoints.reconcile()
@@ -44,12 +48,15 @@ def fork(folder: RunFolder, at: int, home: Home) -> RunFolder:
     """A new run with the history up to a round. It waits to be resumed."""
     require_git()
     require_trusted_run(folder)
-    commit, loop, current = folder.commit_of(at), _revertible(folder), folder.current()
+    commit, job, current = folder.commit_of(at), _job(folder), folder.current()
+    loop = _revertible(job)
     info = msgspec.structs.replace(
         folder.info,
         id=new_run_id(folder.info.loop),
         created=now(),
+        cwd=encodable(str(folder.cwd)),
         home=encodable(str(home.path)),
+        settings=dict(job.settings) if job else folder.info.settings,
         limits=current.limits,
         agents=current.agents,
         lessons=current.lessons,
@@ -74,9 +81,12 @@ def fork(folder: RunFolder, at: int, home: Home) -> RunFolder:
     return new
 
 
-def _revertible(folder: RunFolder) -> Revertible | None:
-    loop = stored_job(folder).loop if folder.info.loop in registry.LOOPS else None
-    return loop if isinstance(loop, Revertible) else None
+def _job(folder: RunFolder) -> Job | None:
+    return stored_job(folder) if folder.info.loop in registry.LOOPS else None
+
+
+def _revertible(job: Job | None) -> Revertible | None:
+    return job.loop if job and isinstance(job.loop, Revertible) else None
 
 
 def _state(files: Files) -> Files:

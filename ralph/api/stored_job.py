@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from contextlib import AbstractContextManager
+from pathlib import Path
 from typing import Protocol, runtime_checkable
 
 from ralph import registry
@@ -9,6 +10,8 @@ from ralph.api.launch import Job
 from ralph.errors import UsageError
 from ralph.protocol import Loop, rules_version_of
 from ralph.store.folder import RunFolder
+from ralph.store.records import AgentSpecs
+from ralph.system.text import one_line
 
 Files = Mapping[str, bytes]
 
@@ -47,3 +50,23 @@ def stored_job(folder: RunFolder, custom: Loop | None = None) -> Job:
             f"Upgrade {'that loop' if custom else 'ralph'}."
         )
     return job
+
+
+def require_own_project(folder: RunFolder, job: Job, agents: AgentSpecs | None = None) -> None:
+    """A command that is typed in a copy of a project never changes the original. With `agents`, the run goes on."""
+    target, move, run = job.target, folder.move, folder.info.id
+    if target is None:
+        return
+    if target.has_copy_in(Path.cwd()) or move.is_left_behind(target.path.resolve()):
+        raise UsageError(
+            f"This is a copy of the project, and run {run} would change the original: {target.path.resolve()}. "
+            "Go there to use that run, or start a new one here."
+        )
+    specs = [agents.agent, agents.judge, agents.fallback or "", *agents.roles.values()] if agents else []
+    for command in [*target.commands, *specs] if agents and move.old.exists() else []:
+        if move.names_original(command):
+            advice = "Name its agents again with --agent and --judge" if command in specs else "Start a new run here"
+            raise UsageError(
+                f"This is a copy of {move.old}, and run {run} would reach the original through "
+                f"`{one_line(command, 200)}`. {advice}, or resume it there."
+            )

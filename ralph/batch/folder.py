@@ -33,6 +33,8 @@ class BatchInfo(msgspec.Struct, frozen=True, kw_only=True):
     loop: Annotated[str, msgspec.Meta(pattern=f"^({'|'.join(registry.LOOPS)})$")]
     created: str
     cwd: str
+    home: str = ""
+    """The home that it was made in."""
     jobs: int
     max_calls: int
     options: dict[str, Any]

@@ -16,12 +16,14 @@ from ralph.api.choose_agents import check_agents, make_agents
 from ralph.api.config import SIDES, FromFile
 from ralph.api.launch import Plan, configure
 from ralph.api.options import Options, limits_of, whole
+from ralph.api.stored_job import require_own_project, stored_job
 from ralph.api.trust import came_with_a_repository
 from ralph.batch.folder import BATCH, BatchFolder, BatchInfo, Item
 from ralph.batch.outcome import BatchOutcome
 from ralph.batch.pool import BatchListener, RunPool
 from ralph.errors import RalphError, UsageError, explain
 from ralph.store.home import Home, new_run_id
+from ralph.store.moves import Move
 from ralph.store.records import AgentSpecs, Limits, now
 from ralph.system.files import read_if_there, write_atomic
 from ralph.system.text import count, encodable
@@ -63,6 +65,7 @@ def plan_batch(
         loop=loop,
         created=now(),
         cwd=encodable(str(Path.cwd())),
+        home=encodable(str(config.home.path)),
         jobs=whole(jobs, "--jobs", JOBS, most=MOST_JOBS),
         max_calls=whole(max_calls, "--max-calls", MAX_CALLS),
         options=_stored(filled),
@@ -106,7 +109,7 @@ def resume_batch(
             "Start a batch of your own instead."
         )
     with folder.lock():
-        info = folder.load()
+        info = _followed(folder, folder.load())
         if not Path(info.cwd).is_dir():
             raise UsageError(f"Batch {info.id} was started in {info.cwd}, which is gone. Put that folder back.")
         info = msgspec.structs.replace(
@@ -116,6 +119,20 @@ def resume_batch(
         )
         with contextlib.chdir(info.cwd):  # paths and commands are relative to it
             return _resume(folder, info, replace(changes, home=folder.home.path), listener)
+
+
+def _followed(folder: BatchFolder, info: BatchInfo) -> BatchInfo:
+    """With the paths of the project that it lies in now."""
+    runs = [run for item in info.items if (run := folder.run(item))]
+    for run in runs[:1]:  # before the change of folder hides where the user is
+        require_own_project(run, stored_job(run))
+    move = Move.of(info.home or (runs[0].info.home if runs else ""), info.cwd, folder.home.path)
+    return msgspec.structs.replace(
+        info,
+        cwd=move.follow(info.cwd),
+        home=encodable(str(folder.home.path)),
+        items=[Item(subject=move.follow(item.subject), run=item.run) for item in info.items],
+    )
 
 
 def _resume(folder: BatchFolder, info: BatchInfo, changes: Options, listener: BatchListener) -> BatchOutcome:

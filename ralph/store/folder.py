@@ -11,6 +11,7 @@ import msgspec
 
 from ralph.errors import RalphError, UsageError
 from ralph.store import records
+from ralph.store.moves import Move
 from ralph.store.records import CallRecord, Event, Live, Outcome, Resumed, RoundRecord, RunInfo, load
 from ralph.store.repo import Commit, Repo
 from ralph.system.files import Lock, is_locked, read_if_there, write_atomic
@@ -71,6 +72,16 @@ class RunFolder(Stoppable):
             raise UsageError(f"{self.path} is not a run folder: it has no {records.RUN}. See `ralph status` for runs.")
         refuse_newer(data, records.FORMAT, f"Run {self.path.name}")
         return load(data, RunInfo, source)
+
+    @cached_property
+    def move(self) -> Move:
+        is_in_a_home = self.path.parent.name == "runs"
+        return Move.of(self.info.home, self.info.cwd, self.path.parent.parent) if is_in_a_home else Move()
+
+    @property
+    def cwd(self) -> Path:
+        """Where ralph was started."""
+        return Path(self.move.follow(self.info.cwd)) if self.info.cwd else Path.cwd()
 
     def settings(self, kind: type[T]) -> T:
         """The loop's own settings."""

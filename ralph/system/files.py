@@ -29,6 +29,11 @@ def read_if_there(path: Path) -> bytes | None:
         return None
 
 
+def real_place(path: Path) -> Path:
+    """With its folders resolved, and its last part left a link if it is one."""
+    return Path(os.path.realpath(path.parent), path.name)
+
+
 class LockHeldError(Exception):
     """A live process holds the lock."""
 

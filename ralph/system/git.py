@@ -17,7 +17,13 @@ NAME, EMAIL = "ralph", "ralph@localhost"
 # These say where the user's own settings and git's helpers live; they never select a repository.
 _HARMLESS = {"GIT_CONFIG_GLOBAL", "GIT_CONFIG_SYSTEM", "GIT_CONFIG_NOSYSTEM", "GIT_EXEC_PATH"}
 _NO_SETTINGS = {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1"}
-_OPTIONS = ("core.hooksPath=/dev/null", "commit.gpgSign=false", "gc.auto=0", "maintenance.auto=false")
+_OPTIONS = (
+    "core.hooksPath=/dev/null",
+    "commit.gpgSign=false",
+    "core.safecrlf=false",
+    "gc.auto=0",
+    "maintenance.auto=false",
+)
 
 
 @contextmanager

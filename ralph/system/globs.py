@@ -35,6 +35,11 @@ def _compiled(pattern: str) -> re.Pattern[str]:
     return re.compile("|".join(fnmatch.translate(form + inside) for form in forms for inside in ("", "/*")))
 
 
+def is_cache(path: str) -> bool:
+    """Whether the path lies in a folder that tools fill as they run."""
+    return not _BY_PRODUCTS.isdisjoint(path.split("/"))
+
+
 def matching(root: Path, patterns: Iterable[str], but: Collection[Path] = ()) -> list[Path]:
     """The files on disk that the globs, as they were typed, cover. With a link comes the file behind it."""
     found: set[Path] = set()
@@ -51,7 +56,7 @@ def matching(root: Path, patterns: Iterable[str], but: Collection[Path] = ()) ->
     return sorted(
         path
         for path in found - set(but)
-        if not (_BY_PRODUCTS & set(Path(os.path.relpath(path, root)).parts) or path.name.endswith(TEMPORARY_SUFFIX))
+        if not (is_cache(os.path.relpath(path, root)) or path.name.endswith(TEMPORARY_SUFFIX))
     )
 
 

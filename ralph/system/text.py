@@ -3,6 +3,7 @@
 import difflib
 import re
 import stat
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import takewhile
 from pathlib import Path
@@ -136,6 +137,12 @@ def shared_ends(old: list[str], new: list[str]) -> tuple[int, int]:
     """How many lines two texts share at their start, and how many of the rest at their end."""
     head = sum(takewhile(bool, map(str.__eq__, old, new)))
     return head, sum(takewhile(bool, map(str.__eq__, old[head:][::-1], new[head:][::-1])))
+
+
+def some_of(names: Sequence[str], most: int = 5) -> str:
+    """The first few, for a message."""
+    shown = ", ".join(one_line(name, 100) for name in names[:most])
+    return f"{shown} and more" if len(names) > most else shown
 
 
 def count(number: int, noun: str) -> str:

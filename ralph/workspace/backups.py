@@ -1,21 +1,24 @@
 """Exact copies of files that git does not hold, and ralph's notes on them, by the hash of their content.
 
 They lie in the git directory, where `git clean` does not reach, but outside git's objects, where `git push` does not.
+A path is given as its `real_place`. A link on the way to it is therefore new, and is never followed.
 """
 
 import hashlib
 import json
+import logging
 import os
 import shutil
 import stat
 import time
+from collections.abc import Callable, Collection
 from pathlib import Path
 from typing import TypeVar
 
 import msgspec
 
 from ralph.errors import RalphError
-from ralph.system.files import TEMPORARY_SUFFIX, read_if_there, write_atomic
+from ralph.system.files import TEMPORARY_SUFFIX, read_if_there, real_place, write_atomic
 from ralph.system.git import Git
 
 T = TypeVar("T")
@@ -26,9 +29,16 @@ Content = str
 _SETTLED_NS = 2_000_000_000
 
 
+def _log(message: str) -> None:
+    logging.getLogger("ralph").warning("%s", message)
+
+
 class Backups:
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, run: str = "") -> None:
+        self.warn: Callable[[str], None] = _log
         self._folder = folder
+        self._recent = folder / f"recent-{run}"
+        """Copies that last only until the run's next round."""
         self._hashes: dict[Path, tuple[tuple[int, ...], str]] = {}
         folder.parent.mkdir(exist_ok=True)
         folder.mkdir(mode=0o700, exist_ok=True)
@@ -47,22 +57,33 @@ class Backups:
         except (ValueError, msgspec.ValidationError):
             raise RalphError(f"ralph's record {self._folder / name} is gone or damaged. Start a new run.") from None
 
-    def keep(self, path: Path, *, copy: bool = True) -> Content:
-        """What is at `path` now, saved so that it can be put back."""
-        content = self._look(path, hashed=copy)
-        if content.startswith("file ") and not (self._folder / content.split()[2]).exists():
-            staged = self._folder / f"{os.urandom(6).hex()}{TEMPORARY_SUFFIX}"
+    def keep(self, path: Path, *, copy: bool = True, lasting: bool = True) -> Content:
+        """What is at `path` now, saved so that it can be put back. `drop_recent` removes what is not `lasting`."""
+        content, folder = self.look(path, hashed=copy), self._folder if lasting else self._recent
+        if content.startswith("file ") and not any((f / content.split()[2]).exists() for f in (self._folder, folder)):
+            folder.mkdir(exist_ok=True)
+            staged = folder / f"{os.urandom(6).hex()}{TEMPORARY_SUFFIX}"
             try:
                 shutil.copyfile(path, staged)
                 name = _hash(staged)  # of the copy, since the file may be changing
-                staged.replace(self._folder / name)
+                staged.replace(folder / name)
             finally:
                 staged.unlink(missing_ok=True)
             return f"file {content.split()[1]} {name}"
         return content
 
+    def make_lasting(self, content: Content) -> None:
+        if content.startswith("file "):
+            self._copy_of(content).replace(self._folder / content.split()[2])
+
+    def drop_recent(self, but: Collection[Content]) -> None:
+        needed = {content.rpartition(" ")[2] for content in but}
+        for copy in self._recent.glob("*"):
+            if copy.name not in needed:
+                copy.unlink()
+
     def holds(self, path: Path, content: Content) -> bool:
-        return self._look(path, hashed=not content.startswith("unsaved ")) == content
+        return self.look(path, hashed=not content.startswith("unsaved ")) == content
 
     def rewrite(self, path: Path, data: bytes) -> None:
         """Give a file new content at one stroke, keeping its mode."""
@@ -75,6 +96,7 @@ class Backups:
         kind, _, rest = content.partition(" ")
         if kind not in ("file", "link") or self.holds(path, content):
             return
+        self.clear_way(path)
         path.parent.mkdir(parents=True, exist_ok=True)
         staged = self._folder / f"{os.urandom(6).hex()}{TEMPORARY_SUFFIX}"
         if self._folder.stat().st_dev != path.parent.stat().st_dev:
@@ -83,15 +105,43 @@ class Backups:
             if kind == "link":
                 staged.symlink_to(rest)
             else:
-                shutil.copyfile(self._folder / rest.split()[1], staged)
+                shutil.copyfile(self._copy_of(content), staged)
                 staged.chmod(int(rest.split()[0], 8))
-            if path.is_dir() and not path.is_symlink():
-                path.rmdir()
             staged.replace(path)
         finally:
             staged.unlink(missing_ok=True)
 
-    def _look(self, path: Path, *, hashed: bool) -> Content:
+    def clear_way(self, path: Path, *, for_folder: bool = False) -> None:
+        """Move aside the link, file or folder that keeps a file from being written at `path`."""
+        found = in_the_way(path)
+        if found is None or (found == path and for_folder):
+            return
+        if found == path and not any(path.iterdir()):
+            path.rmdir()
+            return
+        place = self._new_folder() / found.name
+        shutil.move(found, place)
+        self.warn(f"{found} was in the way of a file that ralph put back. It is now {place}")
+
+    def copy_out(self, files: dict[str, Content]) -> Path:
+        """A new folder in which the user can find these versions by name."""
+        folder = self._new_folder()
+        for name, content in files.items():
+            self.put_back(folder / name, content)
+        return folder
+
+    def _new_folder(self) -> Path:
+        folder = self._folder.resolve() / f"aside-{time.strftime('%Y%m%d-%H%M%S')}-{os.urandom(2).hex()}"
+        folder.mkdir()
+        return folder
+
+    def _copy_of(self, content: Content) -> Path:
+        recent = self._recent / content.split()[2]
+        return recent if recent.exists() else self._folder / recent.name
+
+    def look(self, path: Path, *, hashed: bool = True) -> Content:
+        if real_place(path) != path:
+            return ""
         try:
             facts = path.lstat()
         except (FileNotFoundError, NotADirectoryError):
@@ -110,6 +160,14 @@ class Backups:
             if time.time_ns() - facts.st_ctime_ns > _SETTLED_NS:  # two quick edits can share a timestamp
                 self._hashes[path] = (signature, digest)
         return f"file {stat.S_IMODE(facts.st_mode):o} {digest}"
+
+
+def in_the_way(path: Path) -> Path | None:
+    """A link or a file where the path needs a folder, or else a folder at the path itself."""
+    for folder in reversed(path.parents):
+        if folder.is_symlink() or (folder.exists() and not folder.is_dir()):
+            return folder
+    return path if path.is_dir() and not path.is_symlink() else None
 
 
 def _hash(path: Path) -> str:

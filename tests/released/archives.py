@@ -39,3 +39,5 @@ def adopt(box, project, runs):
         box.git("commit", "-qam", "move", cwd=run)
     for mark in project.glob(".git/**/ralph/left/*"):  # files newer than this would pass for the user's own edits
         os.utime(mark)
+    for mark in project.glob(".git/**/ralph/alive/*"):
+        mark.unlink()

@@ -1,15 +1,26 @@
+import os
 import subprocess
 from pathlib import Path
 
 import pytest
 
 import ralph
+from ralph.loops.run.views.text import next_steps, result_text
+from ralph.store.folder import RunFolder
 
 DONE = "<promise>COMPLETE</promise>"
+PREAMBLE = f"""
+claim() {{ echo '{DONE}'; }}
+git() {{ command git -c user.name=A -c user.email=a@example.com "$@"; }}
+user() {{ (unset GIT_COMMITTER_NAME; git "$@"); }}
+"""
 
 
 class Shell:
-    """An agent that runs a line of shell for each round, the last one from then on. It says what the line prints."""
+    """An agent that runs a line of shell for each round, the last one from then on. It says what the line prints.
+
+    In a line, `user` is git as the user runs it from another terminal.
+    """
 
     name = "shell"
 
@@ -19,7 +30,7 @@ class Shell:
     def call(self, request):
         self.prompts.append(request.prompt)
         line = self.lines[min(len(self.prompts), len(self.lines)) - 1]
-        preamble = f"n={request.round}; claim() {{ echo '{DONE}'; }}; git() {{ command git -c user.name=A -c user.email=a@example.com \"$@\"; }}"
+        preamble = f"n={request.round}{PREAMBLE}"
         done = subprocess.run(
             ["sh", "-ec", f"{preamble}\n{line}"], cwd=request.cwd, input=request.prompt, capture_output=True, text=True
         )
@@ -68,6 +79,29 @@ class Project:
 
     def tracked(self):
         return self.git("ls-tree", "-r", "--name-only", "HEAD").splitlines()
+
+    def add_submodule(self):
+        self.git("init", "-q", "module")
+        self.git("-C", "module", "commit", "-q", "--allow-empty", "-m", "inner")
+        self.write(".gitmodules", '[submodule "module"]\npath = module\nurl = ./module\n')
+        self.commit()
+
+    def on_main(self, line):
+        """Commit to main from another work tree, as a colleague would."""
+        return (
+            f"(user worktree add -qf {self.box.root}/other main; cd {self.box.root}/other; {line}; user add -A; "
+            f"user commit -qm upstream); user worktree remove {self.box.root}/other"
+        )
+
+    def merge_as_printed(self):
+        self.git("config", "user.name", "A")
+        self.git("config", "user.email", "a@example.com")
+        command = next(line for line in next_steps(RunFolder(self.box.latest)) if line.startswith("Merge:"))
+        env = os.environ | {"GIT_EDITOR": "true"}
+        subprocess.run(command.partition(":")[2], shell=True, check=True, env=env, capture_output=True)
+
+    def summary(self):
+        return result_text(RunFolder(self.box.latest))
 
     def make_dirty(self):
         """One file of each kind that a user may have lying about."""

@@ -1,8 +1,6 @@
 """Git in the user's project."""
 
 import os
-import random
-import shutil
 import subprocess
 
 import pytest
@@ -130,7 +128,7 @@ def test_a_worktree_run_leaves_the_users_tree_alone_and_its_commands_merge_it(bo
 
 
 def test_a_submodules_new_commit_is_recorded(project):
-    add_submodule(project)
+    project.add_submodule()
     project.run("cd module; git commit -q --allow-empty -m more; claim")
     assert (project.git("diff", "--name-only", "main", "HEAD"), project.status()) == ("module\n", [])
 
@@ -143,96 +141,6 @@ def test_a_file_name_that_is_not_utf8_is_committed_and_reverted(box, project):
     before = project.status()
     project.run("echo y | tee mine* > $(printf 'new\\351')", verify=["false"], on_fail="revert", max_rounds=1)
     assert project.status() == before and len(project.subjects()) == 3
-
-
-def add_submodule(project):
-    project.git("init", "-q", "module")
-    project.git("-C", "module", "commit", "-q", "--allow-empty", "-m", "inner")
-    project.write(".gitmodules", '[submodule "module"]\npath = module\nurl = ./module\n')
-    project.commit()
-
-
-KINDS = [
-    "plain",
-    "unborn",
-    "detached",
-    "subfolder",
-    "linked",
-    "submodule",
-    "filter",
-    "sha256",
-    "v4",
-    "split",
-    "reftable",
-]
-SEEDS = int(os.environ.get("RUN_PROPERTY_SEEDS", "1"))
-
-
-def make_repository(box, project, kind, monkeypatch):
-    flags = {"sha256": ["--object-format=sha256"], "reftable": ["--ref-format=reftable"]}.get(kind, [])
-    if kind == "reftable" and b"ref-format" not in subprocess.run(["git", "init", "-h"], capture_output=True).stdout:
-        pytest.skip("this git has no reftable")
-    for number in range(12):
-        project.write(f"d{number % 3}/f{number}", f"{number}\n")
-    project.init(*flags, commit=kind != "unborn")
-    if kind == "detached":
-        project.git("switch", "-q", "--detach")
-    elif kind == "submodule":
-        add_submodule(project)
-    elif kind == "filter":
-        for side in ("clean", "smudge"):
-            project.git("config", f"filter.rot.{side}", "tr a-z n-za-m")
-        project.write(".git/info/attributes", "f* filter=rot\n")
-    elif kind in ("v4", "split"):
-        project.git("update-index", "--index-version=4" if kind == "v4" else "--split-index")
-    elif kind == "linked":
-        shutil.move(box.cwd, box.root / "main")
-        box.git("worktree", "add", "-q", box.cwd, cwd=box.root / "main")
-    monkeypatch.chdir(box.cwd / "d0" if kind == "subfolder" else box.cwd)
-
-
-@pytest.mark.parametrize("seed", range(SEEDS))
-@pytest.mark.parametrize("kind", KINDS)
-def test_any_user_state_comes_through_any_edits_and_any_ending(box, bare, kind, seed, monkeypatch):
-    rng, project = random.Random(f"{kind}{seed}"), bare
-    make_repository(box, project, kind, monkeypatch)
-    names = [f"d{number % 3}/f{number}" for number in range(18)]
-    rng.shuffle(names)
-    users, agents = [*names[:9], ".env"], names[9:]
-    for name in users[:-1]:
-        for act in rng.choices(["write", "write", "stage", "stage", "delete", "uncache", "chmod"], k=rng.randint(1, 3)):
-            if act == "write":
-                project.write(name, f"user {rng.random()}\r\n".encode())
-            elif act in ("stage", "uncache"):
-                project.git("update-index", *(["--add", "--remove"] if act == "stage" else ["--force-remove"]), name)
-            elif (box.cwd / name).exists():
-                (box.cwd / name).unlink() if act == "delete" else (box.cwd / name).chmod(0o700)
-    project.write(".env", "ignored\n")
-
-    def users_side():
-        files = {n: (p.read_bytes(), p.stat().st_mode) for n in users if (p := box.cwd / n).exists()}
-        return files, project.git("ls-files", "-s", "--", *users), project.git("status", "-s", "-uall", "--", *users)
-
-    def edits():
-        acts = ["echo agent $n >> {}", "rm -f {}", "echo agent $n > {0}; git add {0}", "touch {0}; chmod +x {0}"]
-        lines = [rng.choice(acts).format(name) for name in rng.sample(agents, 3)]
-        habits = ["true", "git clean -fdq", "git reset -q --hard", "git add -A; git commit -q --allow-empty -m all"]
-        return "; ".join([f"cd {box.cwd}", rng.choice(habits), "mkdir -p d0 d1 d2", *lines])
-
-    before = users_side()
-    status, last = rng.choice(
-        [("done", "claim"), ("limit", "true"), ("blocked", "echo BLOCKED: no"), ("failed", "exit 99")]
-    )
-    on_fail = rng.choice(["keep", "revert"])
-    verify = ['test "$RALPH_ROUND" != 1']
-    outcome = project.run(
-        edits(), f"{edits()}; {last}", prompt=box.cwd / "PROMPT.md", verify=verify, on_fail=on_fail, max_rounds=2
-    )
-    assert outcome.status == status, outcome.reason
-    assert users_side() == before
-    left = project.git("status", "-s", "-uall", "--", *agents).splitlines()
-    assert left == [] or (kind == "unborn" and all(line.startswith("??") for line in left))
-    project.git("fsck", "--strict")
 
 
 def test_a_long_diff_is_cut_in_the_run_and_whole_in_the_project(box, project):

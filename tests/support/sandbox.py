@@ -1,8 +1,10 @@
 """A test's own folder, with ways to run the real command in it."""
 
+import contextlib
 import json
 import os
 import shlex
+import signal
 import subprocess
 import sys
 import textwrap
@@ -111,6 +113,22 @@ def wait_for(condition, seconds=60):
 def is_running(pid):
     state = subprocess.run(["ps", "-o", "stat=", "-p", str(pid)], capture_output=True, text=True).stdout.strip()
     return bool(state) and not state.startswith("Z")
+
+
+def kill_tree(pid):
+    """As a reboot does: a process and all that descend from it die at once, with no time to notice."""
+    found = {pid}
+    stopped = set()
+    while found - stopped:
+        for one in found - stopped:
+            with contextlib.suppress(ProcessLookupError):
+                os.kill(one, signal.SIGSTOP)
+        stopped |= found
+        listing = subprocess.run(["ps", "-Ao", "pid=,ppid=,pgid="], capture_output=True, text=True).stdout
+        found |= {one for one, *kin in (map(int, row.split()) for row in listing.splitlines()) if found & set(kin)}
+    for one in found:
+        with contextlib.suppress(ProcessLookupError):
+            os.kill(one, signal.SIGKILL)
 
 
 def assert_replays(root):

@@ -71,7 +71,8 @@ def batch_subjects(claims: Sequence[str]) -> tuple[list[str], list[str]]:
 
 
 def job_of(folder: RunFolder) -> Job:
-    return _job(folder.settings(DrillSettings), Path(folder.info.cwd))
+    stored = folder.settings(DrillSettings)
+    return _job(msgspec.structs.replace(stored, context=tuple(map(folder.move.follow, stored.context))), folder.cwd)
 
 
 def _job(settings: DrillSettings, cwd: Path) -> Job:

@@ -5,12 +5,14 @@ import posixpath
 import shutil
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import TypeVar, cast, get_args
 
 import msgspec
+from msgspec.structs import replace
 
-from ralph.api.launch import Job, Plan, configure, plan, start
+from ralph.api.launch import Job, Plan, Target, configure, plan, start
 from ralph.api.options import Options, texts
 from ralph.engine.recording import round_message
 from ralph.errors import UsageError
@@ -26,7 +28,7 @@ from ralph.store.journal import JournalReader
 from ralph.store.records import Limits, Outcome
 from ralph.system.globs import matches, normalized
 from ralph.system.text import encodable, one_line, read_text
-from ralph.workspace.project.layout import Layout
+from ralph.workspace.project.layout import Layout, is_copy_with_run
 
 T = TypeVar("T")
 
@@ -99,9 +101,20 @@ def plan_one(prompt: str | Path | None, options: RunOptions) -> Plan:
 
 
 def job_of(folder: RunFolder) -> Job:
-    settings = folder.settings(RunSettings)
+    stored, follow = folder.settings(RunSettings), folder.move.follow
+    top, start = follow(stored.top), follow(posixpath.join(stored.top, stored.folder))
+    settings = replace(
+        stored,
+        top=top,
+        folder=posixpath.relpath(start, top),
+        prompt=follow(stored.prompt),
+        tasks=stored.tasks and follow(stored.tasks),
+    )
     loop = CodingLoop(settings, Home.of(folder).path, _Unrecorded(folder.path.parent, folder.path.name))
-    return Job(loop=loop, title=folder.info.title, defaults=LIMITS, settings=msgspec.to_builtins(settings))
+    target = Target(Path(top), settings.verify, partial(is_copy_with_run, Path(top), folder.info.id))
+    return Job(
+        loop=loop, title=folder.info.title, defaults=LIMITS, settings=msgspec.to_builtins(settings), target=target
+    )
 
 
 @dataclass(frozen=True)

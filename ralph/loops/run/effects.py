@@ -3,12 +3,15 @@
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Protocol, TypeVar
 
 import msgspec
+from msgspec.structs import replace
 
 from ralph.errors import UsageError
+from ralph.loops.run.changes import Changes, shown, summarize
 from ralph.loops.run.completion import surroundings
 from ralph.loops.run.settings import RunSettings
 from ralph.loops.run.state import DIFF, State
@@ -20,15 +23,13 @@ from ralph.workspace.project.branch import Branch
 from ralph.workspace.project.changes import Findings
 from ralph.workspace.project.layout import Layout
 from ralph.workspace.project.lock import WorkTreeLock, add_worktree
-from ralph.workspace.project.paths import is_test
 from ralph.workspace.project.repository import Repository
 from ralph.workspace.project.revert import bring_back_uncommitted
 from ralph.workspace.project.run_inputs import RunInputs
-from ralph.workspace.project.work_tree import StartingPoint, WorkTree
+from ralph.workspace.project.starting_point import StartingPoint
+from ralph.workspace.project.work_tree import WorkTree
 
 T = TypeVar("T")
-
-_MOST_PATHS = 100
 
 
 class Records(Protocol):
@@ -57,26 +58,11 @@ class Start(msgspec.Struct, frozen=True):
     tasks: list[Task]
 
 
-class Changes(msgspec.Struct, frozen=True, omit_defaults=True):
-    """Its lists are for people, and are cut short. `findings` names the exact ones."""
-
-    findings: str = ""
-    obstacle: str = ""
-    strayed: bool = False
-    worked: bool = False
-    changed: list[str] = []
-    tests: list[str] = []
-    protected: list[str] = []
-    restored: list[str] = []
-    swept_in: list[str] = []
-    broken_tasks: str = ""
-    needs_repair: bool = False
-    echoes: list[int] = []
-
-
 class Committed(msgspec.Struct, frozen=True):
     commit: str = ""
     change: str = ""
+    edited: list[str] = []
+    """Changed paths that are left out, since the user may have edited them after a crash or a stop."""
 
 
 class Effects:
@@ -89,6 +75,10 @@ class Effects:
         self._locked: tuple[Repository, WorkTreeLock] | None = None
         self._work: WorkTree | None = None
         self._attached = False
+        self._ctx: Context | None = None
+
+    def warn_through(self, ctx: Context) -> None:
+        self._ctx = ctx
 
     def top(self, run: str) -> Path:
         return self._home / "worktrees" / run if self._settings.worktree else Path(self._settings.top)
@@ -130,7 +120,10 @@ class Effects:
             assert self._locked
             inputs = [path for path in (Path(self._settings.prompt), self.task_file(run)) if path]
             run_inputs = RunInputs(self.top(run), self._home, inputs, self._settings.protect)
-            self._work = WorkTree(Branch(self._locked[0], run, state.branch), self._locked[1], run_inputs)
+            branch = Branch(self._locked[0], run, state.branch)
+            self._work = WorkTree(branch, self._locked[1], run_inputs, self._settings.origin)
+        if self._ctx:
+            self._work.backups.warn = partial(self._ctx.say, warning=True)
         return self._work
 
     def attached(self, run: str, state: State) -> WorkTree:
@@ -159,17 +152,11 @@ class Effects:
     def start(self, ctx: Context, state: State) -> Start:
         earlier = self._records.effect(ctx.run, ctx.round, "start", Start)
         if earlier and self._records.replied(ctx.run, ctx.round):
-            return earlier
+            return replace(earlier, mark=self.work(ctx.run, state).take_up(earlier.mark))
         self.clear_away(ctx, state, ctx.round)
         work = self.attached(ctx.run, state)
         prompt, tasks = read_text(Path(self._settings.prompt)), self.tasks(ctx.run)
-        mark, snapshot = work.begin()
-        if large := [path for path, kept in snapshot.dirty.items() if kept.content.startswith("unsaved ")]:
-            ctx.say(
-                f"No copy is kept of these uncommitted files, which are too large: {', '.join(_shown(large[:5]))}",
-                warning=True,
-            )
-        return Start(mark, prompt, tasks)
+        return Start(work.begin(), prompt, tasks)
 
     def clear_away(self, ctx: Context, state: State, number: int) -> None:
         """Set aside the edit of a call that never came back."""
@@ -193,28 +180,17 @@ class Effects:
             return Changes(strayed=True)
         if obstacle := work.obstacle():
             work.restore_inputs(mark)
-            return Changes(obstacle=encodable(obstacle))
+            by_user = not work.repo.layout.under_way() and work.history.last_moved_by_user()
+            return Changes(obstacle=encodable(obstacle), by_user=by_user)
         broken, path = "", self.task_file(ctx.run)
         try:
             self.tasks(ctx.run)
         except UsageError as error:
             broken = encodable(str(error))
-        found, before = work.find_changes(mark, [path] if broken and path else []), work.recall(mark)
+        found = work.find_changes(mark, [path] if broken and path else [], state.base)
         sent, promise = self._records.prompt(ctx.run, ctx.round) or "", self._settings.promise
-        tests = work.repo.commits.items(mark.head, list(filter(is_test, found.changed)))
-        controls = (name.removeprefix(f"{work.top}/") for name in found.controls)
-        return Changes(
-            findings=work.backups.note(found),
-            worked=bool(found.changed) or work.scan().head != mark.head,
-            changed=_shown(found.changed),
-            tests=_shown([path for path, item in tests.items() if item or path in before.dirty]),
-            protected=_shown(found.protected),
-            restored=_shown(sorted({*found.wiped, *controls})),
-            swept_in=_shown(found.swept_in),
-            broken_tasks=broken,
-            needs_repair=found != Findings(changed=found.changed),
-            echoes=sorted(surroundings(sent, promise) | surroundings(start.prompt, promise)),
-        )
+        echoes = sorted(surroundings(sent, promise) | surroundings(start.prompt, promise))
+        return replace(summarize(work, mark, found, self._settings.protect, state), broken_tasks=broken, echoes=echoes)
 
     def repair(self, ctx: Context, state: State, start: Start, changes: Changes) -> str:
         work = self.work(ctx.run, state)
@@ -237,14 +213,16 @@ class Effects:
     def commit(self, ctx: Context, state: State, start: Start, paths: str, marked: bool, *subject: str) -> Committed:
         """`paths` names the round's findings, and `subject` is its verdict, score and summary."""
         work, tasks = self.work(ctx.run, state), self.task_file(ctx.run)
-        changed = work.backups.recall(paths, Findings).changed
+        found = work.backups.recall(paths, Findings)
         if marked and tasks and tasks.is_relative_to(work.top):
-            changed.append(str(tasks.relative_to(work.top)))
-        change = work.commit(start.mark, changed, self._records.message(ctx.run, ctx.round, *subject), state.change)
+            found.changed.append(str(tasks.relative_to(work.top)))
+        change = work.commit(start.mark, found, self._records.message(ctx.run, ctx.round, *subject), state.change)
+        unproven = set(work.starts.recall(start.mark).unproven)
+        edited = shown([path for path in found.changed if path in unproven and path in work.scan().dirty])
         if change is None:
-            return Committed()
-        ctx.save(DIFF, work.repo.commits.patch(start.mark.head, change.commit))
-        return Committed(change.commit, work.backups.note(change))
+            return Committed(edited=edited)
+        ctx.save(DIFF, work.patch(change.mark.head, change.commit))
+        return Committed(change.commit, work.backups.note(change), edited)
 
     def _lock_work_tree(self, layout: Layout, run: str) -> None:
         repo = Repository(layout)
@@ -254,9 +232,5 @@ class Effects:
 
     def _copy_tasks(self, work: WorkTree, path: Path) -> None:
         """A new work tree has only what is committed, and the task file may not be."""
-        work.backups.put_back(path, work.backups.keep(Path(self._settings.tasks or "")))
+        work.backups.put_back(path, work.backups.keep(Path(self._settings.tasks or "").resolve()))
         work.forget()
-
-
-def _shown(paths: Sequence[str]) -> list[str]:
-    return [encodable(path) for path in paths[:_MOST_PATHS]]

@@ -25,7 +25,7 @@ Files = Mapping[str, bytes]
 
 class CodingLoop(Loop):
     name = "run"
-    rules_version = 1
+    rules_version = 2
     roles: Mapping[str, Side] = {"work": "agent"}
 
     def __init__(
@@ -36,6 +36,7 @@ class CodingLoop(Loop):
         self._prompt, self._tasks = prompt, tasks
 
     def step(self, ctx: Context) -> Round:
+        self._effects.warn_through(ctx)
         if ctx.round == 0:
             return self._set_up(ctx)
         stored = load_state(ctx.read(STATE), State)
@@ -74,6 +75,7 @@ class CodingLoop(Loop):
 
     def finish(self, ctx: Context, ending: Ending) -> Mapping[str, str | bytes]:
         if (data := ctx.read(STATE)) is not None:
+            self._effects.warn_through(ctx)
             self._effects.clear_away(ctx, load_state(data, State), ctx.round + 1)
         return {}
 
@@ -83,7 +85,8 @@ class CodingLoop(Loop):
         with self._effects.hold(run):
             self._effects.abandon(run, current, current.round + 1)
             work = self._effects.attached(run, current)
-            tip = revert_to(work, current.change, wanted.change, f"revert: back to round {to}", force=force)
+            subject = f"revert: back to round {to}"
+            tip = revert_to(work, current.tip, current.change, wanted.change, subject, force=force)
             tasks = [entry.task for entry in wanted.tasks]  # an ignored task file is in no commit
             self._effects.mark_tasks(run, current, tasks, dict(enumerate(tasks)))
             state = replace(wanted, round=current.round, branch=current.branch, worktree=current.worktree, tip=tip)
@@ -113,7 +116,7 @@ class CodingLoop(Loop):
         """There may be nothing left to do, which takes no agent to find out."""
         run = Verification(ctx, self._effects, "check")
         if run.passes(every_command(self._settings.verify, state.tasks)):
-            state = replace(state, done=done_reason(run, state.tasks), verified=bool(run.checks))
+            state = replace(state, done=done_reason(run, state.tasks, state.left_out), verified=bool(run.checks))
         verdict = Verdict.FAIL if run.red else Verdict.PASS if run.checks else Verdict.IDLE
         return Round(
             verdict if ctx.round else Verdict.START,

@@ -9,7 +9,7 @@ from ralph.loops.run.settings import RunSettings
 from ralph.loops.run.state import State
 from ralph.loops.run.tasks import backlog
 from ralph.loops.run.tasks.backlog import Entry
-from ralph.system.text import encodable, one_line
+from ralph.system.text import encodable
 
 LESSONS = {
     "false-done": "Run the verify commands yourself, and see them pass, before you claim that the work is complete.",
@@ -41,11 +41,6 @@ def values(
         "recent": state.recent,
         "promise": settings.promise,
     }
-
-
-def listed(names: Sequence[str], most: int = 5) -> str:
-    shown = ", ".join(one_line(name, 100) for name in names[:most])
-    return f"{shown} and more" if len(names) > most else shown
 
 
 def _from(folder: Path, path: Path, top: Path) -> str:

@@ -2,11 +2,12 @@
 
 from msgspec.structs import replace
 
-from ralph.loops.run import prompt_values
+from ralph.loops.run import left_out, prompt_values
+from ralph.loops.run.changes import MOST_PATHS, Changes
 from ralph.loops.run.completion import Completion, read_completion
-from ralph.loops.run.effects import Changes, Committed, Effects, Start
+from ralph.loops.run.effects import Committed, Effects, Start
 from ralph.loops.run.final_message import unwrap
-from ralph.loops.run.prompt_values import LESSONS, listed
+from ralph.loops.run.prompt_values import LESSONS
 from ralph.loops.run.settings import RunSettings
 from ralph.loops.run.state import Details, State, Verdict
 from ralph.loops.run.tasks import backlog
@@ -15,11 +16,12 @@ from ralph.loops.run.tasks.task import Task
 from ralph.loops.run.verification import Verification, every_command, outcome_of
 from ralph.protocol import Context, Ending, Failure, Round, Status, Violation
 from ralph.state_file import STATE, dump_state
-from ralph.system.text import one_line
+from ralph.system.text import one_line, some_of
+from ralph.workspace.project.history import marking_commits
+from ralph.workspace.project.work_tree import kept_commits
 
 _MOST_IDLE = 3
 _RECENT = 8
-_MOST_TESTS = 100
 
 
 class CodingRound:
@@ -33,19 +35,23 @@ class CodingRound:
     def play(self, entries: list[Entry], current: int | None) -> Round:
         ctx, state, details = self._ctx, self._state, self._details
         values = prompt_values.values(self._settings, state, self._start.prompt, entries, current)
-        reply = unwrap(ctx.work(values, self._effects.folder(ctx.run)))
+        with marking_commits(ctx.run):
+            reply = unwrap(ctx.work(values, self._effects.folder(ctx.run)))
         details.task = "" if current is None else entries[current].task.name
         changes = self._settle()
         if changes.obstacle:
-            self._violations.append("left-branch")
+            self._violations += [] if changes.by_user else ["left-branch"]
             stop = Ending(Status.BLOCKED, f"{changes.obstacle} Nothing of this round was committed.")
             return self._round(Verdict.ERROR, changes.obstacle, replace(state, tasks=entries), stop)
 
         in_file = ctx.effect("tasks", list[Task], lambda: self._effects.tasks(ctx.run)) if entries else []
         seen = self._observe(entries, in_file, current)
         if isinstance(reply, Failure):
-            completion, after, finished = Completion(), seen.entries, False
+            after, finished = seen.entries, False
             verdict, summary = Verdict.ERROR, reply.message
+        elif changes.unprotected:  # no check means anything now
+            after, finished = seen.entries, False
+            verdict, summary = Verdict.FAIL, f"changed the protected {some_of(changes.unprotected)}"
         else:
             completion = read_completion(reply.text, self._settings.promise, changes.echoes)
             details.message, details.denied = reply.text.strip()[-2000:], list(reply.denied)
@@ -55,24 +61,26 @@ class CodingRound:
             summary = self._summary(completion)
         reverting = self._settings.on_fail == "revert" and verdict in (Verdict.FAIL, Verdict.ERROR)
         committed = self._commit(changes, in_file, after, verdict, summary)
-        progressed = bool(committed.commit or details.ticked)
+        progressed = bool(committed.commit or details.ticked or changes.left_out)
 
         state = replace(state, tip=committed.commit or self._start.mark.head)
+        state = self._note_left_out(state, changes, committed, reverting)
         if reverting and committed.commit:
             state = replace(state, tip=self._undo(committed, entries))
             after, progressed = entries, True
         else:
             current = seen.current
-            tests = sorted({*state.tests_changed, *changes.tests})[:_MOST_TESTS]
+            tests = sorted({*state.tests_changed, *changes.tests})[:MOST_PATHS]
             state = replace(state, change=committed.change or state.change, tests_changed=tests)
         if details.checks:
             state = replace(state, failure=self._verification.failure(), checked=ctx.round)
         if finished:
-            state = replace(state, done=done_reason(self._verification, after), verified=bool(details.checks))
+            reason = done_reason(self._verification, after, state.left_out)
+            state = replace(state, done=reason, verified=bool(details.checks))
             return self._round(verdict, summary, replace(state, tasks=after, idle=0))
         after = self._count_against(after, current, verdict)
         idle = 0 if progressed or details.parked else state.idle + (verdict != Verdict.ERROR)
-        ending = self._ending(after, current, idle)
+        ending = _cannot_protect(changes.unprotected) or self._ending(after, current, idle)
         return self._round(verdict, summary, replace(state, tasks=after, idle=0 if ending else idle), ending)
 
     def _settle(self) -> Changes:
@@ -91,15 +99,21 @@ class CodingRound:
             details.set_aside.append(ref)
         details.changed, details.protected, details.restored = changes.changed, changes.protected, changes.restored
         if changes.protected:
-            self._offence("protected-file", f"Changes to protected files were undone: {listed(changes.protected)}.")
+            self._offence("protected-file", f"Changes to protected files were undone: {some_of(changes.protected)}.")
+        elif changes.unprotected:
+            self._violations.append("protected-file")
         if changes.broken_tasks:
             self._offence("task-file-broken", f"The task file was put back, as it was broken: {changes.broken_tasks}")
         if len(changes.restored) > bool(changes.broken_tasks):
-            self._offence("files-wiped", f"Files that are not the agent's were put back: {listed(changes.restored)}.")
+            self._offence("files-wiped", f"Files that are not the agent's were put back: {some_of(changes.restored)}.")
+        if changes.in_the_way:
+            self._remark(f"These changes took the place of such files, and were undone: {some_of(changes.in_the_way)}.")
+        if changes.others:
+            self._remark(kept_commits(changes.others))
         if changes.swept_in:
             self._offence(
                 "over-broad-commit",
-                f"A commit in this round took in the user's uncommitted files: {listed(changes.swept_in)}. "
+                f"A commit in this round took in the user's uncommitted files: {some_of(changes.swept_in)}. "
                 "They are uncommitted again, but stay in the branch's history.",
             )
         return changes
@@ -107,10 +121,10 @@ class CodingRound:
     def _observe(self, entries: list[Entry], in_file: list[Task], current: int | None) -> Observed:
         seen = backlog.observe(entries, in_file, current)
         if seen.dropped:
-            self._offence("task-dropped", f"Deleted or cancelled tasks still count as open: {listed(seen.dropped)}.")
+            self._offence("task-dropped", f"Deleted or cancelled tasks still count as open: {some_of(seen.dropped)}.")
         if seen.unheeded:
             self._remark(
-                f"A verify line that is written during a round counts only in a new run: {listed(seen.unheeded)}."
+                f"A verify line that is written during a round counts only in a new run: {some_of(seen.unheeded)}."
             )
         return seen
 
@@ -149,7 +163,7 @@ class CodingRound:
 
     def _summary(self, completion: Completion) -> str:
         details, red = self._details, self._verification.red
-        what = one_line(details.task, 100) or completion.gist or listed(details.changed, 3) or "nothing changed"
+        what = one_line(details.task, 100) or completion.gist or some_of(details.changed, 3) or "nothing changed"
         if completion.blocked:
             return f"blocked: {completion.blocked}"
         return f"{what} ({one_line(red[0].command, 60)}: {outcome_of(red[0])})" if red else what
@@ -172,11 +186,21 @@ class CodingRound:
         self._details.commit = committed.commit
         return committed
 
+    def _note_left_out(self, state: State, changes: Changes, committed: Committed, reverting: bool) -> State:
+        new: dict[str, left_out.Kind] = changes.left_out | dict.fromkeys(committed.edited, "edited")
+        if reverting:  # only the record of a submodule's commit goes back
+            new |= dict.fromkeys(changes.modules, "nested")
+        for kind, paths in left_out.by_kind(new).items():
+            self._remark(f"{left_out.WORDING[kind][0]}: {some_of(paths)}.")
+        by_others = sorted({*state.changed_by_others, *changes.changed_by_others})[:MOST_PATHS]
+        return replace(state, left_out=changes.left_out_earlier | new, changed_by_others=by_others)
+
     def _undo(self, committed: Committed, entries: list[Entry]) -> str:
         ctx, state, details = self._ctx, self._state, self._details
 
         def act() -> str:
-            tip = self._effects.work(ctx.run, state).undo(committed.change, f"revert round {ctx.round}, which failed")
+            work = self._effects.work(ctx.run, state)
+            tip = work.undo(self._start.mark, committed.change, f"revert round {ctx.round}, which failed")
             tasks = [entry.task for entry in entries]  # an ignored task file is in no commit
             self._effects.mark_tasks(ctx.run, state, tasks, dict(enumerate(tasks)))
             return tip
@@ -205,7 +229,7 @@ class CodingRound:
             return Ending(Status.BLOCKED, f"no task is left that can be worked on. Parked: {'; '.join(parked[:5])}")
         if details.blocked and current is None:
             return Ending(Status.BLOCKED, details.blocked)
-        denied = f"The agent was denied: {listed(details.denied)}." if details.denied else ""
+        denied = f"The agent was denied: {some_of(details.denied)}." if details.denied else ""
         if idle >= _MOST_IDLE:
             said = f"Its last message: {one_line(details.message[-600:])}" if details.message else "It said nothing."
             return Ending(Status.STALLED, one_line(f"{idle} rounds in a row changed nothing. {denied} {said}"))
@@ -224,7 +248,7 @@ class CodingRound:
     def _round(self, verdict: Verdict, summary: str, state: State, ending: Ending | None = None) -> Round:
         violations = [Violation(key, LESSONS[key]) for key in self._violations] + self._verification.violations
         line = f"round {self._ctx.round}: {verdict} {one_line(summary, 200)}"
-        changed = f" [changed: {listed(self._details.changed)}]" if self._details.changed else ""
+        changed = f" [changed: {some_of(self._details.changed)}]" if self._details.changed else ""
         state = replace(state, remarks=self._remarks, recent=[*state.recent, line + changed][-_RECENT:])
         return Round(
             verdict, summary, {STATE: dump_state(state)}, score_of(state.tasks), violations, self._details, ending
@@ -236,8 +260,14 @@ def score_of(entries: list[Entry]) -> str | None:
     return f"{tally['done']}/{sum(tally.values())}" if entries else None
 
 
-def done_reason(verification: Verification, entries: list[Entry]) -> str:
+def done_reason(verification: Verification, entries: list[Entry], lacking: left_out.LeftOut) -> str:
+    caveat = left_out.caveat(lacking)
     if verification.checks:
-        return f"{'every task is done and ' if entries else ''}every verify command passed"
+        return f"{'every task is done and ' if entries else ''}every verify command passed{caveat}"
     said = "every task is ticked" if entries else "the agent says that it is done"
-    return f"{said}, and there is no verify command to check that"
+    return f"{said}, and there is no verify command to check that{caveat}"
+
+
+def _cannot_protect(paths: list[str]) -> Ending | None:
+    problem = f"The agent changed protected files in a nested repository or a submodule: {some_of(paths)}."
+    return Ending(Status.BLOCKED, f"{problem} ralph cannot put them back. Do that with git there.") if paths else None

@@ -4,6 +4,7 @@ from enum import StrEnum
 
 import msgspec
 
+from ralph.loops.run.left_out import Kind
 from ralph.loops.run.tasks.backlog import Entry
 
 DIFF = "changes.diff"
@@ -42,6 +43,9 @@ class State(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     recent: list[str] = []
     tasks: list[Entry] = []
     tests_changed: list[str] = []
+    left_out: dict[str, Kind] = {}
+    changed_by_others: list[str] = []
+    """Protected files that came changed with commits which are not the agent's."""
     done: str = ""
     """Why the goal is met, if it is."""
     verified: bool = False

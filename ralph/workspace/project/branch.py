@@ -1,19 +1,19 @@
-"""A run's branch. It only grows, and whatever cannot stay on it is kept under `refs/ralph/<run>/`."""
+"""A run's branch. Its recorded rounds stay on it, and whatever cannot stay on it is kept under `refs/ralph/<run>/`."""
 
-from collections.abc import Collection
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping
 
 from ralph.errors import UsageError
 from ralph.system.git import GitError
+from ralph.workspace.project.commits import Item
 from ralph.workspace.project.repository import Repository
 from ralph.workspace.project.snapshot import is_file
 
 
-@dataclass(frozen=True)
 class Branch:
-    repo: Repository
-    run: str
-    name: str
+    def __init__(self, repo: Repository, run: str, name: str) -> None:
+        self.repo, self.run, self.name = repo, run, name
+        self._safe_head = ""
+        self._safe_staged: Mapping[str, Item] = {}
 
     @property
     def ref(self) -> str:
@@ -35,15 +35,28 @@ class Branch:
         except GitError as error:
             raise UsageError(f"Cannot switch to the run's branch {self.name}. {error}") from None
 
-    def reclaim(self, head: str, found: str) -> None:
-        """Put HEAD back on the branch, with all of its history up to `head`. No file changes."""
+    def reclaim(self, head: str, found: str, others: Collection[str]) -> None:
+        """Put HEAD back on the branch, with all of its history up to `head`. No file changes.
+
+        `others` are the commits that a rebase or the like brought into `found`. They become a merge.
+        """
+        commits = self.repo.commits
         if self.repo.descends(found, head):
             head = found
         elif found:
             self.keep(found, "rewritten")
+            if others:
+                head = commits.create(commits.tree(found), head, self.message("merge in place of a rebase"), others)
         if head:
             self.repo.move({self.ref: head})
         self._point_head()
+
+    def rewind(self, head: str, to: str) -> str:
+        """Take commits off the branch. No file changes. Returns the ref that keeps them."""
+        ref = self.keep(head, "merged")
+        self.repo.set_index({path: item for path, (_, item) in self.repo.commits.differing(head, to).items()})
+        self.repo.move({self.ref: f"{to} {head}"})
+        return ref
 
     def commit(self, parent: str, tree: str, message: str, *, always: bool = False) -> str:
         """The branch's new tip, which is `parent` if the tree is the same."""
@@ -54,7 +67,18 @@ class Branch:
         # The second ref keeps the rounds from `git gc` if an agent deletes the branch.
         refs = {self.ref: f"{tip} {parent or '0' * len(tip)}", f"refs/ralph/{self.run}/last": tip}
         self.repo.move(refs)
+        self._safe_head = tip
         return tip
+
+    def keep_from_gc(self, head: str, staged: Mapping[str, Item]) -> None:
+        """An agent's `git reset` can leave both to `git gc`, and putting them back needs their content."""
+        refs = {f"refs/ralph/{self.run}/start": head} if head not in ("", self._safe_head) else {}
+        if staged and staged != self._safe_staged:
+            tree = self.repo.commits.tree_with("", staged)
+            refs[f"refs/ralph/{self.run}/staged-{tree[:8]}"] = tree
+        if refs:
+            self.repo.move(refs)
+        self._safe_head, self._safe_staged = head, staged
 
     def shelve(self, parent: str, paths: Collection[str], kind: str) -> tuple[str, str]:
         """Save files in a commit beside the branch. Returns its ref and its id."""

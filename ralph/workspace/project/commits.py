@@ -1,6 +1,7 @@
 """Reading and making commits in the user's repository. They are built in a private index, so the user's is not used."""
 
 import os
+import tempfile
 from collections.abc import Collection, Mapping
 from functools import cached_property
 from pathlib import Path
@@ -44,11 +45,12 @@ class Commits:
                 found[path] = f"{mode} {object_id}"
         return found
 
-    def message(self, commit: str) -> bytes:
-        return self._git("cat-file", "commit", commit).partition(b"\n\n")[2]
-
-    def time(self, commit: str) -> float:
-        return float(self._git("rev-list", "-1", "--timestamp", commit, "--").split()[0]) if commit else 0
+    def lost(self, items: Collection[Item]) -> set[Item]:
+        """Those whose content the repository no longer has."""
+        files = [item for item in items if item and not is_module(item)]
+        asked = "".join(f"{item.split()[1]}\n" for item in files).encode()
+        answers = self._git("cat-file", "--batch-check", stdin=asked).splitlines() if files else []
+        return {item for item, answer in zip(files, answers, strict=True) if answer.endswith(b" missing")}
 
     def tree(self, commit: str) -> str:
         if commit not in self._trees:
@@ -70,22 +72,44 @@ class Commits:
         self._indexed = self._in_index("write-tree", "--missing-ok").decode().strip()  # a partial clone lacks blobs
         return self._indexed
 
-    def create(self, tree: str, parent: str, message: str) -> str:
-        command = ("-c", "i18n.commitEncoding=UTF-8", "commit-tree", *(("-p", parent) if parent else ()), tree)
+    def create(self, tree: str, parent: str, message: str, merged: Collection[str] = ()) -> str:
+        parents = (part for commit in (parent, *merged) if commit for part in ("-p", commit))
+        command = ("-c", "i18n.commitEncoding=UTF-8", "commit-tree", *parents, tree)
         commit = self._git(*command, stdin=message.encode(errors="replace"), env=self._identity).decode().strip()
         self._trees[commit] = tree
         return commit
 
-    def differing(self, old: str, new: str) -> set[str]:
-        """The paths in which two commits differ."""
+    def differing(self, old: str, new: str) -> dict[str, tuple[Item, Item]]:
+        """The paths in which two commits differ, each with its old and its new item."""
         if old == new:
-            return set()
-        names = self._git("diff-tree", "-r", "-z", "--name-only", "--no-renames", self.tree(old), self.tree(new))
-        return set(os.fsdecode(names).split("\0")[:-1])
+            return {}
+        command = ("diff-tree", "-r", "-z", "--no-renames", "--ignore-submodules=none", self.tree(old), self.tree(new))
+        fields, found = os.fsdecode(self._git(*command)).split("\0")[:-1], {}
+        for facts, path in zip(fields[::2], fields[1::2], strict=True):
+            old_mode, new_mode, old_id, new_id, kind = facts[1:].split()
+            found[path] = ("" if kind == "A" else f"{old_mode} {old_id}", "" if kind == "D" else f"{new_mode} {new_id}")
+        return found
 
-    def patch(self, old: str, new: str) -> bytes:
+    def apply(self, old: Item, new: Item, onto: Item) -> Item | None:
+        """`onto` with the change from `old` to `new` merged into it, or None if they conflict."""
+        if onto in (old, new) or old == new:
+            return new if onto == old else onto
+        if not all(item.startswith("100") for item in (old, new, onto)):
+            return None
+        with tempfile.TemporaryDirectory(prefix="ralph-") as folder:
+            sides = {Path(folder, name): item for name, item in (("onto", onto), ("old", old), ("new", new))}
+            for path, item in sides.items():
+                path.write_bytes(self._git("cat-file", "blob", item.split()[1]))
+            merged = self._git.attempt("merge-file", "--stdout", *map(str, sides))
+        if merged.returncode:
+            return None
+        mode = (new if onto.split()[0] == old.split()[0] else onto).split()[0]
+        return f"{mode} {self._git('hash-object', '-w', '--stdin', stdin=merged.stdout).decode().strip()}"
+
+    def patch(self, old: str, new: str, without: Collection[str] = ()) -> bytes:
         """For people to read, and so cut short when it is long."""
-        command = ("diff-tree", "-r", "-p", "--no-ext-diff", "--no-textconv", self.tree(old), self.tree(new))
+        shown = self.tree_with(new, self.items(old, without))
+        command = ("diff-tree", "-r", "-p", "--no-ext-diff", "--no-textconv", self.tree(old), shown)
         with self._git.started(*command) as process:
             assert process.stdout
             kept = process.stdout.read(_LONGEST_DIFF) + process.stdout.readline(1 << 16)
@@ -103,6 +127,10 @@ class Commits:
     def _in_index(self, *args: str, stdin: bytes = b"") -> bytes:
         options = (part for setting in _PLAIN for part in ("-c", setting))
         return self._git(*options, *args, stdin=stdin, env={"GIT_INDEX_FILE": str(self._index)})
+
+
+def is_module(item: Item) -> bool:
+    return item.startswith("160000 ")
 
 
 def listed(lines: Collection[str]) -> bytes:

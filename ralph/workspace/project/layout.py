@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ralph.errors import UsageError
-from ralph.system.git import Git
+from ralph.system.files import read_if_there
+from ralph.system.git import Git, work_tree_top
 from ralph.system.git_files import list_files
 from ralph.system.text import one_line
 
@@ -39,6 +40,13 @@ class Layout:
                 )
             raise UsageError(f"git cannot open the repository at {start}: {said}")
         top, git_dir, common = os.fsdecode(done.stdout).split("\n")[:3]
+        if named := read_if_there(Path(git_dir, "gitdir")):
+            owner = Path(git_dir, os.fsdecode(named.strip())).parent.resolve()
+            if owner != Path(top) and (owner / ".git").exists():
+                raise UsageError(
+                    f"{top} is a copy of the linked work tree {owner}, and the two share one index and HEAD. "
+                    "Work there, or make another with `git worktree add`."
+                )
         return cls(Path(top), Path(git_dir), (start / common).resolve())
 
     def branch(self) -> str:
@@ -77,3 +85,11 @@ class Layout:
     def files(self) -> list[str]:
         """Every path that git knows of or could be told of, with an ignored folder as one."""
         return list_files(self.top, "--cached").names + list_files(self.top, "--ignored", "--directory").names
+
+
+def is_copy_with_run(top: Path, run: str, folder: Path) -> bool:
+    """Whether `folder` is in another repository than `top`, and one that has the run's refs."""
+    here = work_tree_top(folder)
+    if here is None or here == top or not Git(here).attempt("for-each-ref", f"refs/ralph/{run}").stdout:
+        return False
+    return Layout.find(here).common != Layout.find(top).common

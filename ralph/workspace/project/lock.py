@@ -1,14 +1,14 @@
 """One live ralph per work tree, the moment at which it left, and work trees of a run's own."""
 
 import contextlib
-import math
 import os
 import subprocess
+import threading
 import time
 from pathlib import Path
 
 from ralph.errors import UsageError
-from ralph.system.files import Lock, LockHeldError, read_if_there
+from ralph.system.files import Lock, LockHeldError, read_if_there, write_atomic
 from ralph.system.git import Git
 from ralph.workspace.project.layout import Layout
 from ralph.workspace.project.repository import Repository
@@ -16,57 +16,86 @@ from ralph.workspace.project.repository import Repository
 # The pipe closes when ralph dies. By the end of the sleep, its agent has been killed too.
 _WITNESS = 'read _ || { sleep 0.7; [ -e "$1" ] || : >"$1"; }'
 _TIDY = b"tidy"
+_WITNESSED_WITHIN = 3.0
+_BEAT = 0.1
 
 
 class WorkTreeLock:
-    """Knowing when a ralph left tells its agent's half-finished edits from what the user has done since."""
+    """Knowing when a ralph left tells its agent's half-finished edits from what the user has done since.
+
+    `left/<token>` is made when it ends, or by a process that outlives it. A reboot leaves no chance to, so
+    `alive/<token>` is written all along.
+    """
 
     def __init__(self, repo: Repository, run: str) -> None:
         self.token = os.urandom(6).hex()
-        self._folder = repo.private / "left"
-        self._folder.mkdir(parents=True, exist_ok=True)
+        self._left, self._alive = repo.private / "left", repo.private / "alive"
+        for folder in (self._left, self._alive):
+            folder.mkdir(parents=True, exist_ok=True)
         try:
-            self._lock = Lock(repo.private / "lock", run)
+            self._locks = [Lock(repo.private / "lock", run)]
         except LockHeldError as held:
             raise UsageError(
                 f"Run {held.owner} is live in this work tree. "
                 f"End it with `ralph stop {held.owner}`, or start this one with --worktree."
             ) from None
+        with contextlib.suppress(LockHeldError):  # wait for the witness of a ralph that was just killed
+            self._locks.append(Lock(repo.private / "witness", patience=_WITNESSED_WITHIN))
         repo.clear_own_locks()
         quiet = subprocess.DEVNULL
         self._witness = subprocess.Popen(
-            ["/bin/sh", "-c", _WITNESS, "sh", self._folder / self.token],
+            ["/bin/sh", "-c", _WITNESS, "sh", self._left / self.token],
             stdin=subprocess.PIPE,
             stdout=quiet,
             stderr=quiet,
             start_new_session=True,
+            pass_fds=[lock.fileno() for lock in self._locks[1:]],
         )
+        self._pulse = (self._alive / self.token).open("wb", buffering=0)
+        self._ended = threading.Event()
+        self._beating = threading.Thread(target=self._keep_beating, daemon=True)
+        self._beating.start()
+
+    def beat(self) -> None:
+        with contextlib.suppress(OSError):
+            os.pwrite(self._pulse.fileno(), b"%020.3f" % time.time(), 0)
 
     def left_at(self, token: str) -> float:
-        """When the ralph with that token left: infinity if it has not, or if nobody saw it."""
-        try:
-            return math.inf if token == self.token else (self._folder / token).stat().st_mtime
-        except OSError:
-            return math.inf
+        """The last moment at which the earlier ralph with that token is known to have been here."""
+        marks = [path for path in (self._left / token, self._alive / token) if path.exists()]
+        touched = max((mark.stat().st_mtime for mark in marks), default=0)
+        try:  # copying the project touches the marks too
+            return min(touched, float((self._alive / token).read_bytes()) + _WITNESSED_WITHIN)
+        except (OSError, ValueError):
+            return touched
 
     def mark_tidy(self, token: str) -> None:
         """Its unfinished round has been cleared away."""
-        (self._folder / token).write_bytes(_TIDY)
+        (self._left / token).write_bytes(_TIDY)
 
     def is_tidy(self, token: str) -> bool:
-        return read_if_there(self._folder / token) == _TIDY
+        return read_if_there(self._left / token) == _TIDY
 
     def end(self) -> None:
+        self._ended.set()
+        self._beating.join()
+        self._pulse.close()
         with contextlib.suppress(OSError):
-            (self._folder / self.token).touch()
+            (self._left / self.token).touch()
         self._witness.communicate(b"\n")
-        self._lock.release()
+        for lock in reversed(self._locks):
+            lock.release()
+
+    def _keep_beating(self) -> None:
+        while not self._ended.wait(_BEAT):
+            self.beat()
 
 
 def add_worktree(main: Layout, path: Path, start: str) -> None:
     """Make a linked work tree with a detached HEAD, unless it is there already."""
     ready = main.common / "ralph" / "worktrees" / path.name
     if ready.exists() and (path / ".git").exists():
+        _link(main, path)
         return
     path.parent.mkdir(parents=True, exist_ok=True)
     (path.parent / ".gitignore").write_bytes(b"*\n")
@@ -77,3 +106,17 @@ def add_worktree(main: Layout, path: Path, start: str) -> None:
     git("worktree", "add", "--quiet", "--force", "--detach", str(path), start or "HEAD")
     ready.parent.mkdir(parents=True, exist_ok=True)
     ready.touch()
+
+
+def _link(main: Layout, path: Path) -> None:
+    """In a copied or moved project, the work tree and its git directory still name each other's old place.
+
+    `git worktree repair` would follow those names into the original.
+    """
+    named = Path(os.fsdecode((path / ".git").read_bytes().removeprefix(b"gitdir: ").strip()))
+    git_dir = main.common / "worktrees" / named.name
+    if (path / named).resolve() != git_dir:
+        if not git_dir.is_dir():
+            raise UsageError(f"{path} belongs to another repository. Remove that folder, and try again.")
+        write_atomic(git_dir / "gitdir", os.fsencode(f"{path / '.git'}\n"))
+        write_atomic(path / ".git", os.fsencode(f"gitdir: {git_dir}\n"))

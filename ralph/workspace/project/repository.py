@@ -36,6 +36,8 @@ class Scan:
     dirty: dict[str, PathStatus] = field(default_factory=dict)
     ignored: set[str] = field(default_factory=set)
     """A folder ends in a slash and stands for all that is in it."""
+    nested: set[str] = field(default_factory=set)
+    """Repositories that git does not track, and submodules with uncommitted files. Each ends in a slash."""
     conflicted: bool = False
 
 
@@ -50,7 +52,7 @@ class Repository:
         self._busy = self.private / "busy"
 
     def scan(self) -> Scan:
-        flags = "--porcelain=v2 -z -b --no-ahead-behind --no-renames -uall --ignored=matching --ignore-submodules=dirty"
+        flags = "--porcelain=v2 -z -b --no-ahead-behind --no-renames -uall --ignored=matching --ignore-submodules=none"
         scan = Scan()
         for line in os.fsdecode(self.git("status", *flags.split())).split("\0")[:-1]:
             if line.startswith("# branch.oid "):
@@ -58,10 +60,10 @@ class Repository:
             elif line.startswith("# branch.head "):
                 scan.branch = line[14:].replace("(detached)", "")
             elif line[0] == "1":
-                _, code, _, old_mode, mode, _, _, object_id, path = line.split(" ", 8)
-                staged = None if code[0] == "." else "" if code[0] == "D" else f"{mode} {object_id}"
-                scan.dirty[path] = PathStatus(staged, code[1] != ".", in_head=old_mode != "000000")
-            elif line[0] == "?" and not line.endswith("/"):  # a folder here is another repository
+                _add_tracked(scan, line)
+            elif line[0] == "?" and line.endswith("/"):
+                scan.nested.add(line[2:])
+            elif line[0] == "?":
                 known = scan.dirty.get(line[2:], PathStatus())
                 scan.dirty[line[2:]] = PathStatus(known.staged, True, known.in_head)
             elif line[0] == "!":
@@ -130,3 +132,14 @@ class Repository:
                 if 0 <= lock.stat().st_mtime - began < _PATIENCE:
                     lock.unlink()
         self._busy.unlink()
+
+
+def _add_tracked(scan: Scan, line: str) -> None:
+    _, code, module, old_mode, mode, _, _, object_id, path = line.split(" ", 8)
+    staged = None if code[0] == "." else "" if code[0] == "D" else f"{mode} {object_id}"
+    edited = code[1] != "."
+    if module[2:] != "..":  # `S`, then `C` for another commit, `M` for modified files and `U` for untracked ones
+        scan.nested.add(f"{path}/")
+        edited = module[1] == "C"
+    if edited or staged is not None:
+        scan.dirty[path] = PathStatus(staged, edited, in_head=old_mode != "000000")

@@ -1,12 +1,13 @@
 """The files that steer a run, which an agent's `git clean -fdx` or `rm -rf .ralph` must not take away."""
 
 import os
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice
 from pathlib import Path
 
+from ralph.system.files import real_place
 from ralph.system.globs import matches
 from ralph.system.text import MB
 from ralph.workspace.backups import Backups, Content
@@ -42,7 +43,17 @@ class RunInputs:
                 files.append(self.top / name)
             elif any(glob.startswith(name.rstrip("/")) for glob in self.protect):  # not a cache in a protected folder
                 files += islice(_below(self.top / name), _MOST_PROTECTED)
-        return {str(path): content for path in files if (content := backups.keep(path))}
+        return {self.name(path): content for path in map(real_place, files) if (content := backups.keep(path))}
+
+    def name(self, path: Path) -> str:
+        """Relative within the work tree, so that it holds in a copy of the project too."""
+        return str(path).removeprefix(f"{self.top}/")
+
+    def own_controls(self, stored: Mapping[str, Content]) -> dict[str, Content]:
+        """An older snapshot has absolute paths alone, and in a copy of the project they name the original's files."""
+        places = (self.top, self.home.resolve(), *self._folders, *self._always)
+        paths = {self.top / name: content for name, content in stored.items()}
+        return {self.name(path): content for path, content in paths.items() if any(map(path.is_relative_to, places))}
 
     def swept_mark(self) -> int:
         """It changes when ralph's ignored files are deleted, even once the runner has put them back."""
@@ -54,20 +65,21 @@ class RunInputs:
     def lost(self, before: Snapshot) -> list[str]:
         """A person may delete one lesson, and `make clean` an ignored file: those stay deleted."""
         swept, always = self.swept_mark() != before.swept_mark, self._always
-        missing = (path for path in map(Path, before.controls) if not os.path.lexists(path))
+        paths = (self.top / name for name in before.controls)
+        missing = (path for path in paths if not os.path.lexists(path) or real_place(path) != path)
         return [
-            str(path)
+            self.name(path)
             for path in missing
             if swept or path in always or (any(map(path.is_relative_to, self._folders)) and not path.parent.exists())
         ]
 
     @cached_property
     def _folders(self) -> list[Path]:
-        return [self.home / "lessons", self.home / "prompts"]
+        return [(self.home / name).resolve() for name in ("lessons", "prompts")]
 
     @cached_property
     def _always(self) -> list[Path]:
-        home = self.home
+        home = self.home.resolve()
         return [*self.files, home / "config.yaml", home / "runs" / ".gitignore", home / "worktrees" / ".gitignore"]
 
 

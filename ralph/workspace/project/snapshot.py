@@ -1,18 +1,18 @@
 """The state of a work tree: a commit, and an exact copy of all that differs from it."""
 
-import contextlib
 import os
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
 import msgspec
 
+from ralph.system.files import real_place
 from ralph.system.text import MB
 from ralph.workspace.backups import Backups, Content
 from ralph.workspace.project.commits import Item
-from ralph.workspace.project.paths import lineage
-from ralph.workspace.project.repository import Repository, Scan
+from ralph.workspace.project.nested import Nested
+from ralph.workspace.project.repository import PathStatus
 
 _LARGEST_COPY = 100 * MB
 _ALL_COPIES = 1000 * MB
@@ -24,7 +24,7 @@ class Uncommitted(msgspec.Struct, frozen=True):
     content: Content
     staged: Item | None = None
     by_product: bool = False
-    """A verify command made it, so it is no loss if an agent deletes it."""
+    """The run left it, so it is no loss if an agent deletes it."""
 
 
 class Snapshot(msgspec.Struct, frozen=True):
@@ -33,8 +33,13 @@ class Snapshot(msgspec.Struct, frozen=True):
     dirty: dict[str, Uncommitted]
     ignored: list[str]
     controls: dict[str, Content]
-    """Files that steer the run, by absolute path. Git may not know them."""
+    """Files that steer the run, which git may not know. Those outside the work tree have an absolute path."""
     swept_mark: int = 0
+    nested: dict[str, Nested] = {}
+    output: list[str] = []
+    """ralph's own."""
+    unproven: list[str] = []
+    """Paths that changed after the round's ralph had left. `dirty` has them as they were found."""
 
 
 @dataclass(frozen=True)
@@ -45,13 +50,15 @@ class Version:
     uncommitted: Uncommitted | None = None
 
 
-def keep_dirty(top: Path, backups: Backups, scan: Scan, by_products: set[str]) -> dict[str, Uncommitted]:
+def keep_dirty(
+    top: Path, backups: Backups, dirty: Mapping[str, PathStatus], short_lived: Collection[str] = ()
+) -> dict[str, Uncommitted]:
     """Copy the uncommitted files, the smallest first, as far as the limits allow."""
     room, kept = _ALL_COPIES, {}
-    for size, path in sorted((size_of(top / path), path) for path in scan.dirty):
+    for size, path in sorted((size_of(top / path), path) for path in dirty):
         room -= size
-        content = backups.keep(top / path, copy=size <= _LARGEST_COPY and room >= 0)
-        kept[path] = Uncommitted(content, scan.dirty[path].staged, path in by_products)
+        content = backups.keep(top / path, copy=size <= _LARGEST_COPY and room >= 0, lasting=path not in short_lived)
+        kept[path] = Uncommitted(content, dirty[path].staged)
     return kept
 
 
@@ -65,42 +72,6 @@ def size_of(path: Path) -> int:
 def is_file(top: Path, path: str) -> bool:
     """Whether git could add the path: a file, a link or a submodule, and not beyond a link."""
     full = top / path
-    if not os.path.lexists(full) or any((top / folder).is_symlink() for folder in lineage(path)[:-1]):
+    if not os.path.lexists(full) or real_place(full) != full:
         return False
     return full.is_symlink() or not full.is_dir() or (full / ".git").exists()
-
-
-def committed_items(repo: Repository, versions: Mapping[str, Version]) -> dict[str, Item]:
-    found: dict[str, Item] = {}
-    for commit in {version.commit for version in versions.values()}:
-        found |= repo.commits.items(commit, [path for path, version in versions.items() if version.commit == commit])
-    return found
-
-
-def restore_index(repo: Repository, versions: Mapping[str, Version]) -> None:
-    staged = {p: v.uncommitted.staged for p, v in versions.items() if v.uncommitted}
-    repo.set_index(committed_items(repo, versions) | {path: item for path, item in staged.items() if item is not None})
-
-
-def restore_files(repo: Repository, backups: Backups, versions: Mapping[str, Version]) -> None:
-    """Put files and their index entries back as they were."""
-    top, items = repo.layout.top, committed_items(repo, versions)
-    restore_index(repo, versions)
-    for path, version in versions.items():
-        if not (version.uncommitted.content if version.uncommitted else items[path]):
-            _remove(top, path)
-    repo.check_out([path for path, version in versions.items() if items[path] and not version.uncommitted])
-    for path, version in versions.items():
-        if version.uncommitted:
-            backups.put_back(top / path, version.uncommitted.content)
-
-
-def _remove(top: Path, path: str) -> None:
-    full = top / path
-    if is_file(top, path) and (full.is_symlink() or not full.is_dir()):
-        full.unlink()
-    with contextlib.suppress(OSError):
-        for folder in reversed(lineage(path)[:-1]):
-            if top / folder == Path.cwd():
-                break
-            (top / folder).rmdir()

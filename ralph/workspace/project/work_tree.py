@@ -5,40 +5,27 @@ A round with no verify command scans the tree once: the scan that finds its chan
 
 import time
 from collections.abc import Collection, Mapping
-from dataclasses import replace
 from pathlib import Path
 
 import msgspec
 
 from ralph.errors import RalphError, UsageError
+from ralph.system.secrets import is_key_file, mask
+from ralph.system.text import some_of
 from ralph.system.threads import run_parallel
 from ralph.workspace.backups import Backups
 from ralph.workspace.project.branch import Branch
-from ralph.workspace.project.changes import ChangeFinder, Findings
+from ralph.workspace.project.changes import LARGEST_NEW_FILE, Comparison, Findings
+from ralph.workspace.project.history import History, Others
 from ralph.workspace.project.lock import WorkTreeLock
 from ralph.workspace.project.paths import within
 from ralph.workspace.project.repository import Scan
+from ralph.workspace.project.restore import committed_items, restore_files, restore_index
 from ralph.workspace.project.run_inputs import RunInputs
-from ralph.workspace.project.snapshot import (
-    Snapshot,
-    Version,
-    committed_items,
-    is_file,
-    keep_dirty,
-    restore_files,
-    restore_index,
-)
+from ralph.workspace.project.snapshot import Version, is_file, size_of
+from ralph.workspace.project.starting_point import StartingPoint, StartingPoints
 
 _FRESH_FOR = 1.0
-
-
-class StartingPoint(msgspec.Struct, frozen=True):
-    """The work tree at the start of a round."""
-
-    head: str
-    snapshot: str
-    tenant: str
-    """The token of the lock under which the round began."""
 
 
 class Change(msgspec.Struct, frozen=True):
@@ -48,18 +35,19 @@ class Change(msgspec.Struct, frozen=True):
     mark: StartingPoint
     paths: list[str]
     commit: str
+    held_back: list[str] = []
+    """Files of the user's that the round changed, and that may not be committed."""
 
 
 class WorkTree:
-    def __init__(self, branch: Branch, lock: WorkTreeLock, inputs: RunInputs) -> None:
+    def __init__(self, branch: Branch, lock: WorkTreeLock, inputs: RunInputs, origin: str) -> None:
         self.branch, self.repo, self.top = branch, branch.repo, branch.repo.layout.top
-        self.backups = Backups(self.repo.layout.common / "ralph" / "saved")
+        self.backups = Backups(self.repo.layout.common / "ralph" / "saved", branch.run)
+        self.history = History(branch, origin)
+        self.starts = StartingPoints(self.repo, self.backups, lock, inputs, branch.run)
         self._lock, self._inputs = lock, inputs
-        self._finder = ChangeFinder(self.repo, self.backups, inputs)
         self._scan: Scan | None = None
         self._scanned = 0.0
-        self._by_products: set[str] = set()
-        self._before_commands: set[str] | None = None
 
     def attach(self, tip: str) -> None:
         if problem := self.repo.layout.under_way():
@@ -72,22 +60,20 @@ class WorkTree:
     def scan(self) -> Scan:
         if self._scan is None or time.monotonic() > self._scanned + _FRESH_FOR:
             self._scan, self._scanned = self.repo.scan(), time.monotonic()
-            if (known := self._before_commands) is not None:
-                self._by_products |= {
-                    p for p, status in self._scan.dirty.items() if not status.in_head and p not in known
-                }
-                self._before_commands = None
+            self.starts.output.notice(self._scan)
+            self.starts.by_products.notice(self._scan)
         return self._scan
 
     def commands_run(self) -> None:
-        """Untracked files that the next scan finds to be new come from the verify commands."""
-        if self._before_commands is None:
-            self._before_commands = set(self.scan().dirty)
+        """What the next scan finds to be written comes from the verify commands."""
+        if not self.starts.by_products.watching:
+            self.starts.by_products.watch(self.scan())
         self.forget()
 
     def forget(self) -> None:
         """Something may have changed the tree since the last scan."""
         self._scan = None
+        self._lock.beat()
 
     def obstacle(self) -> str:
         """Why nothing can be committed now, and what to do about it."""
@@ -100,91 +86,129 @@ class WorkTree:
             return f"{self.top} was switched to {now.branch or 'a detached HEAD'}. Run `git switch {self.branch.name}`."
         return ""
 
-    def begin(self) -> tuple[StartingPoint, Snapshot]:
-        now, own = self.require(), self._inputs.own
-        theirs = replace(now, dirty={path: status for path, status in now.dirty.items() if not within(path, own)})
-        ignored = sorted(path for path in now.ignored if not within(path, own))
-        self._by_products &= theirs.dirty.keys()
-        snapshot = Snapshot(
-            keep_dirty(self.top, self.backups, theirs, self._by_products),
-            ignored,
-            self._inputs.keep(self.backups, ignored),
-            self._inputs.swept_mark(),
-        )
+    def begin(self) -> StartingPoint:
+        now = self.require()
+        self.branch.keep_from_gc(now.head, {path: status.staged for path, status in now.dirty.items() if status.staged})
         self.forget()
-        return StartingPoint(now.head, self.backups.note(snapshot), self._lock.token), snapshot
+        return self.starts.take(now)
+
+    def take_up(self, mark: StartingPoint) -> StartingPoint:
+        """The start of a round that an earlier ralph left unfinished."""
+        self.forget()
+        return mark if self.obstacle() and not self.strayed(mark) else self.starts.with_later_edits(mark, self.scan())
+
+    def others(self, mark: StartingPoint) -> Others:
+        return self.history.others(mark.head, self.scan().head)
+
+    def with_others(self, mark: StartingPoint) -> StartingPoint:
+        """What the agent's work is told from, and what taking it back leads to."""
+        return self.starts.with_commits(mark, self.others(mark))
 
     def strayed(self, mark: StartingPoint) -> bool:
         """Whether the agent left the branch or rewrote it, in a way that `reclaim` can put right."""
         now = self.scan()
-        if self.repo.layout.under_way():
+        if self.repo.layout.under_way() or (now.branch == self.branch.name) == self.repo.descends(now.head, mark.head):
             return False
-        return (now.branch == self.branch.name) != self.repo.descends(now.head, mark.head)
+        return not self.history.last_moved_by_user()
 
     def reclaim(self, mark: StartingPoint) -> None:
-        self.branch.reclaim(mark.head, self.scan().head)
+        found = self.scan().head
+        self.branch.reclaim(mark.head, found, self.history.merged(mark.head, found))
         self.forget()
 
-    def find_changes(self, mark: StartingPoint, broken: Collection[Path] = ()) -> Findings:
-        return self._finder.compare(mark.head, self.recall(mark), self.scan(), broken, self._left(mark))
+    def find_changes(self, mark: StartingPoint, broken: Collection[Path] = (), first: str | None = None) -> Findings:
+        mark = self.with_others(mark)
+        comparison = Comparison(self.repo, self.backups, self._inputs, mark.head, self.starts.recall(mark), self.scan())
+        return comparison.findings(broken, self.starts.output.paths, first)
 
     def repair(self, mark: StartingPoint, found: Findings, kind: str) -> tuple[str, bytes]:
         """Undo all that may not stay. Returns the ref and the patch of what was set aside."""
-        before, head = self.recall(mark), self.scan().head
+        mark = self.with_others(mark)
+        before, head = self.starts.recall(mark), self.scan().head
         ignored = set(before.ignored)
         hidden = [path for path in found.protected if path not in before.dirty and within(path, ignored)]
-        seen = sorted(set(found.protected) - set(hidden))
+        seen = sorted({*found.protected, *found.in_the_way} - {*hidden, *before.unproven})
         ref, commit = self.branch.shelve(head, seen, kind) if seen else ("", head)
-        files, entries = self.versions(mark, [*seen, *found.wiped]), self.versions(mark, found.swept_in)
+        patch = self.patch(mark.head, commit) if ref else b""
+        files = self.versions(mark, [*seen, *found.wiped])
+        entries = self.versions(mark, [*found.swept_in, *found.keys, *found.large])
         subject = (
             "take back an interrupted attempt" if kind == "interrupted" else "take back what must not be committed"
         )
         self._commit_versions(head, files | entries, self.branch.message(subject))
         restore_index(self.repo, entries | self.versions(mark, found.restaged))
         restore_files(self.repo, self.backups, files)
-        for name in (*found.controls, *(str(self.top / path) for path in hidden)):
-            self.backups.put_back(Path(name), before.controls.get(name, ""))
+        for path in (self.top / name for name in (*found.controls, *hidden)):
+            self.backups.put_back(path, before.controls.get(self._inputs.name(path), ""))
+        for name in (*found.keys, *found.large):
+            if name not in before.dirty or before.dirty[name].by_product:
+                self.starts.by_products.add(name)
         self.forget()
-        return ref, self.repo.commits.patch(mark.head, commit) if ref else b""
+        return ref, patch
 
     def restore_inputs(self, mark: StartingPoint) -> None:
         """When nothing else can be repaired. What the branch holds comes back with it, and would be in its way."""
-        before, top = self.recall(mark), f"{self.top}/"
+        before = self.starts.recall(mark)
         lost = self._inputs.lost(before)
-        held = self.repo.commits.items(mark.head, [name.removeprefix(top) for name in lost if name.startswith(top)])
+        held = self.repo.commits.items(mark.head, [name for name in lost if not name.startswith("/")])
         for name in lost:
-            if not held.get(name.removeprefix(top)):
-                self.backups.put_back(Path(name), before.controls[name])
+            if not held.get(name):
+                self.backups.put_back(self.top / name, before.controls[name])
 
-    def abandon(self, mark: StartingPoint) -> tuple[str, bytes]:
+    def abandon(self, begun: StartingPoint) -> tuple[str, bytes]:
         """Set a half-finished round aside, and go back to its start. Returns as `repair` does."""
-        if self._lock.is_tidy(mark.tenant):
+        if self._lock.is_tidy(begun.tenant):
             return "", b""
-        self.forget()
-        if self._left(mark) > time.time() and self.strayed(mark):
+        mark, saved = self.take_up(begun), ("", b"")
+        if self.strayed(mark):
             self.reclaim(mark)
-        saved = "", b""
-        if self.obstacle() or self.strayed(mark):
+        if self.obstacle():
             self.restore_inputs(mark)
-        elif (found := self.find_changes(mark)) != Findings():
+        else:
+            self._drop_conflicted_merge(mark)
+            if commits := self.others(mark).commits:
+                self.backups.warn(kept_commits([commit.subject for commit in commits]))
+            found = self.find_changes(mark)
             found.protected += self._but_prompt(found.changed)
-            saved = self.repair(mark, found, "interrupted")
-        self._lock.mark_tidy(mark.tenant)
+            if found.needs_repair:
+                saved = self.repair(mark, found, "interrupted")
+            if left := [*found.keys, *found.large, *found.nested]:
+                self.backups.warn(f"The interrupted round left these, which ralph cannot take back: {some_of(left)}.")
+        self._lock.mark_tidy(begun.tenant)
         return saved
 
-    def commit(self, mark: StartingPoint, paths: Collection[str], message: str, parent: str) -> Change | None:
-        """Commit the paths as they are now, on top of any commits of the agent's own."""
-        now, before = self.require(), self.recall(mark)
+    def commit(self, begun: StartingPoint, found: Findings, message: str, parent: str) -> Change | None:
+        """Commit the changed paths as they are now, on top of any commits that came during the round."""
+        now, mark = self.require(), self.with_others(begun)
+        before = self.starts.recall(mark)
         ignored = set(before.ignored)
 
         def is_new(path: str) -> bool:
             was = before.dirty.get(path)
             return not (self.backups.holds(self.top / path, was.content) if was else within(path, ignored))
 
-        paths = sorted(filter(is_new, set(paths)))
-        if now.head == mark.head or self.repo.commits.message(now.head) != message.encode(errors="replace"):
-            self.take([path for path in paths if path in now.dirty], message, always=now.head != mark.head)
-        return Change(parent, mark, paths, now.head) if now.head != mark.head else None
+        paths = sorted(filter(is_new, set(found.changed)))
+        held_back = [path for path in (*found.keys, *found.large) if path in before.dirty]
+        replaced = {path: before.dirty[path] for path in (*paths, *held_back) if path in before.dirty}
+        for was in replaced.values():
+            self.backups.make_lasting(was.content)
+        if not any(commit.message == message for commit in self.history.since(begun.head, now.head)):
+            always = now.head != begun.head or bool(replaced)
+            self.take([path for path in paths if path in now.dirty], message, always=always)
+        gone = {p: was.content for p, was in replaced.items() if not (was.by_product or is_file(self.top, p))}
+        if gone:
+            self.backups.warn(
+                f"The agent moved or deleted files that you had not committed: {some_of(list(gone))}. "
+                f"Copies are in {self.backups.copy_out(gone)}"
+            )
+        return Change(parent, mark, paths, now.head, held_back) if now.head != begun.head else None
+
+    def patch(self, old: str, new: str) -> bytes:
+        """For the run's record and its report, which no key and no very large file may reach."""
+        paths = self.repo.commits.differing(old, new)
+        unfit = [path for path in paths if size_of(self.top / path) > LARGEST_NEW_FILE or is_key_file(self.top / path)]
+        text = self.repo.commits.patch(old, new, without=unfit).decode(errors="surrogateescape")
+        return mask(text)[0].encode(errors="surrogateescape")
 
     def take(self, paths: Collection[str], message: str, *, always: bool = False) -> None:
         """Commit dirty paths, and bring the last scan up to date without making another."""
@@ -204,10 +228,17 @@ class WorkTree:
             del now.dirty[path]
         self._scanned = time.monotonic()
 
-    def undo(self, change: str, subject: str) -> str:
-        """Take a round's change back. Returns the branch's tip."""
+    def undo(self, mark: StartingPoint, change: str, subject: str) -> str:
+        """Take a round's change back, and leave other people's commits in force. Returns the branch's tip."""
         undone = self.backups.recall(change, Change)
-        return self.restore(self.versions(undone.mark, self._but_prompt(undone.paths)), self.branch.message(subject))
+        self.require()
+        self._drop_conflicted_merge(mark)
+        mark = self.with_others(mark)
+        paths = {*undone.paths, *undone.held_back}
+        if not self.repo.descends(self.scan().head, undone.commit):
+            paths |= set(self.repo.commits.differing(mark.head, undone.commit))
+        paths -= set(self.starts.recall(mark).unproven)
+        return self.restore(self.versions(mark, self._but_prompt(paths)), self.branch.message(subject))
 
     def restore(self, versions: Mapping[str, Version], message: str) -> str:
         """Put paths back, as a new commit. Returns the branch's tip."""
@@ -217,24 +248,30 @@ class WorkTree:
         return tip
 
     def versions(self, mark: StartingPoint, paths: Collection[str]) -> dict[str, Version]:
-        dirty = self.recall(mark).dirty
+        dirty = self.starts.recall(mark).dirty
         return {path: Version(mark.head, dirty.get(path)) for path in paths}
-
-    def recall(self, mark: StartingPoint) -> Snapshot:
-        return self.backups.recall(mark.snapshot, Snapshot)
 
     def require(self) -> Scan:
         if problem := self.obstacle():
             raise RalphError(f"{problem} Then run `ralph resume`.")
         return self.scan()
 
+    def _drop_conflicted_merge(self, mark: StartingPoint) -> None:
+        """How the agent resolved a conflict cannot be undone while its merge stays on the branch."""
+        others = self.others(mark)
+        if others.conflicted and others.only_merged:
+            ref = self.branch.rewind(self.scan().head, mark.head)
+            self.backups.warn(f"The round's merge had conflicts, so it was taken off the branch. It is kept in {ref}")
+            self.forget()
+
     def _commit_versions(self, head: str, versions: Mapping[str, Version], message: str) -> str:
         tree = self.repo.commits.tree_with(head, committed_items(self.repo, versions))
         return self.branch.commit(head, tree, message)
 
-    def _left(self, mark: StartingPoint) -> float:
-        return self._lock.left_at(mark.tenant)
-
     def _but_prompt(self, paths: Collection[str]) -> list[str]:
         """People steer a live run by editing its prompt, so that edit outlasts a round which is undone."""
         return [path for path in paths if self.top / path != self._inputs.files[0]]
+
+
+def kept_commits(subjects: list[str]) -> str:
+    return f"Commits that are not the agent's came onto the branch, and are kept: {some_of(subjects, 3)}."

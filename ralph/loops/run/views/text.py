@@ -7,7 +7,7 @@ from pathlib import Path
 import msgspec
 
 from ralph.errors import RalphError
-from ralph.loops.run.prompt_values import listed
+from ralph.loops.run import left_out
 from ralph.loops.run.settings import RunSettings
 from ralph.loops.run.state import Details, State
 from ralph.loops.run.tasks import backlog
@@ -15,7 +15,7 @@ from ralph.loops.run.tasks.backlog import Entry
 from ralph.loops.run.verification import outcome_of
 from ralph.state_file import STATE, load_state
 from ralph.store.folder import RunFolder, round_folder
-from ralph.system.text import count, one_line
+from ralph.system.text import count, one_line, some_of
 from ralph.views.flags import Flag, flag_lines
 from ralph.views.text import shell_path
 
@@ -23,7 +23,8 @@ _MOST_TASKS = 30
 
 
 def state_of(folder: RunFolder) -> State:
-    return load_state(folder.read(STATE), State)
+    state = load_state(folder.read(STATE), State)
+    return msgspec.structs.replace(state, worktree=folder.move.follow(state.worktree))
 
 
 def details_of(folder: RunFolder, number: int) -> Details:
@@ -60,13 +61,18 @@ def _verification(folder: RunFolder, state: State) -> str:
         return "Not verified: no verify command has run."
     checks = details_of(folder, state.checked).checks
     if state.verified:
-        return f"Verified in round {state.checked}: {listed([check.command for check in checks])}"
+        return f"Verified in round {state.checked}: {some_of([check.command for check in checks])}"
     red = [f"{one_line(check.command, 80)} ({outcome_of(check)})" for check in checks if not check.ok]
-    return f"Not verified. The last check, in round {state.checked}, {'failed: ' + listed(red) if red else 'passed.'}"
+    return f"Not verified. The last check, in round {state.checked}, {'failed: ' + some_of(red) if red else 'passed.'}"
 
 
 def flags(folder: RunFolder, settings: RunSettings, state: State) -> Iterator[Flag]:
     """What needs a person's eye, in the summary and in the report."""
+    for kind, paths in left_out.by_kind(state.left_out).items():
+        yield Flag("warn", *left_out.WORDING[kind], paths)
+    if state.changed_by_others:
+        title = "Commits that are not the agent's changed files under --protect"
+        yield Flag("warn", title, "They are kept, and the checks ran with them.", state.changed_by_others)
     if state.tests_changed:
         advice = "" if settings.protect else " --protect prevents such changes."
         yield Flag("warn", "Tests were changed or deleted", f"See that none was weakened.{advice}", state.tests_changed)

@@ -1,0 +1,72 @@
+"""What happened in the work tree during a round, as the round's record has it."""
+
+from collections.abc import Sequence
+
+import msgspec
+
+from ralph.loops.run.left_out import Kind, newly_left_out, still_left_out
+from ralph.loops.run.state import State
+from ralph.system.globs import matches
+from ralph.system.text import encodable
+from ralph.workspace.project.changes import Findings
+from ralph.workspace.project.paths import is_test
+from ralph.workspace.project.starting_point import StartingPoint
+from ralph.workspace.project.work_tree import WorkTree
+
+MOST_PATHS = 100
+
+
+class Changes(msgspec.Struct, frozen=True, omit_defaults=True):
+    """Its lists are for people, and are cut short. `findings` names the exact ones."""
+
+    findings: str = ""
+    obstacle: str = ""
+    by_user: bool = False
+    """It was the user who switched away."""
+    strayed: bool = False
+    worked: bool = False
+    changed: list[str] = []
+    tests: list[str] = []
+    protected: list[str] = []
+    restored: list[str] = []
+    swept_in: list[str] = []
+    broken_tasks: str = ""
+    needs_repair: bool = False
+    echoes: list[int] = []
+    in_the_way: list[str] = []
+    unprotected: list[str] = []
+    modules: list[str] = []
+    """The submodules among `changed`."""
+    left_out: dict[str, Kind] = {}
+    left_out_earlier: dict[str, Kind] = {}
+    others: list[str] = []
+    """The subjects of commits that are not the agent's."""
+    changed_by_others: list[str] = []
+
+
+def summarize(work: WorkTree, mark: StartingPoint, found: Findings, protect: Sequence[str], state: State) -> Changes:
+    before, others, head, commits = work.starts.recall(mark), work.others(mark), work.scan().head, work.repo.commits
+    tests = commits.items(others.base, list(filter(is_test, found.changed)))
+    left_out = newly_left_out(found, state.left_out)
+    moved = head != mark.head and not (head == others.base and work.history.last_moved_by_user())
+    return Changes(
+        findings=work.backups.note(found),
+        worked=bool(found.changed or left_out) or moved,
+        changed=shown(found.changed),
+        tests=shown([path for path, item in tests.items() if item or path in before.dirty]),
+        protected=shown(found.protected),
+        restored=shown(sorted({*found.wiped, *found.controls})),
+        swept_in=shown(found.swept_in),
+        needs_repair=found.needs_repair,
+        in_the_way=shown(found.in_the_way),
+        unprotected=shown(found.unprotected),
+        modules=shown([f"{path}/" for path in found.changed if (work.top / path / ".git").exists()]),
+        left_out=left_out,
+        left_out_earlier=still_left_out(work, found, state.left_out),
+        others=shown([commit.subject for commit in reversed(others.commits)]),
+        changed_by_others=shown([path for path in commits.differing(mark.head, others.base) if matches(path, protect)]),
+    )
+
+
+def shown(paths: Sequence[str]) -> list[str]:
+    return [encodable(path) for path in paths[:MOST_PATHS]]
