@@ -1,6 +1,8 @@
 """Kill ralph at seeded instants, resume it, and demand the same end as that of a run left alone.
 
-python -m tests.faults.campaign [--kills 1000] [--seed 1] [--loop drill] [--break-write-order]
+Some kills take every process, as a reboot does, and the user then works in the project before the resume.
+
+python -m tests.faults.campaign [--kills 1000] [--seed 1] [--loop drill] [--reboots 0.25] [--break-write-order]
 """
 
 import argparse
@@ -8,6 +10,7 @@ import importlib
 import json
 import os
 import random
+import re
 import shutil
 import subprocess
 import sys
@@ -72,6 +75,17 @@ def lock_files(project):
         time.sleep(0.01)
 
 
+def work_as_the_user(project, repository):
+    """Returns the files that they wrote, and whether they made a commit."""
+    time.sleep(0.02)  # past the granularity of file times
+    files = {name: f"{name} after the reboot\n".encode() for name in ("new.txt", "committed.txt", "modified.txt")}
+    for name, content in files.items():
+        (project / name).write_bytes(content)
+    commit = "git add committed.txt && git -c user.name=u -c user.email=u@example.com commit -qm mine committed.txt"
+    # It fails where a git that died has left its lock.
+    return files, repository and not subprocess.run(["sh", "-c", commit], cwd=project, capture_output=True).returncode
+
+
 class Campaign:
     def __init__(self, name, root, broken):
         self.scenario, self.folder, self.broken = SCENARIOS[name], root / name, broken
@@ -79,6 +93,7 @@ class Campaign:
             project = self.fresh()
             self.alone = self.go(project, None)
         assert self.alone.code == 0, self.alone.output
+        self.unproven = 0
         self.expected, self.calls = ending_of(project, self.scenario), asked(self.folder)
 
     def fresh(self):
@@ -96,14 +111,36 @@ class Campaign:
         assert "Traceback" not in ended.output, ended.output
         return ended
 
+    def kill(self, rng, **how):
+        if rng.random() < 0.75:
+            return Kill(step=rng.randrange(self.alone.steps), **how)
+        return Kill(delay=rng.random() * self.alone.seconds, **how)
+
+    def reboot(self, rng, phases):
+        project = self.fresh()
+        if (ended := self.go(project, self.kill(rng, whole_tree=True))).code != -9:
+            return
+        phases["with every process"] += 1
+        files, committed = work_as_the_user(project, self.scenario.repository)
+        paid, last = saved(project), self.go(project, None)
+        story = f"after a reboot {ended.phase}:\n{last.output}"
+        assert {name: (project / name).read_bytes() for name in files} == files, f"the user's files changed {story}"
+        if self.scenario.repository:
+            assert not committed or git(project, "show", "HEAD:committed.txt"), story
+            assert git(project, "fsck", "--no-dangling") == "" and not lock_files(project), story
+            assert "staged.txt" in git(project, "diff", "--cached", "--name-only"), story
+        kept = re.search("kept as yours: (.*?)\\. Look", last.output)
+        if kept and set(kept[1].split(", ")) - set(files):  # the agent wrote it just before the end
+            self.unproven += 1
+        else:
+            assert last.code == 0, story
+            self.compare(project, paid, but=("files", "project"))
+        self.replay(project)
+
     def trial(self, rng, phases):
         project = self.fresh()
         for _ in range(1 if rng.random() < 0.75 else 2):  # sometimes the resume is killed too
-            by_step = rng.random() < 0.75
-            kill = (
-                Kill(step=rng.randrange(self.alone.steps)) if by_step else Kill(delay=rng.random() * self.alone.seconds)
-            )
-            if (ended := self.go(project, kill)).code != -9:
+            if (ended := self.go(project, self.kill(rng))).code != -9:
                 break
             phases[ended.phase] += 1
             assert not (locks := lock_files(project)), f"a kill {ended.phase} left {locks}"
@@ -112,9 +149,15 @@ class Campaign:
         paid = saved(project)
         last = self.go(project, None)
         assert last.code == 0, last.output
+        self.compare(project, paid)
+        self.replay(project)
+
+    def compare(self, project, paid, but=()):
         assert asked(self.folder) + paid == self.calls, f"asked {asked(self.folder)} after saving {paid}"
         for key, value in ending_of(project, self.scenario).items():
-            assert value == self.expected[key], f"{key} differs:\n{value}\n{self.expected[key]}"
+            assert key in but or value == self.expected[key], f"{key} differs:\n{value}\n{self.expected[key]}"
+
+    def replay(self, project):
         replayed = run_ralph(["replay"], project, self.folder)
         assert replayed.code == 0, replayed.output
 
@@ -124,6 +167,7 @@ def main():
     parser.add_argument("--kills", type=int, default=1000)
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--loop", choices=SCENARIOS, action="append")
+    parser.add_argument("--reboots", type=float, default=0.25, help="the share of trials that kill every process")
     parser.add_argument("--break-write-order", action="store_true", help="show that the campaign can fail")
     parser.add_argument("--keep-going", action="store_true")
     args = parser.parse_args()
@@ -143,15 +187,17 @@ def main():
         phases, trials, failures = {name: Counter() for name in names}, 0, 0
         while sum(counts.total() for counts in phases.values()) < args.kills and (args.keep_going or not failures):
             index = trials % len(names)
+            rng, campaign = random.Random(f"{args.seed}/{trials}"), campaigns[index]
             try:
-                campaigns[index].trial(random.Random(f"{args.seed}/{trials}"), phases[names[index]])
+                (campaign.reboot if rng.random() < args.reboots else campaign.trial)(rng, phases[names[index]])
             except AssertionError as error:
                 failures += 1
                 print(f"FAILED: {names[index]}, seed {args.seed}, trial {trials}: {error}", flush=True)
             trials += 1
     for name, counts in phases.items():
         print(f"{name}: {counts.total()} kills: " + ", ".join(f"{n} {phase}" for phase, n in counts.most_common()))
-    print(f"{trials - failures} of {trials} runs ended as if left alone")
+    print(f"{sum(campaign.unproven for campaign in campaigns)} reboots left an edit of the run's as the user's")
+    print(f"{trials - failures} of {trials} runs ended as they should")
     return 1 if failures else 0
 
 

@@ -21,6 +21,11 @@ def test_a_killed_run_ends_as_if_left_alone(loop):
     assert done.returncode == 0, done.stdout + done.stderr
 
 
+def test_a_reboot_harms_nothing_that_the_user_does_afterwards():
+    done = campaign("--loop", "run", "--kills", "3", "--reboots", "1")
+    assert done.returncode == 0, done.stdout + done.stderr
+
+
 def test_the_campaign_finds_a_wrong_order_of_writes():
     done = campaign("--loop", "drill", "--break-write-order")
     assert (done.returncode, done.stdout[:7]) == (1, "FAILED:"), done.stdout + done.stderr

@@ -14,6 +14,7 @@ from dataclasses import dataclass
 
 from ralph.cli import main
 from ralph.store.checkpoints import Checkpoints
+from tests.support.sandbox import kill_tree
 
 STEPS = {"os.rename", "os.mkdir", "os.remove", "os.link", "os.symlink", "os.chmod", "subprocess.Popen"}
 WRITING = os.O_WRONLY | os.O_RDWR
@@ -28,6 +29,8 @@ PHASES = {
 class Kill:
     step: int | None = None
     delay: float | None = None
+    whole_tree: bool = False
+    """Its agents, its git commands and its watchers die with it, as in a reboot."""
 
 
 @dataclass(frozen=True)
@@ -48,8 +51,11 @@ def run_ralph(args, cwd, scratch, kill=None, broken=False):
         _child(args, cwd, output, marks, kill, broken)
     if kill.delay is not None:
         time.sleep(kill.delay)
-        os.kill(pid, signal.SIGKILL)
-    code = os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
+        os.kill(pid, signal.SIGSTOP)
+    if os.WIFSTOPPED(status := os.waitpid(pid, os.WUNTRACED)[1]):
+        kill_tree(pid) if kill.whole_tree else os.kill(pid, signal.SIGKILL)
+        status = os.waitpid(pid, 0)[1]
+    code = os.waitstatus_to_exitcode(status)
     dots, _, phase = marks.read_text().partition("!")
     return Ended(code, output.read_text(), len(dots), phase.strip(".") or "by the clock", time.monotonic() - started)
 
@@ -89,7 +95,7 @@ def _counter(fatal, marks):
         os.write(marks, b".")
         if next(steps) == fatal:
             os.write(marks, b"!" + _phase(frames).encode())
-            os.kill(os.getpid(), signal.SIGKILL)
+            os.kill(os.getpid(), signal.SIGSTOP)
 
     return hook
 

@@ -97,7 +97,8 @@ class Draw:
     def merge(self):
         self.upstream.append(name := f"d0/theirs{len(self.upstream)}")
         how = self.rng.choice(["merge -q --no-edit", "merge -q --no-edit --no-ff", "rebase -q"])
-        return f"{self.project.on_main(f'mkdir -p d0; echo theirs > {name}')}; git reset -q --hard; git {how} main"
+        theirs = self.project.on_main(f"mkdir -p d0; echo theirs > {name}")
+        return f"{theirs}; git reset -q --hard; git clean -fdq; git {how} main"
 
     def round(self, may_swap):
         rng = self.rng

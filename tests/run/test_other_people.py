@@ -24,7 +24,9 @@ def project(project):
 
 
 def upstream(project):
-    return project.on_main("echo theirs | tee theirs.txt tests/new.txt > tests/old.txt; sed -i.log s/9/nine/ shared.txt")
+    return project.on_main(
+        "echo theirs | tee theirs.txt tests/new.txt > tests/old.txt; sed -i.log s/9/nine/ shared.txt"
+    )
 
 
 def assert_upstream_survives(project):

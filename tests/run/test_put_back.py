@@ -57,7 +57,9 @@ def test_a_folder_in_the_way_is_moved_aside_with_all_that_git_ignores_in_it(proj
     assert Path(re.search(r"It is now (.*)", caplog.text)[1], "a.log").read_text() == "kept\n"
 
 
-@pytest.mark.parametrize("refs", ["", "git for-each-ref --format='delete %(refname)' refs/ralph | git update-ref --stdin;"])
+@pytest.mark.parametrize(
+    "refs", ["", "git for-each-ref --format='delete %(refname)' refs/ralph | git update-ref --stdin;"]
+)
 def test_gc_after_a_reset_leaves_a_working_repository(project, refs):
     project.make_dirty()
     before = project.users_side()
