@@ -13,10 +13,10 @@ from pathlib import Path
 
 from ralph.errors import RalphError, UsageError
 from ralph.system.git_files import list_files
+from ralph.system.secrets import holds_only_keys, is_key_file
 from ralph.system.text import Decoded, detect_encoding, encodable
 
 _BLOCK = 1 << 18
-_KEYS = re.compile(r"\.env(\..*)?|\.(netrc|npmrc|pypirc|pgpass)|id_(rsa|dsa|ecdsa|ed25519)|.*\.(pem|key)", re.I)
 _TOOLING = frozenset({".hg", ".svn", ".venv", "node_modules", "__pycache__"})
 _CONTROLS = re.compile(r"[\x00-\x07\x0e-\x1a\x1c-\x1f]")
 _OTHER_FORMATS = (b"%PDF-", b"{\\rtf")
@@ -32,6 +32,10 @@ class Listing:
     """By the name that prompts and citations use."""
     skipped: Counter[str]
     """How many were left out, by reason."""
+    keys: list[str]
+    """The key files among those."""
+    stores: set[Path]
+    """Files such as `.env` that were taken because they were named."""
 
 
 def skipped_text(skipped: Counter[str]) -> str:
@@ -39,10 +43,10 @@ def skipped_text(skipped: Counter[str]) -> str:
 
 
 def list_context(paths: Sequence[str], cwd: Path) -> Listing:
-    """A file that is named is always taken. Inside a folder, ignored files, key files and links are left out."""
+    """Inside a folder, ignored files, key files and links are left out. A named file is taken unless it is a key."""
     files: dict[str, Path] = {}
     left_out: LeftOut = {}
-    seen = set()
+    seen, stores = set(), set()
     for given in paths:
         root = cwd / os.path.expanduser(given)
         try:
@@ -55,12 +59,23 @@ def list_context(paths: Sequence[str], cwd: Path) -> Listing:
             raise UsageError(f"--context {given} is not a file or a folder. Save its text to a file, and name that.")
         real, shown = root.resolve(), Path(os.path.normpath(root))
         shown = shown.relative_to(cwd) if shown.is_relative_to(cwd) else Path(os.path.normpath(given))
+        if holds_only_keys(real):
+            left_out[real] = "secret"
+            continue
+        if is_key_file(real):
+            stores.add(real)
         for name in _files_in(real, left_out) if stat.S_ISDIR(mode) else [""]:
             if (path := real / name) not in seen:
                 seen.add(path)
                 label = encodable(str(shown / name))
                 files[encodable(str(path)) if label in files else label] = path
-    return Listing(files, Counter(reason for path, reason in left_out.items() if path not in seen))
+    left_out = {path: reason for path, reason in left_out.items() if path not in seen}
+    keys = [short_name(path, cwd) for path, reason in left_out.items() if reason == "secret"]
+    return Listing(files, Counter(left_out.values()), keys, stores)
+
+
+def short_name(path: Path, cwd: Path) -> str:
+    return encodable(str(path.relative_to(cwd) if path.is_relative_to(cwd) else path))
 
 
 def require_text(listing: Listing) -> None:
@@ -72,7 +87,7 @@ def require_text(listing: Listing) -> None:
                 return
     raise UsageError(
         f"--context holds no text (files skipped: {skipped_text(skipped)}). "
-        "Give text files, or name an ignored file itself."
+        f"{'Keys are never sent to an agent. ' if listing.keys else ''}Give text files, or name an ignored file itself."
     )
 
 
@@ -116,7 +131,7 @@ def _files_in(folder: Path, left_out: LeftOut) -> Iterator[str]:
                 yield from (f"{name.rstrip('/')}/{inner}" for inner in _files_in(path, left_out))
         elif not stat.S_ISREG(mode):
             left_out[path] = "linked"
-        elif _KEYS.fullmatch(path.name):
+        elif is_key_file(path):
             left_out[path] = "secret"
         else:
             yield name

@@ -11,9 +11,9 @@ from pathlib import Path
 
 from ralph.errors import RalphError
 from ralph.search.files import Listing, read_blocks
+from ralph.search.masking import Masker
 from ralph.search.passages import Passage, quote_pattern, searchable, split, tidy
 from ralph.search.ranking import Ranker
-from ralph.system.redaction import redact
 from ralph.system.text import one_line
 
 _SCHEMA = """
@@ -36,7 +36,8 @@ class ContextIndex:
         self.skipped: Counter[str] = listing.skipped.copy()
         self.files: dict[str, range] = {}
         """The ids of each file's passages."""
-        self._paths, self._cwd, self._check = listing.files, cwd, check
+        self.masker = Masker()
+        self._paths, self._stores, self._cwd, self._check = listing.files, listing.stores, cwd, check
         with _explained():
             self._db = sqlite3.connect("")
             try:
@@ -85,7 +86,8 @@ class ContextIndex:
         for name, path in self._paths.items():
             self._check()
             first = number + 1
-            for line, text in split(map(redact, read_blocks(path, self.skipped))):
+            blocks = self.masker.masked(name, read_blocks(path, self.skipped), is_key_file=path in self._stores)
+            for line, text in split(blocks):
                 number += 1
                 yield number, name, line, text
             if number >= first:

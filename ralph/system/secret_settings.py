@@ -5,89 +5,48 @@ Code and prose have the same shapes, so the name, the punctuation and the value 
 
 import re
 from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import lru_cache
+
+from ralph.system.secret_values import NAMES_A_SECRET, WORD, could_be_secret, is_random, is_words, looks_generated
 
 _QUOTE = r"""(?:\\{0,3}["'`]|&quot;)"""
 _GAP = r"[ \t]{0,40}"
 _AFTER_NAME = rf"""(?P<suffix>[a-z0-9_-]{{0,30}}+)(?:
-    (?P<pair>{_QUOTE}?,?\s{{1,40}}{_QUOTE}?value{_QUOTE}?{_GAP}[:=]|",?"value":)
-  | (?P<block>:[ ][|>]-?\r?\n)
-  | (?:{_QUOTE}\]?|\*\*)?(?::[ ]?(?:str|string|&str)(?=[ ]=))?
-    (?P<sign>{_GAP}(?:=>|:=|\?=|=(?![=~])|:(?!:)|：))(?:\*\*(?=[ ]))?
-  | (?P<tag>>(?:<!\[cdata\[)?)
-  | (?P<loose>[ ](?:is|was|to):?[ ]|{_QUOTE},|\(|{_GAP}\||[ \t])
+    (?P<pair>{_QUOTE}?,?\s{{1,40}}{_QUOTE}?value{_QUOTE}?{_GAP}[:=] | ","value": | </key>\s{{0,40}}<string>)
+  | (?P<block>:[ ][|>]-?\n\n?)
+  | (?:{_QUOTE}\]?|\*\*)? (?::[ ]?&?str(?:ing)?(?=[ ]=))?
+    (?P<sign>{_GAP}(?:=>|:=|\?=|=(?![=~])|:(?!:)|：)) (?:\*\*(?=[ ]))?
+  | (?P<tag>(?:"|(?:[ ]\w{{1,20}}="[^"<>\n]{{0,200}}"){{1,4}})?>(?:<!\[cdata\[)?)
+  | (?P<loose>[ ](?:is|was|to):?[ ] | {_QUOTE},(?=[ ]?["']) | \((?=["']) | {_GAP}\| | [ \t])
 ){_GAP}(?=\S)"""
 # One pattern for each word, since a search for a literal is many times faster than one for alternatives.
-_NAMES = [
-    re.compile(word + _AFTER_NAME, re.X) for word in ("pass", "pwd", "secret", "token", "key", "auth", "credential")
-]
-_BACKWARDS = re.compile(r"[\w.-]*")
-_WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
+_NAMES = [re.compile(word + _AFTER_NAME, re.X) for word in ("pass", "pwd", "secret", "token", "key", "auth", "credent")]
+_NAME_BACKWARDS = re.compile(r"[\w.-]*")
 _VALUE = re.compile(
     r"""(?P<open>\\{1,3}["']|&quot;)(?P<escaped>[^\r\n]{0,4000}?)(?P=open)
-      | [bru]?(?P<quote>["'`])(?P<quoted>(?:\\.|(?!(?P=quote))[^\\\r\n]){0,4000}+)(?P=quote)
+      | [bru]?(?P<quote>["'`])(?P<quoted>(?:\\[^\r\n]|(?!(?P=quote))[^\\\r\n]){0,4000}+)(?P=quote)
       | ["']?(?P<bare>(?:(?![,;&][\w.-]{1,40}[=:]|;[\w ]{1,30}=|\\[nrt"]|</|\]\]>|&amp;)[^\s"'`\x1b])++)""",
     re.X,
 )
-_LINE_END = re.compile(r"[ \t]{0,80}(?:[\r\n#]|\Z)")
+_ANY_VALUE = re.compile(r"""[=:][ \t]?["']?(?!//)([^\s"',]+)""")
+_CODE = re.compile(r"[*&@!(\[]*[A-Za-z_$][\w$]*(?:(?:\??\.|::|->)[A-Za-z_]\w*)*(?:[(\[<]|!\()|\(|\[")
+_TYPE = re.compile(r"_?[A-Z][a-z]+[A-Z]|.*[!?]$")
 
-_STAGE = r"(?: (?:prod|production|live|dev|test|staging|old|new|value|base|data|confirmation|plain))*"
-_PASSWORD = re.compile(
-    rf"(?:pass(?:word|wd|phrase|code)|secret|\w (?:pass|pwd)|(?:require|ssh|store|key)pass){_STAGE}$"
+_STAGE = r"(?: (?:prod|production|live|dev|test|staging|old|new|value|base|data|confirmation|plain))*$"
+_PASSWORD = re.compile(rf"(?:pass(?:wor[dt]|wd|phrase|code)|\w (?:pass|pwd)|(?:require|ssh|store|key)pass){_STAGE}")
+_SECRET = re.compile(
+    r"(?:secret|(?:api|access|secret|private|account|auth|app|application|client|master|signing|encryption|license"
+    rf"|subscription|shared) ?key|(?:api|access|auth|refresh|bearer|session|bot) ?token){_STAGE}"
 )
-_KEY_KINDS = (
-    "api|access|secret|private|account|auth|app|application|client|master|signing|encryption|license|subscription"
-)
-_TOKEN = re.compile(rf"(?:token|(?:{_KEY_KINDS}|shared) ?key|\b(?:pass|pwd|masterauth)|credentials?){_STAGE}$")
-_MAYBE = re.compile(r"\b(?:password|secret|token|api ?key)s?\b|\bauth$")
+_TOKEN = re.compile(rf"(?:token|\b(?:pass|pwd|masterauth)|credentials?){_STAGE}")
+_MAYBE = re.compile(r"\b(?:password|secret|token|api ?key)s?\b|\bauth$|\w key$")
 _HARMLESS = re.compile(
     r"\b(?:next|page|pagination|continuation|sync|resume|cancel\w*|lock|lease|fencing|idempotency|cache|partition|sort"
-    r"|primary|foreign|public|pub|publishable|routing|single|object|dedup\w*|gpg|unexpected|[be]os|pad|first|second|last)"
-    r" (?:token|key|pass)$|public key token"
-    r"| (?:ids?|name|file|path|dir|url|uri|endpoint|env|ref|arn|type|at|time|version|count|sha|fingerprint|address)$"
+    r"|primary|foreign|public|pub|publishable|routing|object|dedup\w*|gpg|unexpected|[be]os|pad|first|second|single"
+    r"|last) (?:token|key|pass)$|public key token|(?:existing|pull|tls) secret$| (?:ids?|name|file|path|dir|url|uri"
+    r"|endpoint|env|ref|arn|type|at|time|version|count|sha|hash|commit|fingerprint|address)$"
 )
-
-_PLACEHOLDER = re.compile(
-    r"""\$(?:[{(]|[A-Z_][A-Z\d_]*$|[a-z_]+(?:[A-Z][a-z]+)*$|\d$|env:) | [#%]?\{
-    | %(?:\(|\w+%$|[a-z]$) | <.*>$ | <[a-z%]+$
-    | \[[A-Za-z ]+[]:] | .*(?:\[redacted:|\*\*\*|\.\.\.|…|(?i:xxxx)|\$\{|\{\{) | [\W_]*$ | x+$
-    | (?i:your|my)[_ -](?i:[a-z_ -]*)$ | (?i:[a-z_ -]*[_ -]here)$""",
-    re.X,
-)
-_REFERENCE = re.compile(
-    r"(?:[~.]{0,2}/[a-z.][\w.-]*(?:/[\w.-]+)+$|/[a-z]+$|[A-Z]:\\|\w+://|(?:env|file|vault|arn|ssm|secret):|![A-Za-z]+$)"
-    r"|[A-Z]+(?:_[A-Z]+\d?)+$|\d{4}-\d\d-\d\d|v?\d+(?:\.\d+)+$|[\^~]\d+\.|\d{1,4}(?:ms|[smhd])$"
-)
-_CODE = re.compile(r"[*&@!(\[]*[A-Za-z_$][\w$]*(?:(?:\??\.|::|->)[A-Za-z_]\w*)*(?:[(\[<]|!\()|\(|\[")
-_NUMBER_IN_A_NAME = re.compile(r"(?<=[A-Za-z])(?:\d|32|64|256|509)(?![a-z\d])|_\d\d?_")
-_LETTERS = re.compile(r"[*&@]{0,2}[A-Za-z_./:?-]+")
-_NAMES_A_SECRET = re.compile(r"pass|pwd|secret|token|key|auth|cred|^pw$", re.I)
-_STATES = frozenset(
-    """none null nil undefined true false yes no on off str string bytes int bool boolean any text varchar object
-    optional required empty unset set missing invalid incorrect wrong expired valid changed rotated reset hidden
-    masked redacted removed filtered unknown unchanged ok failed error denied enabled disabled default inherit
-    value data await new not n/a option options flag flags argument todo tbd""".split()  # noqa: SIM905
-)
-
-
-def is_placeholder(value: str) -> bool:
-    """`${VAR}`, `<password>`, `****` and the like."""
-    return bool(_PLACEHOLDER.match(value[:200]))
-
-
-def looks_generated(value: str, shortest: int) -> bool:
-    """Whether it is one long word that neither a language nor a programmer would make."""
-    if len(value) < shortest or " " in value or not value.isascii() or value.isdigit():
-        return False
-    if _is_words(value):
-        return any(len(word) >= 24 for word in _WORD.findall(value))
-    return bool(re.search("[A-Za-z]", value) and re.search(r"\d|[a-z][A-Z]", value))
-
-
-def _is_words(value: str) -> bool:
-    """`tls.TokenProvider` or `made-up-word`. Random letters change their case far more often."""
-    letters = _NUMBER_IN_A_NAME.sub("_", value)
-    words = _WORD.findall(letters)
-    return bool(_LETTERS.fullmatch(letters)) and sum(map(len, words)) >= 3.2 * len(words) - 3
 
 
 def find_settings(text: str, lower: str) -> Iterator[tuple[int, int, str]]:
@@ -96,93 +55,127 @@ def find_settings(text: str, lower: str) -> Iterator[tuple[int, int, str]]:
         position = 0
         while found := pattern.search(lower, position):
             position = found.end()
-            before = text[max(found.start() - 80, 0) : found.start()]
-            lead = before[: len(before) - _BACKWARDS.match(before[::-1]).end()]  # type: ignore[union-attr]
+            before = text[max(found.start() - 80, 0) : found.start()].replace("\r", "\n").rpartition("\n")[2]
+            before = before[1:] if re.match(r"\+|-(?!-)", before) else before  # a line of a diff
+            lead = before[: len(before) - len(_NAME_BACKWARDS.findall(before[::-1])[0])]
             name = before[len(lead) :] + text[found.start() : found.end("suffix")]
-            if not (kind := _kind(name, lead)) or not (match := _VALUE.match(text, position)):
+            if not (kind := _kind(name, lead[-1:])) or not (match := _VALUE.match(text, position)):
                 continue
             group = next(group for group in ("escaped", "quoted", "bare") if match[group] is not None)
             value = match[group].rstrip(",;:)]}.") if group == "bare" else match[group]
-            start = match.start(group)
-            if _is_secret(kind, value, _Setting(text, found, lead, name, group != "bare", start + len(value))):
-                yield start, start + len(value), "password" if "pass" in name.lower() else "secret"
+            end = match.start(group) + len(value)
+            if _Setting(kind, lead, name, found, value, group != "bare", text[end : end + 80]).is_secret():
+                yield match.start(group), end, "password" if kind == "password" else "secret"
                 position = match.end()
-            elif len(value) > 200:  # or a long line of names would be read once for each
+            elif len(match[0]) > 200:  # or a long line of names would be read once for each
                 position = match.end() - 200
 
 
-def _kind(name: str, lead: str) -> str | None:
-    words = " ".join(_WORD.findall(name)).lower()
-    if _HARMLESS.search(words) or lead.endswith(("${", "[redacted:")) or name in ("PASS", "PWD", "NOPASSWD"):
+def find_generated_values(text: str) -> Iterator[tuple[int, int, str]]:
+    """Values with a random part, whatever their names."""
+    for found in _ANY_VALUE.finditer(text):
+        if could_be_secret(found[1]) and is_random(found[1], 10):
+            yield *found.span(1), "secret"
+
+
+@lru_cache(1024)
+def _kind(name: str, previous: str) -> str | None:
+    """From `password`, where any word may be the secret, down to `maybe`, where only a long random one is."""
+    words = " ".join(WORD.findall(name)).lower()
+    if _HARMLESS.search(words) or name == "NOPASSWD":
         return None
-    if _PASSWORD.search(words) or (name in ("Pwd", "pwd") and lead.endswith(";")):
+    if name.lower() == "pwd" and previous == ";":
         return "password"
-    if _TOKEN.search(words):
-        return "token"
-    if (
-        _MAYBE.search(words)
-        or (name.isupper() and words.endswith(" key"))
-        or (name == "key" and lead.endswith(("?", "&")))
-    ):
-        return "maybe"
-    return None
+    for kind, pattern in (("password", _PASSWORD), ("secret", _SECRET), ("token", _TOKEN), ("maybe", _MAYBE)):
+        if pattern.search(words):
+            return kind
+    return "maybe" if name == "key" and previous in ("?", "&") else None
 
 
+@dataclass(frozen=True)
 class _Setting:
-    """How a name and its value stand in the text."""
+    kind: str
+    lead: str
+    """What stands before the name on its line."""
+    name: str
+    between: re.Match[str]
+    value: str
+    is_quoted: bool
+    rest: str
+    """What follows the value."""
 
-    def __init__(self, text: str, found: re.Match[str], lead: str, name: str, quoted: bool, end: int) -> None:
-        self.name, self.quoted = name, quoted
-        self.sign = found["sign"] or ""
-        self.next = text[end : end + 1]
-        self.ends_line = bool(_LINE_END.match(text, end))
-        self.indent = lead.rpartition("\n")[2]
-        self.is_flag = name.startswith("--")
-        self.is_loose = bool(found["loose"]) and not (self.is_flag or (quoted and name == "PASSWORD"))
-        self.is_markup = bool(found["pair"] or found["block"] or (found["tag"] and text.startswith(("</", "]]>"), end)))
-        self.is_stray = bool(found["tag"] and not self.is_markup) or (found["loose"] == "(" and not quoted)
-
-
-def _is_secret(kind: str, value: str, at: _Setting) -> bool:
-    if (
-        len(value) < 4
-        or at.is_stray
-        or value.lower() in _STATES
-        or is_placeholder(value)
-        or _REFERENCE.match(value[:200])
-    ):
-        return False
-    if not at.quoted and _CODE.match(value):
-        return False
-    if kind == "maybe":
-        return not at.is_loose and looks_generated(value, 16)
-    if at.is_loose:
-        return kind == "password" and looks_generated(value, 7) and value[0].isalnum() and "|" not in value
-    if kind == "token":
-        return (looks_generated(value, 8) and "[" not in value) or (
-            at.name.isupper() and at.sign == "=" and _is_literal(value, at)
+    def is_secret(self) -> bool:
+        value = self.value
+        if not could_be_secret(value) or self.lead.endswith(("${", "--- ")) or value.startswith("--"):
+            return False
+        if (self.between["tag"] and not self._is_element()) or (not self.is_quoted and _CODE.match(value)):
+            return False
+        if self.between["loose"] and not self._is_command():  # such as a sentence, or a row of a table
+            return self.kind == "password" and looks_generated(value, 7) and value[0].isalnum() and "|" not in value
+        if self.kind == "maybe":
+            return is_random(value, 16) and (self.name.isupper() or not value.islower() or "secret" in self.name)
+        if " " in value:  # a passphrase, unless it is a label or a message
+            is_phrase = value[0].islower() and value.count(" ") > 1 and not NAMES_A_SECRET.search(value)
+            return self.kind != "token" and (is_phrase or (self.kind == "password" and value[-1].isdigit()))
+        if is_words(value) or value.isalpha():
+            return looks_generated(value, 24) or (self._is_long_enough() and self._is_literal())
+        if self.kind == "password":
+            return not re.match(r"[a-z]+=[a-z]+$", value)
+        return (looks_generated(value, 6 if self.kind == "secret" else 8) and "[" not in value) or (
+            value.isdigit() and len(value) > 15
         )
-    if " " in value:  # a passphrase, unless it is a label or a message
-        return value[0].islower() and not _NAMES_A_SECRET.search(value) and value.count(" ") > 1
-    return _is_literal(value, at) if _is_words(value) or value.isalpha() else True
 
+    def _is_element(self) -> bool:
+        return self.rest.startswith(("</", "]]>")) and bool(re.search(r'(?:<(?:\w+:)?|key=")$', self.lead))
 
-def _is_literal(word: str, at: _Setting) -> bool:
-    """Whether plain words are the value itself, rather than a variable, a type or the start of a sentence."""
-    if word.lower().replace("-", "_").strip("_") in at.name.lower().replace("-", "_") or word.isdigit():
-        return False
-    if at.quoted or at.is_markup:
-        return word.lower() != "password"
-    if at.next in (",", ")", "}", "]", "."):
-        return False
-    if at.sign == "=" and (at.name.isupper() or at.is_flag):
-        return True
-    if re.search(r"[_.]|^[*&@:]|Str|Field|Type", word) or (_NAMES_A_SECRET.search(word) and not word.islower()):
-        return False
-    if at.is_flag:
-        return not word.startswith("-") and (at.ends_line or "-" in word) and not word.isupper()
-    if at.sign == "=":
-        return not _NAMES_A_SECRET.fullmatch(word)
-    if at.sign.strip() == "=":
-        return at.ends_line and not at.indent and not at.name.startswith(("self.", "this."))
-    return at.ends_line and not at.indent.strip(" \t-")
+    def _is_command(self) -> bool:
+        """Whether a space or a comma is enough here to give a name its value."""
+        if self.between["loose"].strip() not in ("", '",', "',"):
+            return False
+        if self.name.startswith("--") or self.name == "requirepass" or self.lead == "ENV ":
+            return True
+        is_sql = self.name == "PASSWORD" and self.between["loose"] == " "
+        return self.is_quoted and (is_sql or self.lead[:-1].endswith(("getenv(", "environ.get(")))
+
+    def _is_long_enough(self) -> bool:
+        """A parser has tokens too, and a cluster has secrets with names."""
+        if self.kind == "password":
+            return True
+        if "cred" in self.value or self.rest.startswith(" not "):
+            return False
+        if self.kind == "secret" or self.name.isupper() or self.lead.endswith(("?", "&")):
+            return len(self.value) >= 6
+        return len(self.value) >= 10 and not re.search("[_.:]|^same-", self.value) and not self.lead[-2:-1].isalpha()
+
+    def _is_literal(self) -> bool:
+        """Whether plain words are the value itself, rather than a variable, a type or the start of a sentence."""
+        word, sign = self.value, self.between["sign"] or ""
+        if re.sub(r"[\W_]", "", self.name.lower()).endswith(re.sub(r"[\W_]", "", word.lower())):
+            return False
+        if self.is_quoted or self.between["pair"] or self.between["block"] or self.between["tag"]:
+            return word.lower() != "password"
+        ends_line = bool(re.match(r"[ \t]*(?:[\r\n#]|$)", self.rest))
+        if self.between["loose"]:
+            return not word.isupper() and (ends_line or bool(re.match(r" (-|\w+://)", self.rest)))
+        in_list = self.rest.startswith((",", ")", "}", "]", "."))
+        is_hyphenated = re.fullmatch(r"\w+(-\w+)+", word) and not self.lead.endswith("$")  # as PowerShell's calls are
+        if is_hyphenated or (sign == "=" and not in_list and self._is_variable()):
+            return True
+        if _TYPE.match(word) or re.search(r"\.|^[*&@:+!]", word) or self._names_a_variable():
+            return False
+        if word[-1].isdigit():
+            return True
+        if sign == "=":
+            return not in_list or (bool(self.lead.strip()) and "(" not in self.lead and "_" not in word)
+        if sign.strip() == "=":
+            return ends_line and not self.lead and "_" not in word and not self.name.startswith(("self.", "this."))
+        if self.kind == "password" and self.lead.strip() and "(" not in self.lead:
+            return ends_line or bool(re.match(r" \w+=", self.rest))
+        return ends_line and not self.lead.strip(" \t-")
+
+    def _is_variable(self) -> bool:
+        """Of the environment, or a flag."""
+        return self.name.isupper() or self.name.startswith("--")
+
+    def _names_a_variable(self) -> bool:
+        return any(NAMES_A_SECRET.fullmatch(word) for word in WORD.findall(self.value))

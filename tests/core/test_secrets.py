@@ -4,11 +4,12 @@ import base64
 import json
 import os
 import random
+import re
 import textwrap
 
 import pytest
 
-from ralph.system.secrets import is_key_file, mask
+from ralph.system.secrets import holds_only_keys, is_key_file, mask
 from ralph.workspace.onefile.draft import MASK
 
 BODY = textwrap.wrap(base64.b64encode(random.Random(1).randbytes(400)).decode(), 64)
@@ -82,6 +83,26 @@ mysql -u root -p«swordfish» orders
 sshpass -p '«sword fish»' ssh a@b
 CREATE USER a IDENTIFIED BY '«swordfish»';
 ALTER ROLE a WITH PASSWORD '«swordfish»';
+password: «FAKEpassword»
+password: «made_up_word»
+"token": "«made-up-token»"
+api_key = "«made-up-word»"
+GET /a?token=«made-up-word» HTTP/1.1
+Authorization: Bearer «abcdefghijkl» was refused
+Cookie: session=«made-up-word»
+10:00 login user=a password: «swordfish» retry=2
+user=a, password=«swordfish», host=b
+- POSTGRES_PASSWORD=«postgres»
+ENV DB_PASSWORD «swordfish»
+PASSWORD=${{DB_PASSWORD:-«swordfish»}}
+os.getenv("DB_PASSWORD", "«swordfish»")
+app:«swordfish»@tcp(db:3306)/orders
+["deploy", "--password", "«swordfish»"]
+<wsse:Password Type="text">«swordfish»</wsse:Password>
+curl -X POST \↵  --user "admin:«swordfish»" https://example.com
+docker login -u a -p «swordfish» registry.invalid
+redis-cli -h cache -a «swordfish» ping
+{{"log":"refused\n«AIza{RANDOM}»"}}
 İİİ password=«hunter22x»
 """.strip().splitlines()
 
@@ -137,7 +158,18 @@ http://localhost:8080/users/a@example.com ssh://git@example.com:22/a.git
 https://registry.invalid:5000/app@sha256:0f3a9c1be47d20aa
 "jsonwebtoken": "^9.0.2",
 task-queue-worker-7d9f8b6c5d-x2x9z disk-usage-2024-05-01-report-final
-mysql -u root -p orders
+mysql -u root -P3306 -p orders
+docker run -p 8080:80 -u 1000:1000 app
+secret=checkout-db-creds not found
+existingSecret: db-main
+S3_KEY=exports/2024/05/report-01.csv
+KMS_KEY=3f2b8c1e-9a4d-4e7b-8c21-5d6f7a8b9c0d
+password_encryption = scram-sha-256
+error refreshing token: connection-refused
+Access denied (using password: YES)
+  password: String!
+    token: TokenProvider | None = None,
+parser.add_argument("--ask-pass", "--key-file", dest="ask")
 Cookie: theme=dark; lang=en
 if line == "-----BEGIN RSA PRIVATE KEY-----" or line == "-----END RSA PRIVATE KEY-----":
 """.strip().splitlines()
@@ -151,6 +183,13 @@ def test_each_secret_is_masked_and_nothing_else(end):
         expected = "".join(part.rpartition("»")[2] + "■" for part in case.split("«"))[:-1]
         assert (MASK.sub("■", masked), number) == (expected, case.count("«"))
         assert mask(masked) == (masked, 0)
+
+
+def test_a_line_of_a_diff_is_masked_like_the_line_itself():
+    lines = [re.sub("[«»]", "", case) for case in (*SECRETS, *EVIDENCE) if "↵" not in case]
+    assert [mask(f"+{line}")[0] for line in lines] == [f"+{mask(line)[0]}" for line in lines]
+    assert mask("-password = swordfish\n--password swordfish")[1] == 2
+    assert mask(textwrap.indent(KEY, "+"))[0] == textwrap.indent(mask(KEY)[0], "+")
 
 
 def test_code_prose_ids_and_placeholders_stay():
@@ -184,6 +223,20 @@ def test_a_private_key_is_masked_however_it_is_embedded_or_cut(text):
     assert mask(masked) == (masked, 0)
 
 
+def test_any_mix_keeps_its_lines_and_needs_no_second_pass():
+    draw, cases = random.Random(3), [*(re.sub("[«»↵]", "", case) for case in SECRETS), *EVIDENCE, KEY, BEGIN, END]
+    for _ in range(500):
+        pieces = (case[: draw.choice([None, draw.randrange(len(case))])] for case in draw.sample(cases, 3))
+        text = "".join(piece + draw.choice([" ", "\n", "\r\n", "\r"]) for piece in pieces)
+        masked, _ = mask(text)
+        assert re.findall("[\r\n]", masked) == re.findall("[\r\n]", text)
+        assert mask(masked) == (masked, 0)
+
+
+def test_colour_codes_do_not_hide_a_secret():
+    assert mask("\x1b[36mpassword\x1b[0m=\x1b[35mswordfish\x1b[0m") == ("password=[redacted:password]", 1)
+
+
 KEY_FILES = {
     **dict.fromkeys([".env", ".env.local", "prod.env", ".envrc", "id_rsa", "id_ed25519_work", ".git-credentials"], "x"),
     **dict.fromkeys(["credentials.json", "site.P12", "kubeconfig", ".kube/config", ".netrc", ".pgpass"], "x"),
@@ -199,6 +252,8 @@ KEY_FILES = {
     "signing.json": json.dumps({"kty": "EC", "d": RANDOM}),
     "admin.conf": f"apiVersion: v1\nkind: Config\nusers:\n- user:\n    token: {RANDOM}\n",
     "aws": f"[default]\naws_access_key_id = A\naws_secret_access_key = {RANDOM}\n",
+    "auth.json": json.dumps({"token": RANDOM}),
+    "mongo-keyfile": "\n".join(BODY),
     "db_password.txt": "hunter22x\n",
     "note": f"ghp_{RANDOM}\n",
     "age.txt": f"# created: today\nAGE-SECRET-KEY-1{RANDOM.upper()}\n",
@@ -211,7 +266,8 @@ OTHER_FILES = {
     "jest.env.js": "module.exports = {}\n",
     "ca.pem": CERTIFICATE,
     "public.key": KEY.replace("RSA PRIVATE", "PUBLIC"),
-    "de.key": "greeting=Grüß dich\nfarewell=Tschüss\n",
+    "de.key": "greeting=Grüß dich\nlogin.password=Kennwort\n",
+    **dict.fromkeys(["de/auth.json", "locales/credentials.json"], '{"password": "Kennwort"}'),
     "names.key": "app.title\napp.body\n",
     "talk.key": b"PK\3\4\xff\xfe\x90\x91",
     "web/.npmrc": "save-exact=true\n//registry.invalid/:_authToken=${NPM_TOKEN}\n",
@@ -228,6 +284,8 @@ def test_a_key_file_is_known_by_its_name_or_its_content(tmp_path):
         (tmp_path / name).parent.mkdir(exist_ok=True)
         (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
     assert [name for name in KEY_FILES | OTHER_FILES if is_key_file(tmp_path / name)] == list(KEY_FILES)
+    with_settings = {name for name in KEY_FILES if not holds_only_keys(tmp_path / name)}
+    assert {".env", ".npmrc", "admin.conf"} <= with_settings and not with_settings & {"deploy", ".pgpass", "master.key"}
 
 
 def test_only_a_regular_file_is_a_key_file(tmp_path):

@@ -76,8 +76,11 @@ class Sources:
 
     def _open(self, ctx: Context) -> ContextIndex:
         if self._index is None:
-            index = self._index = ContextIndex(list_context(self._paths, self._cwd), self._cwd, ctx.check)
+            listing = list_context(self._paths, self._cwd)
+            index = self._index = ContextIndex(listing, self._cwd, ctx.check)
             ctx.say(f"context: {count(len(index.files), 'file')} indexed; skipped: {skipped_text(index.skipped)}")
+            if notice := index.masker.notice("--context", listing.keys):
+                ctx.say(notice, warning=True)
         return self._index
 
 
