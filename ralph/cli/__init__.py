@@ -1,15 +1,13 @@
 """The command line: parse, wire, and turn an outcome into an exit code."""
 
-import contextlib
 import importlib
-import io
-import os
 import sys
 from typing import NoReturn
 
 import click
 
 from ralph import registry
+from ralph.cli.streams import protect_output
 from ralph.errors import RalphError, UsageError, explain
 from ralph.system.redaction import redact
 from ralph.system.text import printable
@@ -60,9 +58,7 @@ def ralph() -> None:
 
 def main() -> NoReturn:
     """The one place where an error becomes a message and an exit code."""
-    for stream in (sys.stdout, sys.stderr):
-        if isinstance(stream, io.TextIOWrapper):
-            stream.reconfigure(errors="replace")
+    protect_output()
     try:
         code = ralph.main(prog_name="ralph", standalone_mode=False) or 0
         sys.stdout.flush()
@@ -74,15 +70,11 @@ def main() -> NoReturn:
         code = _fail(f"{error.format_message()} See `{command} --help`.", 2)
     except (click.Abort, KeyboardInterrupt):
         code = _fail("Interrupted.", 130)
-    except BrokenPipeError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        code = 1
     except (RalphError, OSError) as error:
         code = _fail(explain(error), 2 if isinstance(error, UsageError) else 1)
     sys.exit(code)
 
 
 def _fail(message: str, code: int) -> int:
-    with contextlib.suppress(OSError):
-        click.echo(f"ralph: {printable(redact(message))}", err=True)
+    click.echo(f"ralph: {printable(redact(message))}", err=True)
     return code

@@ -1,6 +1,5 @@
 """Options and output of the commands that start or resume runs."""
 
-import contextlib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, fields
 from typing import Any, TypeVar
@@ -15,6 +14,7 @@ from ralph.batch.view import BatchProgress, batch_ending_text, batch_plan_fields
 from ralph.cli.common import echo, echo_json, echo_view, home_option, json_option
 from ralph.engine.budget import Budget
 from ralph.engine.live_context import TYPED_TIMEOUT, WORK_TIMEOUT
+from ralph.errors import explain
 from ralph.protocol import Usage
 from ralph.store.records import Limits, Outcome
 from ralph.system.durations import format_duration
@@ -103,11 +103,13 @@ class Launcher:
         return 2 if planned.refusals else 0
 
     def conclude(self, outcome: Outcome | BatchOutcome) -> int:
-        with contextlib.suppress(OSError):  # the terminal may be gone, and the exit code still counts
+        try:
             if self.as_json:
                 ending = ending_text(outcome) if isinstance(outcome, Outcome) else batch_ending_text(outcome)
                 echo(ending, err=True)
                 echo_json(outcome)
             else:
                 echo(summary_text(outcome) if isinstance(outcome, Outcome) else batch_text(outcome))
+        except OSError as error:  # the exit code still counts
+            echo(f"warning: The result could not be printed. {explain(error)}", err=True)
         return outcome.status.exit_code
