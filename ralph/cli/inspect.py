@@ -4,6 +4,7 @@ import click
 
 from ralph.cli.common import echo, echo_view, find_run, home_option, json_option, run_argument
 from ralph.cli.completion import complete_run
+from ralph.cli.live_runs import choose, live_runs
 from ralph.store.home import Home
 from ralph.views import listing
 from ralph.views.progress import follow_run
@@ -29,6 +30,8 @@ def status(run: str | None, follow: bool, home: str | None, as_json: bool) -> No
         echo_view(Home.locate(home), as_json, listing.runs_fields, listing.runs_table)
         return
     folder = find_run(run or "latest", home)
+    if run is None and (live := live_runs(Home.locate(home))):
+        folder = choose(folder if folder.is_live() else live[-1], live, "status", "--follow")
     folder.info  # noqa: B018 - refuses a run that this ralph cannot read
     if follow:
         try:
