@@ -119,6 +119,19 @@ def test_a_change_to_a_protected_file_is_undone_and_is_a_crash(box, candidates):
     assert {path.name: path.read_text() for path in (box.cwd / "checks").iterdir()} == {"limit": "5\n", "other": "6\n"}
 
 
+@pytest.mark.parametrize(
+    "cheat",
+    ["rm -r checks; ln -s ../outside checks", "ln -s ../../outside/limit checks/new", "rm -r checks; touch checks"],
+)
+def test_putting_protected_files_back_follows_no_new_link(box, cheat):
+    box.write("checks/limit", "5\n")
+    outside = [box.write(f"../outside/{name}", "precious\n") for name in ("limit", "more")]
+    script = "# A script that is scored by running it.\nexit 1\n"
+    refine(box, "protect: [checks]\ncriteria: [{command: sh a.sh}]", writer(edit("exit 1", cheat)), script, "a.sh")
+    assert box.verdicts() == ["CRASH"] and [path.read_text() for path in outside] == ["precious\n"] * 2
+    assert {path.name: path.read_text() for path in (box.cwd / "checks").iterdir()} == {"limit": "5\n"}
+
+
 def test_candidates_get_a_scratch_project_each_and_metrics_take_turns(box):
     box.write("data/real.md", VALUE)
     (box.cwd / "note.md").symlink_to(box.cwd / "data/real.md")

@@ -91,6 +91,12 @@ def test_in_a_new_project_the_agent_may_delete_and_replace_files_that_were_never
     assert (project.read("app.txt"), project.read("d/stub")) == ("one\n", "stub\n")
 
 
+def test_what_cannot_go_back_in_a_blocked_round_is_handed_to_the_user(project, caplog):
+    project.write("app.txt", "mine\n")
+    assert project.run("git reset -q --hard; git checkout -q --orphan fresh").status == "blocked"
+    assert Path(re.search(r"Copies are in (.*)", caplog.text)[1], "app.txt").read_text() == "mine\n"
+
+
 def test_in_a_new_project_git_clean_is_still_undone(bare):
     project = bare.init(commit=False)
     assert project.run("git clean -fdq; claim").violations == {"files-wiped": 1}

@@ -11,7 +11,7 @@ from pathlib import Path
 import msgspec
 
 from ralph.agents.roles import RoleAgents
-from ralph.api.launch import Job, Plan, configure, plan, start
+from ralph.api.launch import Job, Plan, Target, configure, plan, start
 from ralph.api.options import Options, limits_of, texts, whole
 from ralph.engine.base_context import FAN_OUT
 from ralph.engine.budget import Budget
@@ -28,6 +28,7 @@ from ralph.protocol import Status
 from ralph.store.folder import RunFolder
 from ralph.store.home import Home
 from ralph.store.records import Limits, Outcome
+from ralph.system.files import read_if_there
 from ralph.system.globs import matching
 from ralph.system.redaction import redact
 from ralph.system.text import MB, encodable, read_text
@@ -139,7 +140,24 @@ def batch_subjects(paths: Sequence[str]) -> tuple[list[str], list[str]]:
 
 
 def job_of(folder: RunFolder) -> Job:
-    return _job(folder.settings(RefineSettings), Home.of(folder), folder.current().limits)
+    stored, follow = folder.settings(RefineSettings), folder.move.follow
+    settings = msgspec.structs.replace(
+        stored, file=follow(stored.file), cwd=follow(stored.cwd), sources=tuple(map(follow, stored.sources))
+    )
+    reach = [*settings.checklist.commands, *settings.checklist.protect]
+    target = Target(Path(settings.file), reach, partial(_has_copy, settings, folder))
+    return replace(_job(settings, Home.of(folder), folder.current().limits), target=target)
+
+
+def _has_copy(settings: RefineSettings, folder: RunFolder, here: Path) -> bool:
+    """Whether another file of that name lies here, with this run's log or, before there is one, with its text."""
+    file = Path(settings.file)
+    for twin in {here / os.path.relpath(file, settings.cwd), here / file.name}:
+        if twin.is_file() and twin.resolve() != file.resolve() and not twin.is_relative_to(folder.path):
+            logged = folder.info.id.encode() in (read_if_there(twin.with_name(LOG)) or b"")
+            if logged or (folder.outcome() is None and twin.read_bytes() == folder.read(settings.copy)):
+                return True
+    return False
 
 
 def _job(settings: RefineSettings, home: Home, limits: Limits, preview: Preview | None = None) -> Job:

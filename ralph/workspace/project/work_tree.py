@@ -13,7 +13,7 @@ from ralph.errors import RalphError, UsageError
 from ralph.system.secrets import is_key_file, mask
 from ralph.system.text import some_of
 from ralph.system.threads import run_parallel
-from ralph.workspace.backups import Backups
+from ralph.workspace.backups import Backups, Content
 from ralph.workspace.project.branch import Branch
 from ralph.workspace.project.changes import LARGEST_NEW_FILE, Comparison, Findings
 from ralph.workspace.project.history import History, Others
@@ -154,6 +154,10 @@ class WorkTree:
         for name in lost:
             if not held.get(name):
                 self.backups.put_back(self.top / name, before.controls[name])
+        theirs = {
+            path: was.content for path, was in before.dirty.items() if not (was.by_product or path in before.output)
+        }
+        self._hand_over({path: old for path, old in theirs.items() if not self.backups.holds(self.top / path, old)})
 
     def abandon(self, begun: StartingPoint) -> tuple[str, bytes]:
         """Set a half-finished round aside, and go back to its start. Returns as `repair` does."""
@@ -195,12 +199,7 @@ class WorkTree:
         if not any(commit.message == message for commit in self.history.since(begun.head, now.head)):
             always = now.head != begun.head or bool(replaced)
             self.take([path for path in paths if path in now.dirty], message, always=always)
-        gone = {p: was.content for p, was in replaced.items() if not (was.by_product or is_file(self.top, p))}
-        if gone:
-            self.backups.warn(
-                f"The agent moved or deleted files that you had not committed: {some_of(list(gone))}. "
-                f"Copies are in {self.backups.copy_out(gone)}"
-            )
+        self._hand_over({p: was.content for p, was in replaced.items() if not (was.by_product or is_file(self.top, p))})
         return Change(parent, mark, paths, now.head, held_back) if now.head != begun.head else None
 
     def patch(self, old: str, new: str) -> bytes:
@@ -255,6 +254,14 @@ class WorkTree:
         if problem := self.obstacle():
             raise RalphError(f"{problem} Then run `ralph resume`.")
         return self.scan()
+
+    def _hand_over(self, versions: Mapping[str, Content]) -> None:
+        """Versions of the user's that no commit holds, and that do not go back in place."""
+        if files := {path: content for path, content in versions.items() if content.startswith(("file ", "link "))}:
+            self.backups.warn(
+                f"Your uncommitted versions of these files are no longer in place: {some_of(list(files))}. "
+                f"Copies are in {self.backups.copy_out(files)}"
+            )
 
     def _drop_conflicted_merge(self, mark: StartingPoint) -> None:
         """How the agent resolved a conflict cannot be undone while its merge stays on the branch."""
