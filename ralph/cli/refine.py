@@ -32,7 +32,7 @@ from ralph.views.progress import choose_progress
 )
 @click.option("--candidates", type=int, metavar="N", help=f"Parallel writers per round. [default: {CANDIDATES}]")
 @click.option("--no-new-facts", is_flag=True, help="Reject figures, dates and links that no source has.")
-@click.option("--allow-shrink", is_flag=True, help="Accept a text of under half the original's length.")
+@click.option("--allow-shrink", is_flag=True, help="Accept a much shorter text, or a rewrite that drops content.")
 @click.option("--allow-self-judge", is_flag=True, help="Let the writer's model be the judge too.")
 @click.option("--commit", is_flag=True, help="Also commit each kept version to the file's own repository.")
 @click.option("--score-only", is_flag=True, help="Score and explain, and change nothing. Exits 0 or 3.")

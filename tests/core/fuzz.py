@@ -15,8 +15,8 @@ with atheris.instrument_imports(include=["ralph"]):
     from ralph.agents.replies import read_reply
     from ralph.loops.drill.replies import Answer
     from ralph.loops.drill.tree_file import dump_tree, load_tree
-    from ralph.loops.refine.criteria.checks import read_metric
     from ralph.loops.refine.criteria.file import parse_criteria
+    from ralph.loops.refine.criteria.readings import read_figure
     from ralph.loops.run.tasks.file import parse_tasks
     from ralph.system.durations import parse_duration
     from ralph.system.text import decode, newlines
@@ -53,7 +53,7 @@ TARGETS = {
     ),
     "durations": (lambda data: parse_duration(text(data), "x"), ["1h30m", "0.5 seconds"]),
     "metric": (
-        lambda data: [read_metric(text(data), name) for name in (None, "ms")],
+        lambda data: [read_figure(text(data), *how) for how in ((None,), ("ms",), (None, "ms=(.*)"))],
         ["METRIC ms=1.5e-3\nms: 1,234.5\n"],
     ),
     "tree": (

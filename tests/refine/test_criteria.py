@@ -1,14 +1,13 @@
 """Criteria files as people write them, and the number in a metric's output."""
 
 import json
-import math
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ralph import RalphError, UsageError
-from ralph.loops.refine.criteria.checks import failure_of, read_metric
+from ralph import UsageError
+from ralph.loops.refine.criteria.checks import failure_of
 from ralph.loops.refine.criteria.file import parse_criteria
 
 A, B = "Is the owner named?", "Is there a date for the fix?"
@@ -156,48 +155,7 @@ def test_measures(entry, passing, failing):
     assert failure_of(check, failing)
 
 
-@pytest.mark.parametrize(
-    ("output", "name", "value"),
-    [
-        ("METRIC loss=1\nMETRIC time=3 loss=0.5\nval_loss: 9\n", "loss", 0.5),
-        ("loss:   2.5e-3\r\nstep 9, loss: 7\n", "loss", 0.0025),
-        ('{"loss": -4, "n": 1}', "loss", -4),
-        ("\x1b[32mms: 1,234.5ms\x1b[0m", "ms", 1234.5),
-        ("took 12.5s on x86_64 at p95.", None, 12.5),
-        ("3\n\u22124\n", None, -4),
-        ("loss: 1\nloss: nan", "loss", None),
-        ("loss: 1\nloss:\n5", "loss", None),
-        ("val_loss: 1", "loss", None),
-        ("loss: 0,95", "loss", None),
-        ("time: 1:30", "time", None),
-        ("time: 1m30s", "time", None),
-        ("1 then inf", None, None),
-        ("1e999", None, None),
-        ("", None, None),
-    ],
-)
-def test_the_metric_is_read_or_refused(output, name, value):
-    if value is None:
-        with pytest.raises(RalphError):
-            read_metric(output, name)
-    else:
-        assert read_metric(output, name) == value
-
-
-@given(st.floats(allow_nan=False, allow_infinity=False), st.sampled_from(["METRIC x={}", "x: {}"]))
-def test_any_printed_float_is_read_back(value, form):
-    assert read_metric(form.format(value), "x") == read_metric(form.format(value), None) == value
-
-
-@given(st.text("x:= \n-+.,_e019naif") | st.text(), st.sampled_from([None, "x", "("]))
-def test_any_output_gives_a_finite_value_or_a_ralph_error(output, name):
-    try:
-        assert math.isfinite(read_metric(output, name))
-    except RalphError as error:
-        assert "metric" in str(error)
-
-
-KEYS = "criteria assert goal metric protect command direction id question type value regex keywords max_words hidden"
+KEYS = "criteria assert goal metric pattern protect command direction id question type value regex keywords max_words hidden"
 SCALARS = st.sampled_from(["", "lower", "Is it?", "3", "85%", "(", "contains", "is-json", "a\n- b", 2, None, True])
 TREES = st.recursive(SCALARS, lambda inner: st.lists(inner) | st.dictionaries(st.sampled_from(KEYS.split()), inner))
 PIECES = st.lists(st.sampled_from([*KEYS.split(), *"-:#[]{},'\"?&*!|>\t\n ", "- ", ": ", "\n  ", "1. ", "---\n", "a"]))

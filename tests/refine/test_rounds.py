@@ -13,7 +13,8 @@ def test_gains_are_kept_and_the_rest_is_reverted_until_the_goal(box):
     assert box.verdicts() == ["KEEP", "REVERT", "REVERT", "KEEP"]
     assert scores(box) == ["0/3", "1/3 (+1)", "1/3 (+0)", "1/3 (+0)", "3/3 (+2)"]
     assert outcome.status == "done"
-    assert outcome.result == {"start_score": 0, "score": 3, "max_score": 3, "kept": [1, 4], "facts_to_check": []}
+    figures = {"start_score": 0, "score": 3, "max_score": 3}
+    assert outcome.result == {**figures, "kept": [1, 4], "facts_to_check": [], "removed": []}
     assert read(box) == DRAFT.replace("Note\n", "Note\nbeta gamma\nalpha\n") == (box.latest / "note.md").read_text()
     assert "nothing" in (box.latest / "rounds/0002/candidate1.md").read_text()
     assert "+nothing" not in box.git("log", "-p", "--", "note.md", cwd=box.latest)

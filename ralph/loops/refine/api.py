@@ -10,6 +10,7 @@ from pathlib import Path
 
 import msgspec
 
+from ralph.agents.backend import Backend
 from ralph.agents.roles import RoleAgents
 from ralph.api.launch import Job, Plan, Target, configure, plan, start
 from ralph.api.options import Options, limits_of, texts, whole
@@ -22,7 +23,7 @@ from ralph.loops.refine.criteria.file import parse_criteria
 from ralph.loops.refine.criteria.model import Checklist
 from ralph.loops.refine.loop import Preview, Refine
 from ralph.loops.refine.markdown import find_scope
-from ralph.loops.refine.scoring.scores import figure
+from ralph.loops.refine.scoring.scores import amount
 from ralph.loops.refine.settings import CANDIDATES, LOG, PLATEAU, RefineSettings
 from ralph.protocol import Status
 from ralph.store.folder import RunFolder
@@ -39,6 +40,7 @@ from ralph.workspace.onefile.sources import list_sources, read_sources
 from ralph.workspace.onefile.user_file import UserFile
 
 LIMITS = Limits(max_rounds=8, time_box=10 * 60)
+_JUDGING = ("grade", "compare")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -116,12 +118,26 @@ def plan_one(file: str | Path, options: RefineOptions) -> Plan:
         commit=options.commit and not options.score_only,
         score_only=options.score_only,
         ray=options.ray,
+        harm_guards=True,
+        compares=not options.score_only and any(criterion.judged for criterion in checklist.criteria),
     )
     _refuse_unfit(settings)
-    notices += left_out + _warnings(settings, options) + (check_repository(path) if settings.commit else [])
+    notices += left_out + _warnings(settings) + (check_repository(path) if settings.commit else [])
     preview = (draft, read_sources(settings.sources, settings.cwd))
-    job = _job(settings, config.home, limits_of(options, LIMITS), preview)
-    return plan(replace(job, notices=notices), options, config)
+    if "grade" in config.roles:
+        config = replace(config, roles={"compare": config.roles["grade"], **config.roles})
+
+    def planned(settings: RefineSettings) -> Plan:
+        job = _job(settings, config.home, limits_of(options, LIMITS), preview)
+        return plan(replace(job, notices=[*notices, *_fallback_warning(settings, options)]), options, config)
+
+    # Measured criteria need no judge. One that is named compares ties if it is allowed to, and needs no setting up.
+    if not (settings.compares or settings.score_only) and (options.judge is not None or "compare" in config.roles):
+        with contextlib.suppress(UsageError):
+            with_judge = planned(msgspec.structs.replace(settings, compares=True))
+            if type(with_judge.agents.roles["compare"]).prepare is Backend.prepare:
+                return with_judge
+    return planned(settings)
 
 
 def batch_subjects(paths: Sequence[str]) -> tuple[list[str], list[str]]:
@@ -210,19 +226,23 @@ def _refuse_unfit(settings: RefineSettings) -> None:
 
 
 def _refuse_self_judge(settings: RefineSettings, agents: RoleAgents) -> None:
-    judge = agents.roles.get("grade")
-    writers = [backend for role, backend in agents.roles.items() if role != "grade"]
-    if judge and not settings.allow_self_judge and any(writer.model == judge.model for writer in writers):
+    judges = [backend for role, backend in agents.roles.items() if role in _JUDGING]
+    writers = {backend.model for role, backend in agents.roles.items() if role not in _JUDGING}
+    if not settings.allow_self_judge and (judge := next((one for one in judges if one.model in writers), None)):
         raise UsageError(
             f"The writer and the judge are both {judge.model}, and a model favours its own work. "
             "Name another model with --judge, or accept that with --allow-self-judge."
         )
 
 
-def _warnings(settings: RefineSettings, options: RefineOptions) -> list[str]:
+def _fallback_warning(settings: RefineSettings, options: RefineOptions) -> list[str]:
+    if options.fallback and not settings.allow_self_judge and settings.has_judge:
+        return ["During an outage --fallback stands in for writer and judge alike, so it may judge its own work."]
+    return []
+
+
+def _warnings(settings: RefineSettings) -> list[str]:
     checklist, found = settings.checklist, []
-    if options.fallback and not settings.allow_self_judge and any(c.judged for c in checklist.criteria):
-        found.append("During an outage --fallback stands in for writer and judge alike, so it may judge its own work.")
     if checklist.metric and checklist.metric.resources and not settings.ray:
         found.append("The metric's `resources` count only with --ray.")
     if checklist.protect:
@@ -235,9 +255,8 @@ def _outline(settings: RefineSettings) -> list[str]:
     checklist = settings.checklist
     lines = [f"goal: {goal_text(checklist) or 'none'}"]
     if metric := checklist.metric:
-        lines.append(
-            f"metric: {metric.name or 'the last number'} from `{metric.command}`, {metric.direction} is better"
-        )
+        what = f"what `{metric.pattern}` finds" if metric.pattern else metric.name or "the last number"
+        lines.append(f"metric: {what} from `{metric.command}`, {metric.direction} is better")
     for criterion in checklist.criteria:
         tags = ["judged" if criterion.judged else "measured"]
         if criterion.hidden or criterion in checklist.gates:
@@ -253,7 +272,7 @@ def _outline(settings: RefineSettings) -> list[str]:
     return lines + [f"{name}: {value}" for name, value in extras.items() if value]
 
 
-def goal_text(checklist: Checklist) -> str | None:
+def goal_text(checklist: Checklist, unit: str = "") -> str | None:
     if not (metric := checklist.metric):
         return f"{checklist.goal}/{len(checklist.scored)}"
-    return None if metric.goal is None else f"{figure(metric.goal)} or {metric.direction}"
+    return None if metric.goal is None else f"{amount(metric.goal, metric.goal_unit or unit)} or {metric.direction}"

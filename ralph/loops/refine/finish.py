@@ -41,7 +41,7 @@ def close(ctx: Context, settings: RefineSettings, commands: CommandRunner, endin
     start, state = state.start, replace(state, closing=closing)
     if ending.status not in (Status.FAILED, Status.STOPPED):
         with suppress(Halt, Rejection, RalphError):
-            scorer = RoundScorer(ctx, settings, commands, sources_of(ctx, settings))
+            scorer = RoundScorer(ctx, settings, commands, sources_of(ctx, settings), state.first_reading)
             scorer.drafts |= {KEPT: draft, _ORIGINAL: Draft.of(original)}
             selector = Selector(settings.checklist, scorer, {KEPT: Scorecard(), _ORIGINAL: start})
             for step in (_read_afresh, _score_hidden):

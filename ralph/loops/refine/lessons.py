@@ -15,8 +15,11 @@ LESSONS = {
     "cannot-be-saved": "Use only characters that the file's encoding has, and do not inflate the file.",
     "broke-required": "Before you reply, check that each required criterion still passes after your change.",
     "shrunk": "Do not cut the text to under half of its length. Improve what is there.",
+    "lost-variable": "Keep every template variable, spelt exactly as it is: a program fills it in.",
+    "gutted": "In a rewrite, keep the headings, links, code, figures and names that you are given.",
     "new-facts": "Add no figure, date or link that is not in the text or the sources.",
     "no-reading": "The metric's command must still run to its end, in time, and print its figure.",
+    "unit-changed": "Keep the figure that the metric's command prints in a unit of the same kind.",
     "changed-protected": "Do not make the file write to the files that score it.",
     "slow-pattern": "Avoid very long runs of repeated characters: they make a check time out.",
 }

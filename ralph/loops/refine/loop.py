@@ -8,14 +8,17 @@ from typing import Any
 from msgspec.structs import replace
 
 from ralph.errors import UsageError
+from ralph.loops.refine import log
 from ralph.loops.refine.finish import close
 from ralph.loops.refine.markdown import find_scope
-from ralph.loops.refine.round import RefineRound
+from ralph.loops.refine.round import RefineRound, extent_of
 from ralph.loops.refine.scoring.scorer import grade_values
-from ralph.loops.refine.scoring.scores import figure, score_text
+from ralph.loops.refine.scoring.scores import amount, score_text
+from ralph.loops.refine.scoring.ties import comparison_values
 from ralph.loops.refine.settings import LOG, RefineSettings
-from ralph.loops.refine.state import State, final_card
-from ralph.loops.refine.writing.prompt_values import writer_values
+from ralph.loops.refine.state import State, final_card, removed_labels
+from ralph.loops.refine.stock.losses import Losses
+from ralph.loops.refine.writing.prompt_values import loss_values, writer_values
 from ralph.protocol import Context, Ending, Loop, Round, Side
 from ralph.state_file import STATE, dump_state, load_state
 from ralph.workspace.onefile.commands import CommandRunner, CommandSettings
@@ -49,6 +52,8 @@ class Refine(Loop):
         roles: dict[str, Side] = {} if settings.score_only else {"revise": "agent", "rewrite": "agent"}
         if any(criterion.judged for criterion in self._checklist.criteria):
             roles["grade"] = "judge"
+        if settings.compares:
+            roles["compare"] = "judge"
         self.roles = roles
 
     def hold(self, run: str) -> AbstractContextManager[object]:
@@ -62,8 +67,9 @@ class Refine(Loop):
         state, metric = load_state(ctx.read(STATE), State), self._checklist.metric
         if not (state.goal_met and state.card) or state.replaces:
             return None
-        goal = figure(metric.goal or 0) if metric else self._checklist.goal
-        return f"{score_text(self._checklist, state.card)} meets the goal of {goal}"
+        goal = amount(metric.goal or 0, metric.goal_unit or state.card.unit) if metric else self._checklist.goal
+        score = f"{score_text(self._checklist, state.card)} {state.card.unit}".rstrip()
+        return f"{score} meets the goal of {goal}"
 
     def finish(self, ctx: Context, ending: Ending) -> Mapping[str, str | bytes]:
         with self._commands.round():
@@ -78,6 +84,7 @@ class Refine(Loop):
             "max_score": None if checklist.metric else len(checklist.scored),
             "kept": state.kept,
             "facts_to_check": state.facts_to_check,
+            "removed": removed_labels(state),
         }
         if not (self._settings.score_only and card):
             return result
@@ -89,7 +96,14 @@ class Refine(Loop):
         draft, sources = self._preview or (Draft("Text.\n"), {})
         scope = find_scope(draft.text, self._settings.section if self._preview else None, self._settings.file)
         writers = [role for role, side in self.roles.items() if side == "agent"]
-        found = [(role, writer_values(role, self._settings, State(), draft, scope, sources, 1)) for role in writers]
+        settings, state = self._settings, State(extent=extent_of(draft, scope))
+        losses = Losses(settings, state, scope, draft.text)
+        found = [
+            (role, writer_values(role, settings, state, draft, scope, sources, 1) | loss_values(role, settings, losses))
+            for role in writers
+        ]
+        if settings.compares:
+            found.append(("compare", comparison_values(draft, draft)))
         judged = [criterion for criterion in self._checklist.criteria if criterion.judged]
         return found + [("grade", grade_values(criterion, draft, sources)) for criterion in judged[:1]]
 
@@ -99,6 +113,8 @@ class Refine(Loop):
         wanted = Draft.of(then[copy])
         # The log only grows, like the history, and so do the edits that were saved.
         files = {**then, **{name: data for name, data in now.items() if name == LOG or name.startswith("saved-")}}
+        if LOG in files:
+            files[LOG] = log.with_removed(files[LOG], removed_labels(load_state(then.get(STATE), State)))
         with self._file.held(run):
             found = self._file.read() if self._file.path.exists() else None
             if found is None or found.data not in (now.get(copy), wanted.data):

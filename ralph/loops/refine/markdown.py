@@ -43,12 +43,7 @@ def find_scope(text: str, section: str | None, source: str) -> Scope:
     """A section runs from its heading to the next one that is not below it. `## Name` also fixes the level."""
     if section is None:
         return Scope("", text)
-    tokens, lines = blocks(text), re.findall(r"[^\n]*\n|[^\n]+", text)
-    headings = [
-        (int(token.tag[1]), tokens[index + 1].content, token.map[0], token.map[1])
-        for index, token in enumerate(tokens)
-        if token.type == "heading_open" and token.level == 0 and token.map
-    ]
+    headings, lines = _headings(text), lines_of(text)
     hashes = re.match(r"#{1,6}(?=\s)", section.strip())
     wanted = section.strip()[hashes.end() if hashes else 0 :].strip()
     level_fits = [heading for heading in headings if not hashes or heading[0] == hashes.end()]
@@ -63,6 +58,29 @@ def find_scope(text: str, section: str | None, source: str) -> Scope:
     level, _, start, below = found[0]
     end = next((line for depth, _, line, _ in headings if line > start and depth <= level), len(lines))
     return Scope(*("".join(part) for part in (lines[:start], lines[start:end], lines[end:], lines[start:below])))
+
+
+def sections(text: str) -> list[tuple[str, int, int]]:
+    """Each one's title, and the range of its lines."""
+    found, ends = [], [len(lines_of(text))] * 7
+    for level, title, start, _ in reversed(_headings(text)):
+        found.append((_plain(title), start, ends[level]))
+        ends[level:] = [start] * (7 - level)
+    return found[::-1]
+
+
+def lines_of(text: str) -> list[str]:
+    return re.findall(r"[^\n]*\n|[^\n]+", text)
+
+
+def _headings(text: str) -> list[tuple[int, str, int, int]]:
+    """Each one's level and title, and the range of its own lines."""
+    tokens = blocks(text)
+    return [
+        (int(token.tag[1]), tokens[index + 1].content, token.map[0], token.map[1])
+        for index, token in enumerate(tokens)
+        if token.type == "heading_open" and token.level == 0 and token.map
+    ]
 
 
 def _plain(title: str) -> str:

@@ -30,3 +30,8 @@ class Grade(msgspec.Struct, frozen=True, kw_only=True):
     quote: str | None = None
     reason: str | None = None
     passed: bool
+
+
+class Comparison(msgspec.Struct, frozen=True, kw_only=True):
+    missing: tuple[str, ...] = ()
+    keeps_every_fact: bool

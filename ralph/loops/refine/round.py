@@ -9,13 +9,16 @@ from msgspec.structs import replace
 from ralph.errors import RalphError
 from ralph.loops.refine import lessons, log
 from ralph.loops.refine.criteria.checks import count_words
-from ralph.loops.refine.markdown import find_scope
+from ralph.loops.refine.criteria.readings import GUESSED, GUESSED_ADVICE
+from ralph.loops.refine.markdown import Scope, find_scope
 from ralph.loops.refine.scoring.decision import Rejection, Ruling, Verdict, lost
 from ralph.loops.refine.scoring.scorer import RoundScorer
 from ralph.loops.refine.scoring.scores import Scorecard, delta_text, score_text, size_of
 from ralph.loops.refine.scoring.selection import KEPT, Selector
+from ralph.loops.refine.scoring.ties import check_tie
 from ralph.loops.refine.settings import LOG, RefineSettings
-from ralph.loops.refine.state import Attempt, Details, Extent, Rejected, State
+from ralph.loops.refine.state import Attempt, Details, Extent, Rejected, State, removed_labels
+from ralph.loops.refine.stock.losses import Losses, still_missing
 from ralph.loops.refine.writing import new_facts
 from ralph.loops.refine.writing.candidates import SHRUNK, Candidate, Writers
 from ralph.protocol import Context, Ending, Round, Status, Violation
@@ -37,7 +40,7 @@ class RefineRound:
         self._copy = Draft.of(copy) if (copy := ctx.read(settings.copy)) is not None else None
         self._draft = self._reread()
         self._sources = sources_of(ctx, settings)
-        self._scorer = RoundScorer(ctx, settings, commands, self._sources)
+        self._scorer = RoundScorer(ctx, settings, commands, self._sources, self._state.first_reading)
         self._scorer.drafts[KEPT] = self._draft
         self._files: dict[str, bytes] = {}
         self._violations: list[Violation] = []
@@ -53,6 +56,8 @@ class RefineRound:
         if self._ctx.round == 0 or self._state.goal_met:
             verdict = Verdict.BASELINE if self._ctx.round else Verdict.START
             what = "Your edit meets the goal" if self._edited else self._settings.name
+            if reading := self._state.first_reading if verdict == Verdict.START else None:
+                what += f", read from: {reading.line}"
             return self._round(verdict, what, score_text(self._checklist, self._state.card))
         return self._improve("rewrite" if 0 < self._settings.plateau <= self._state.flat else "revise")
 
@@ -82,11 +87,12 @@ class RefineRound:
         extent = self._extent(draft)
         selector = Selector(self._checklist, self._scorer, {KEPT: Scorecard(size_of(draft.text))})
         selector.baseline()
+        selector.cards[KEPT] = replace(selector.cards[KEPT], unit=self._scorer.unit)
         selector.mark(KEPT, self._checklist.hidden if first else [])
         goal_met, card = selector.reaches_goal(KEPT), selector.cards[KEPT]
         if first:
             self._files[self._settings.original] = draft.data
-            self._update(start=card)
+            self._update(start=card, first_reading=self._scorer.first_reading)
         else:
             self._edited = True
             self._ctx.save(f"your-edit-{self._settings.copy}", draft.data)  # a keep may replace it in this very round
@@ -97,6 +103,7 @@ class RefineRound:
                 edits=(*self._state.edits, self._ctx.round),
                 user_facts=tuple(dict.fromkeys((*self._state.user_facts, *added))),
                 facts_to_check=tuple(fact for fact in self._state.facts_to_check if fact in present),
+                removed=still_missing(self._state.removed, draft.text, self._settings.name),
             )
         # What lost against the old baseline may win against this one.
         self._update(digest=draft.digest, card=card, goal_met=goal_met, flat=0, extent=extent)
@@ -121,9 +128,9 @@ class RefineRound:
         candidates = writers.propose(role)
         entered = {p.tag: p.draft for p in candidates if p.draft and not p.ruling}
         self._scorer.drafts |= entered
-        cards = {tag: Scorecard(size_of(draft.text)) for tag, draft in entered.items()}
+        cards = {tag: Scorecard(size_of(draft.text), unit=self._scorer.unit) for tag, draft in entered.items()}
         selector = Selector(self._checklist, self._scorer, {KEPT: self._state.card, **cards})
-        scored = selector.run(self._settings.candidates)
+        scored = selector.run(self._settings.candidates, partial(self._vet_tie, role, candidates, writers.losses))
         rulings = {p.tag: p.ruling or self._unless_shrunk(p, scored[p.tag]) for p in candidates}
         old, new = selector.cards[KEPT], {tag: selector.cards[tag] for tag in entered}
 
@@ -148,9 +155,21 @@ class RefineRound:
                 self._remember(candidate, rulings[candidate.tag], old, new.get(candidate.tag))
         summary = _summary(attempts[0], role, self._edited)
         if keeps:
+            if not ruling.higher:
+                self._update(cut_by_ties=self._state.cut_by_ties + writers.losses.words_cut(entered[lead.tag].text))
             self._keep(lead, role, writers, f"{lead.description or 'Refine'} ({attempts[0].score})")
         details = Details(role=role, attempts=attempts)
         return self._round(ruling.verdict, summary, attempts[0].score, attempts[0].delta, details)
+
+    def _vet_tie(self, role: str, candidates: list[Candidate], losses: Losses, tag: str) -> None:
+        candidate = next(candidate for candidate in candidates if candidate.tag == tag)
+        if not self._settings.harm_guards or (candidate.shrunk and self._checklist.metric):  # the latter is a crash
+            return
+        if role == "rewrite":
+            raise Rejection(Verdict.REVERT, "no gain, and a rewrite never wins a tie")
+        if self._scorer.guessed:
+            raise Rejection(Verdict.REVERT, "no gain, and no tie is kept while the figure is only the last number")
+        check_tie(self._ctx, self._settings, losses, self._draft, self._scorer.drafts[tag], candidate.slot)
 
     def _unless_shrunk(self, candidate: Candidate, ruling: Ruling) -> Ruling:
         unasked = self._checklist.metric and candidate.shrunk and not ruling.higher
@@ -172,6 +191,7 @@ class RefineRound:
             rewrites=(*state.rewrites, number) if role == "rewrite" else state.rewrites,
             extent=self._extent(self._draft) if winner.shrunk else state.extent,
             facts_to_check=tuple(writers.new_facts(self._draft.text)),
+            removed=writers.losses.removed(self._draft.text, number),
             echoes=tuple(new_facts.echoes(self._checklist, self._draft.text, first.text)),
         )
         if self._settings.commit:
@@ -224,8 +244,7 @@ class RefineRound:
         self._update(wavering=tuple(dict.fromkeys((*self._state.wavering, *found))))
 
     def _extent(self, draft: Draft) -> Extent:
-        body = find_scope(draft.text, self._settings.section, self._settings.file).body
-        return Extent(size_of(body), count_words(draft.text))
+        return extent_of(draft, find_scope(draft.text, self._settings.section, self._settings.file))
 
     def _update(self, **changes: Any) -> None:
         self._state = replace(self._state, **changes)
@@ -240,6 +259,9 @@ class RefineRound:
         ending: Ending | None = None,
     ) -> Round:
         row = log.with_row(self._ctx.read(LOG), self._settings, self._ctx.round, score, delta, verdict, summary)
+        row = log.with_removed(row, removed_labels(self._state))
+        if self._scorer.guessed and not self._settings.score_only:
+            self._ctx.say(f"{GUESSED}. {GUESSED_ADVICE}", warning=True)
         return Round(
             verdict,
             summary,
@@ -249,6 +271,10 @@ class RefineRound:
             details=replace(details or Details(), edited=self._edited, kept=self._state.card),
             ending=ending,
         )
+
+
+def extent_of(draft: Draft, scope: Scope) -> Extent:
+    return Extent(size_of(scope.body), count_words(draft.text))
 
 
 def sources_of(ctx: Context, settings: RefineSettings) -> dict[str, str]:

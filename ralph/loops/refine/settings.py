@@ -32,14 +32,22 @@ class RefineSettings(msgspec.Struct, frozen=True, kw_only=True):
     commit: bool = False
     score_only: bool = False
     ray: str | None = None
+    harm_guards: bool = False
+    """Whether lost content and the metric's units decide verdicts. On in every new run."""
+    compares: bool = False
+    """Whether there is a judge to ask if a shorter text has lost a fact."""
 
     @property
     def name(self) -> str:
         return Path(self.file).name
 
     @property
+    def has_judge(self) -> bool:
+        return self.compares or any(criterion.judged for criterion in self.checklist.criteria)
+
+    @property
     def may_self_judge(self) -> bool:
-        return self.allow_self_judge and any(criterion.judged for criterion in self.checklist.criteria)
+        return self.allow_self_judge and self.has_judge
 
     @property
     def copy(self) -> str:

@@ -2,8 +2,10 @@
 
 import msgspec
 
+from ralph.loops.refine.criteria.readings import Reading
 from ralph.loops.refine.scoring.decision import Verdict
 from ralph.loops.refine.scoring.scores import CriterionScore, Scorecard
+from ralph.loops.refine.stock.items import Item
 
 
 class Attempt(msgspec.Struct, frozen=True, kw_only=True):
@@ -52,6 +54,13 @@ class Extent(msgspec.Struct, frozen=True):
     words: int = 0
 
 
+class Removal(msgspec.Struct, frozen=True):
+    """A thing that a kept version took out."""
+
+    item: Item
+    round: int
+
+
 class FinalScores(msgspec.Struct, frozen=True, kw_only=True):
     """What was found out when the run ended."""
 
@@ -88,9 +97,18 @@ class State(msgspec.Struct, frozen=True, kw_only=True):
     facts_to_check: tuple[str, ...] = ()
     echoes: tuple[str, ...] = ()
     """Criteria whose own wording the writer put into the text."""
+    removed: tuple[Removal, ...] = ()
+    """What no later version has brought back."""
+    cut_by_ties: int = 0
+    """In words."""
+    first_reading: Reading | None = None
     replaces: str | None = None
     """In a new fork, the digest of the parent run's version, which gives way to the fork's."""
     closing: FinalScores | None = None
+
+
+def removed_labels(state: State) -> list[str]:
+    return [removal.item.label for removal in state.removed]
 
 
 def final_card(state: State) -> Scorecard | None:

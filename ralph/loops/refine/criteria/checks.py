@@ -1,25 +1,18 @@
-"""Checks of a text, and the number in a metric's output."""
+"""Checks of a text that need no model and no command."""
 
 import itertools
 import json
-import math
 import re
 import unicodedata
-from typing import Any
 
-from ralph.errors import RalphError
 from ralph.loops.refine.criteria.model import TextCheck
+from ralph.loops.refine.criteria.patterns import REGEX_SECONDS, compile_pattern
 from ralph.system.redaction import redact
-from ralph.system.text import count, newlines, one_line, printable
-
-REGEX_SECONDS = 1.0
+from ralph.system.text import count, one_line
 
 _UNSPACED = "\u3040-\u30ff\u3400-\u4dbf\u4e00-\u9fff"  # Chinese and Japanese, which put no space between words
 _WORD = re.compile(rf"[{_UNSPACED}][\u3001-\u303f\uff01-\uff0f\uff1a-\uff1f]*|[^\s{_UNSPACED}]+")
 _LETTER = rf"[^\W_{_UNSPACED}]"
-_VALUE = r"[-+]?(?:(?:[0-9]+(?:[.,][0-9]+|_[0-9]{3})*|\.[0-9]+)(?:\.?e[-+]?[0-9]+)?|(?:nan|inf(?:inity)?)\b)"
-_ANY_VALUE = re.compile(rf"(?<![\w.]){_VALUE}", re.I)
-_GROUPED = re.compile(r"[-+]?[1-9][0-9]{0,2}(?:,[0-9]{3})+(?:\.[0-9]+)?")
 
 
 def count_words(text: str) -> int:
@@ -46,12 +39,6 @@ def failure_of(check: TextCheck, text: str) -> str | None:
     return f"did not find {_listed([value for value, hit in found.items() if hit is None])}"
 
 
-def compile_pattern(pattern: str) -> Any:
-    import regex
-
-    return regex.compile(pattern, regex.MULTILINE)
-
-
 def is_json(text: str) -> bool:
     def refuse(name: str) -> None:
         raise ValueError(name)
@@ -61,29 +48,6 @@ def is_json(text: str) -> bool:
     except (ValueError, RecursionError):
         return False
     return True
-
-
-def read_metric(output: str, name: str | None) -> float:
-    """The last `METRIC name=1.5` or `name: 1.5`, or without a name the last number."""
-    output = printable(newlines(output)).replace("\u2212", "-")
-    if name:
-        label = rf"""(?:^|(?<=[\s,;|{{]))["']?{re.escape(name)}["']?[ \t]*[=:][ \t]*(\S*)"""
-        # A line of its own, as documented, beats a mention in the middle of a line of progress.
-        found = re.findall(rf"^[ \t]*+(?:METRIC[ \t].*?)?{label}", output, re.M) or re.findall(label, output, re.M)
-        if not found:
-            raise RalphError(f"the metric's command printed no line such as `METRIC {name}=1.5` or `{name}: 1.5`")
-        start = re.match(rf"(?>{_VALUE})(?!:[0-9]|[a-z]+[0-9])", found[-1].strip("\"'"), re.I)
-        typed = start[0] if start else found[-1]
-    elif numbers := _ANY_VALUE.findall(output):
-        typed = numbers[-1]
-    else:
-        raise RalphError("the metric's command printed no number")
-    try:
-        if math.isfinite(value := float(typed.replace(",", "") if _GROUPED.fullmatch(typed) else typed)):
-            return value
-    except ValueError:
-        pass
-    raise RalphError(f"the metric's value `{one_line(typed, 40)}` is not a finite number such as 1.5")
 
 
 def _find(check: TextCheck, value: str, text: str) -> str | None:

@@ -6,8 +6,8 @@ from typing import Any
 import yaml
 from msgspec.structs import replace
 
-from ralph.loops.refine.criteria.checks import compile_pattern
 from ralph.loops.refine.criteria.model import MOST_CRITERIA, Criterion, TextCheck
+from ralph.loops.refine.criteria.patterns import compile_pattern
 from ralph.loops.refine.criteria.yaml_values import Fields, Source, spelling
 from ralph.system.text import one_line
 
@@ -158,7 +158,7 @@ def _check(source: Source, word: str, node: yaml.Node) -> TextCheck:
         limit = str(source.whole(node, f"`{word}`", 1, 10_000_000))
         return TextCheck("min_words" if word == "min_words" else "max_words", (limit,))
     if word.endswith("regex"):
-        return TextCheck("regex", (_pattern(source, node, source.prose(node, f"`{word}`")),), negated=negated)
+        return TextCheck("regex", (read_pattern(source, node, source.prose(node, f"`{word}`")),), negated=negated)
     values = source.texts(node, f"`{word}`")
     if isinstance(node, yaml.SequenceNode) and node.flow_style and len(values) == 1 and not node.value[0].style:
         source.warn(node, f"read as `{one_line(values[0], 60)}`. To look for the brackets too, put them in quotes.")
@@ -198,14 +198,14 @@ def _assertion(source: Source, node: yaml.Node, found: Fields, kind: re.Match[st
     if other == "llm_rubric":
         return replace(base, question=judged(source, node, values[0]).question, inverted=bool(negated))
     if other == "regex":
-        pattern = _pattern(source, node, values[0])
+        pattern = read_pattern(source, node, values[0])
         values = [f"(?-m){pattern}" if re.search(r"[\^$]", pattern) else pattern]
     name: Any = other or "contains"
     check = TextCheck(name, tuple(values), "any" if needs == "any" else "all", bool(negated), bool(any_case))
     return replace(base, checks=(*base.checks, check))
 
 
-def _pattern(source: Source, node: yaml.Node, pattern: str) -> str:
+def read_pattern(source: Source, node: yaml.Node, pattern: str) -> str:
     if "\b" in pattern:
         raise source.error(node, r"in double quotes, \b is a backspace. Use single quotes, or write \\b.")
     # Counted repeats are written out when a pattern is compiled, and those of nested groups multiply.

@@ -10,9 +10,10 @@ import yaml
 from msgspec.structs import replace
 
 from ralph.errors import UsageError
-from ralph.loops.refine.criteria.entries import MEASURES, read_item
+from ralph.loops.refine.criteria.entries import MEASURES, read_item, read_pattern
 from ralph.loops.refine.criteria.markdown_lists import read_list
 from ralph.loops.refine.criteria.model import MOST_CRITERIA, Checklist, Criterion, Metric, number
+from ralph.loops.refine.criteria.readings import read_amount
 from ralph.loops.refine.criteria.yaml_values import Fields, Source
 from ralph.system.durations import parse_duration
 from ralph.system.front_matter import front_matter
@@ -21,7 +22,7 @@ from ralph.system.yaml_nodes import compose, line
 
 _LISTS = ("criteria", "checklist", "checks", "items", "questions", "rubric", "dimensions", "assert")
 _SETTINGS = ("goal", "metric", "protect")
-_METRIC = ("command", "name", "direction", "goal", "repeats", "min_delta", "timeout", "jobs", "resources")
+_METRIC = ("command", "name", "pattern", "direction", "goal", "repeats", "min_delta", "timeout", "jobs", "resources")
 _DIRECTIONS: dict[str, Any] = {
     **dict.fromkeys(("lower", "low", "min", "minimize", "minimise", "down", "less"), "lower"),
     **dict.fromkeys(("higher", "high", "max", "maximize", "maximise", "up", "more"), "higher"),
@@ -220,19 +221,28 @@ def _metric(source: Source, node: yaml.Node) -> Metric:
     direction = _DIRECTIONS.get(re.sub(r"[-_ ]is[-_ ]better$", "", typed["direction"].lower()))
     if direction is None:
         raise UsageError(f"{where['direction']} must be lower or higher, not {one_line(typed['direction'], 40)!r}.")
-    if (min_delta := number(typed["min_delta"], where["min_delta"]) if "min_delta" in found else 0.0) < 0:
+    goal, goal_unit = read_amount(typed["goal"], where["goal"]) if "goal" in found else (None, "")
+    min_delta, min_delta_unit = read_amount(typed["min_delta"], where["min_delta"]) if "min_delta" in found else (0, "")
+    if min_delta < 0:
         raise UsageError(f"{where['min_delta']} is the least gain that counts, so it cannot be negative.")
     usual = Metric(command=typed["command"], direction=direction)
     return replace(
         usual,
         name=typed.get("name"),
-        goal=number(typed["goal"], where["goal"]) if "goal" in found else None,
+        pattern=_pattern(source, found["pattern"][1]) if "pattern" in found else None,
+        goal=goal,
+        goal_unit=goal_unit,
         repeats=source.whole(found["repeats"][1], "`repeats`", 1, 100) if "repeats" in found else usual.repeats,
-        min_delta=min_delta,
+        min_delta=float(min_delta),
+        min_delta_unit=min_delta_unit,
         timeout=parse_duration(typed["timeout"], where["timeout"]) if "timeout" in found else None,
         jobs=source.whole(found["jobs"][1], "`jobs`", 1, 64) if "jobs" in found else usual.jobs,
         resources=_resources(source, found["resources"][1]) if "resources" in found else {},
     )
+
+
+def _pattern(source: Source, node: yaml.Node) -> str:
+    return read_pattern(source, node, source.prose(node, "`pattern`").removesuffix("\n"))
 
 
 def _resources(source: Source, node: yaml.Node) -> dict[str, float]:

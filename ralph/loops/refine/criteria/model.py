@@ -7,8 +7,11 @@ from hashlib import sha256
 from typing import Literal
 
 import msgspec
+from msgspec.structs import replace
 
 from ralph.errors import UsageError
+from ralph.loops.refine.criteria.readings import read_amount
+from ralph.loops.refine.criteria.units import convert
 
 Kind = Literal["contains", "keyword", "equals", "starts_with", "regex", "is_json", "min_words", "max_words"]
 
@@ -77,9 +80,13 @@ class Metric(msgspec.Struct, frozen=True, kw_only=True):
     command: str
     direction: Literal["lower", "higher"]
     name: str | None = None
+    pattern: str | None = None
     goal: float | None = None
+    goal_unit: str = ""
+    """Without one, the goal is in the unit of the first reading. So is `min_delta`."""
     repeats: int = 3
     min_delta: float = 0.0
+    min_delta_unit: str = ""
     timeout: float | None = None
     jobs: int = 1
     """How many metric commands may run at once on one machine."""
@@ -87,6 +94,12 @@ class Metric(msgspec.Struct, frozen=True, kw_only=True):
 
     def gain(self, before: float, after: float) -> float:
         return before - after if self.direction == "lower" else after - before
+
+    def goal_in(self, unit: str) -> float | None:
+        return None if self.goal is None else convert(self.goal, self.goal_unit or unit, unit)
+
+    def min_delta_in(self, unit: str) -> float:
+        return convert(self.min_delta, self.min_delta_unit or unit, unit)
 
 
 class Checklist(msgspec.Struct, frozen=True, kw_only=True):
@@ -116,13 +129,16 @@ class Checklist(msgspec.Struct, frozen=True, kw_only=True):
     @property
     def fingerprint(self) -> str:
         """The same for the same criteria, whatever their file, order or goal."""
-        metric = self.metric and (self.metric.command, self.metric.name, self.metric.direction)
+        metric = self.metric and [self.metric.command, self.metric.name, self.metric.direction]
+        if metric and self.metric and self.metric.pattern:
+            metric.append(self.metric.pattern)
         return sha256(msgspec.json.encode([sorted(c.wording for c in self.criteria), metric])).hexdigest()[:8]
 
     def with_goal(self, goal: str, where: str) -> "Checklist":
         if self.metric:
-            return msgspec.structs.replace(self, metric=msgspec.structs.replace(self.metric, goal=number(goal, where)))
-        return msgspec.structs.replace(self, goal=_points(goal, len(self.scored), where))
+            value, unit = read_amount(goal, where)
+            return replace(self, metric=replace(self.metric, goal=value, goal_unit=unit))
+        return replace(self, goal=_points(goal, len(self.scored), where))
 
 
 def number(text: str, where: str) -> float:

@@ -71,7 +71,8 @@ def meets_goal(checklist: Checklist, card: Scorecard) -> bool:
     if not all(card.passes(criterion) for criterion in checklist.gates):
         return False
     if metric := checklist.metric:
-        return metric.goal is not None and card.value is not None and metric.gain(metric.goal, card.value) >= 0
+        goal = metric.goal_in(card.unit)
+        return goal is not None and card.value is not None and metric.gain(goal, card.value) >= 0
     return card.points(checklist) >= checklist.goal
 
 
@@ -113,7 +114,7 @@ def _standing(metric: Metric, old: Scorecard, new: Scorecard) -> int:
     if old.value is None or new.value is None:
         return -1
     gain = metric.gain(old.value, new.value)
-    enough = gain > 0 and gain >= metric.min_delta * (1 - 1e-9)  # 1.0 - 0.9 is a little under 0.1
+    enough = gain > 0 and gain >= metric.min_delta_in(old.unit) * (1 - 1e-9)  # 1.0 - 0.9 is a little under 0.1
     if old.varies or new.varies:
         return 1 if enough and noise.is_gain(metric, old.readings, new.readings) else -1
     return 1 if enough else 0 if gain >= 0 else -1

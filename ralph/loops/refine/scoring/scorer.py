@@ -6,9 +6,11 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import Any, TypeVar
 
-from ralph.errors import RalphError
-from ralph.loops.refine.criteria.checks import REGEX_SECONDS, failure_of, read_metric
-from ralph.loops.refine.criteria.model import Criterion, TextCheck
+from ralph.loops.refine.criteria.checks import failure_of
+from ralph.loops.refine.criteria.model import Criterion, Metric, TextCheck
+from ralph.loops.refine.criteria.patterns import REGEX_SECONDS
+from ralph.loops.refine.criteria.readings import Reading, read_figure, read_without_unit
+from ralph.loops.refine.criteria.units import UnreadableError, convert
 from ralph.loops.refine.replies import Grade
 from ralph.loops.refine.scoring.decision import Rejection, Verdict, crash
 from ralph.loops.refine.scoring.scores import CriterionScore, measured
@@ -29,13 +31,26 @@ class RoundScorer:
     """`drafts` holds the versions by tag. The one tagged `KEPT` is what the user's file should hold."""
 
     def __init__(
-        self, ctx: Context, settings: RefineSettings, commands: CommandRunner, sources: Mapping[str, str]
+        self,
+        ctx: Context,
+        settings: RefineSettings,
+        commands: CommandRunner,
+        sources: Mapping[str, str],
+        first_reading: Reading | None,
     ) -> None:
         self.drafts: dict[str, Draft] = {}
+        self.first_reading = first_reading
+        """That of the whole run. Every other is converted to its unit."""
+        self.guessed = bool(first_reading and first_reading.guessed)
+        """Whether that one, or one of this round, was only the last number of a longer output."""
         self._ctx, self._settings, self._commands, self._sources = ctx, settings, commands, sources
         self._slots = {criterion.id: slot for slot, criterion in enumerate(settings.checklist.criteria, 1)}
         self._taken: Counter[tuple[str, int]] = Counter()
         self._node: str | None = None
+
+    @property
+    def unit(self) -> str:
+        return self.first_reading.unit if self.first_reading else ""
 
     def parallel(self, jobs: Sequence[Callable[[], T]]) -> list[T]:
         return self._ctx.parallel(jobs)
@@ -63,15 +78,48 @@ class RoundScorer:
         metric = self._settings.checklist.metric
         assert metric is not None
         job = Command(metric.command, metric.timeout, metric.jobs, metric.resources, self._node if paired else None)
-        result = self._run(f"metric-{tag}-{self._next_number(tag, 0)}", tag, job)
+        name = f"metric-{tag}-{self._next_number(tag, 0)}"
+        result = self._run(name, tag, job)
         if paired:
             self._node = result.node
         if not result.ok:
             raise self._fault(tag, "no-reading", f"the metric's command {_how_it_failed(result)}")
         try:
-            return read_metric(result.output, metric.name)
-        except RalphError as error:
+            if not self._settings.harm_guards:
+                return read_without_unit(result.output, metric.name)
+            found = self._search(name, metric, result) if metric.pattern else read_figure(result.output, metric.name)
+        except UnreadableError as error:
             raise self._fault(tag, "no-reading", str(error)) from None
+        return self._in_first_unit(tag, metric, found)
+
+    def _search(self, name: str, metric: Metric, result: CommandResult) -> Reading:
+        def search() -> Reading | str:  # an effect, since whether it ends in time depends on the machine
+            try:
+                return read_figure(result.output, metric.name, metric.pattern)
+            except (TimeoutError, MemoryError):
+                return f"the metric's pattern took over {REGEX_SECONDS:g}s"
+            except UnreadableError as error:
+                return str(error)
+
+        kind: Any = Reading | str
+        found: Reading | str = self._ctx.effect(f"{name}-pattern", kind, search, key=result.output)
+        if isinstance(found, str):
+            raise UnreadableError(found)
+        return found
+
+    def _in_first_unit(self, tag: str, metric: Metric, found: Reading) -> float:
+        self.guessed = self.guessed or found.guessed
+        try:
+            if self.first_reading is None:
+                metric.goal_in(found.unit)
+                metric.min_delta_in(found.unit)
+                self.first_reading = found
+            return convert(found.value, found.unit, self.unit)
+        except UnreadableError as error:
+            what = (
+                "the metric's unit changed" if self.first_reading else "`goal` or `min_delta` does not fit the metric"
+            )
+            raise self._fault(tag, "unit-changed", f"{what}: {error} (it printed `{found.line}`)") from None
 
     def _measure(self, tag: str, criterion: Criterion) -> CriterionScore:
         name = f"check-{tag}-{self._slots[criterion.id]}"

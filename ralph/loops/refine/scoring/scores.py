@@ -52,6 +52,8 @@ class Scorecard(msgspec.Struct, frozen=True, omit_defaults=True):
     readings: tuple[float, ...] = ()
     varies: bool = False
     """Whether readings of one text have been seen to differ."""
+    unit: str = ""
+    """Of the readings: that of the run's first one."""
 
     @property
     def value(self) -> float | None:
@@ -91,6 +93,10 @@ def size_of(text: str) -> int:
 def figure(value: float, sign: str = "") -> str:
     """Six significant digits, or all those before the point."""
     return f"{value:{sign}.0f}" if 1e6 <= abs(value) < 1e15 else f"{value + 0.0:{sign}.6g}"
+
+
+def amount(value: float, unit: str) -> str:
+    return f"{figure(value)} {unit}".rstrip()
 
 
 def score_text(checklist: Checklist, card: Scorecard) -> str:

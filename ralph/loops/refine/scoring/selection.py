@@ -4,6 +4,8 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import Protocol, TypeVar
 
+from msgspec.structs import replace
+
 from ralph.loops.refine.criteria.model import Checklist, Criterion, Metric
 from ralph.loops.refine.scoring import noise
 from ralph.loops.refine.scoring.decision import (
@@ -75,13 +77,21 @@ class Selector:
             self.read(tag, metric.repeats)
         return meets_goal(self._checklist, self.cards[tag])
 
-    def run(self, candidates: int) -> dict[str, Ruling]:
-        """A ruling on each version but the kept one. At most one is a `KEEP`."""
+    def run(self, candidates: int, vet_tie: Callable[[str], None] = lambda _: None) -> dict[str, Ruling]:
+        """A ruling on each version but the kept one. At most one is a `KEEP`.
+
+        `vet_tie` gets a version that is about to win without a higher score, and may raise `Rejection`.
+        """
         tags = [tag for tag in self.cards if tag != KEPT]
         # Stage by stage, so that no check of one candidate disturbs the timing of another.
         for stage in (self._screen_measured, self._screen_metric, self._screen_judged):
             self._scorer.parallel([partial(self._attempt, tag, stage) for tag in tags if tag not in self._rulings])
         winner = self._confirm_best([tag for tag in tags if tag not in self._rulings], lead_for(candidates))
+        while winner and (ruling := self._ruling(winner)).verdict == Verdict.KEEP and not ruling.higher:
+            self._attempt(winner, vet_tie)
+            if winner not in self._rulings:
+                break
+            winner = self._confirm_best([tag for tag in tags if tag not in self._rulings], lead_for(candidates))
         for tag in tags:
             ruling = self._rulings.get(tag) or self._ruling(tag)
             beaten = ruling.verdict == Verdict.KEEP and tag != winner
@@ -143,7 +153,7 @@ class Selector:
             if noise.is_hopeless(metric, old, new) or (len(new) >= metric.repeats and noise.is_gain(metric, old, new)):
                 break
         self.cards[KEPT] = self.cards[KEPT].read_as(tuple(old))
-        self.cards[tag] = Scorecard(self.cards[tag].size, self.cards[tag].marks, tuple(new), varies=True)
+        self.cards[tag] = replace(self.cards[tag], readings=tuple(new), varies=True)
 
     def _attempt(self, tag: str, stage: Callable[[str], None]) -> None:
         try:

@@ -21,7 +21,7 @@ def board(folder: RunFolder) -> Board:
         for c in checklist.scored
     ]
     scores = " → ".join(dict.fromkeys(score_text(checklist, version) for version in (start, card)))
-    goal = metric.goal if metric else checklist.goal
+    goal = metric.goal_in(card.unit) if metric else checklist.goal
     parts = [
         f"{metric.name or 'metric'} {scores}" if metric else scores,
         "" if goal is None else f"goal {figure(goal)}",

@@ -1,18 +1,20 @@
 """A refine run's report: the score by round, the criteria by round, and each diff."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
+
+import msgspec
 
 from ralph.errors import RalphError
 from ralph.loops.refine.criteria.model import Criterion
 from ralph.loops.refine.scoring.decision import Verdict
 from ralph.loops.refine.scoring.scores import Scorecard, figure, score_text
 from ralph.loops.refine.settings import RefineSettings
-from ralph.loops.refine.state import Attempt, Details, State, final_card
+from ralph.loops.refine.state import Attempt, Details, State, final_card, removed_labels
 from ralph.loops.refine.views.chart import Chart, Point
-from ralph.loops.refine.views.text import flags, lost_hidden
+from ralph.loops.refine.views.text import MOST_LISTED, REMOVED, flags, in_a_line, lost_hidden
 from ralph.state_file import STATE, load_state
 from ralph.store.folder import round_folder
 from ralph.store.journal import JournalReader
@@ -21,7 +23,7 @@ from ralph.system.text import count
 from ralph.views.escaping import markdown_block, markdown_table, markdown_text
 from ralph.views.flags import Flag
 from ralph.views.report.diffs import Line, diff_lines
-from ralph.views.report.model import Report
+from ralph.views.report.model import Box, Report
 from ralph.views.report.run_facts import RunFacts, rounds_text
 from ralph.workspace.onefile.draft import Draft
 
@@ -43,10 +45,10 @@ class RefineReport(Report):
     template = "report.html"
 
     def __init__(self, run: RunFacts) -> None:
-        super().__init__(run)
+        self.state = run.state_file(STATE, lambda data: load_state(data, State))
+        super().__init__(replace(run, events=[_with_removals(event, self.state) for event in run.events]))
         self.settings = run.folder.settings(RefineSettings)
         self.checklist, self.metric = self.settings.checklist, self.settings.checklist.metric
-        self.state = run.state_file(STATE, lambda data: load_state(data, State))
         self.start, self.final = self.state.start or Scorecard(), final_card(self.state) or Scorecard()
         self.details = run.details(Details)
         self.score_name = (self.metric.name or "metric") if self.metric else "score"
@@ -59,7 +61,7 @@ class RefineReport(Report):
     def headline(self) -> str:
         if not self.state.card:
             return "The file was not scored"
-        before, after = (score_text(self.checklist, card) for card in (self.start, self.final))
+        before, after = (f"{score_text(self.checklist, c)} {c.unit}".rstrip() for c in (self.start, self.final))
         if not self.state.kept and not self.state.edits:
             return f"{self.measure} {after}, and the file is unchanged"
         return f"{self.measure} {before} → {after}, with {count(len(self.state.kept), 'change')} kept"
@@ -100,7 +102,7 @@ class RefineReport(Report):
             return None
         points.insert(0, Point(kept[0][0], Verdict.START, kept[0][1], "the original"))
         if self.metric:
-            return Chart(points, kept, self.metric.goal, None)
+            return Chart(points, kept, self.metric.goal_in(self.start.unit), None)
         return Chart(points, kept, self.checklist.goal, len(self.checklist.scored))
 
     @cached_property
@@ -150,6 +152,11 @@ class RefineReport(Report):
             parts += ["To undo it:", markdown_block(self.undo_command(), "sh")]
         return "\n\n".join(filter(None, parts))
 
+    def boxes(self) -> list[Box]:
+        boxes, removed = super().boxes(), removed_labels(self.state)
+        more = [f"and {len(removed) - MOST_LISTED:,} more"] if len(removed) > MOST_LISTED else []
+        return [*boxes, Box([REMOVED, *removed[:MOST_LISTED], *more], "warn", len(boxes) - 1)] if removed else boxes
+
     def score(self, event: Event) -> float | None:
         details = self.details.get(event.round, Details())
         if details.attempts:
@@ -180,6 +187,14 @@ class RefineReport(Report):
         commit = self.run.commits.get(number)
         data = self.run.folder.repo.files(commit.parent).get(self.settings.copy) if commit else None
         return None if data is None else Draft.of(data).text
+
+
+def _with_removals(event: Event, state: State) -> Event:
+    """So that a table of the rounds, which is all that TSV has, tells what each one removed."""
+    removed = [removal.item.label for removal in state.removed if removal.round == event.round]
+    return (
+        msgspec.structs.replace(event, summary=f"{event.summary}. Removed {in_a_line(removed)}") if removed else event
+    )
 
 
 def _mark(card: Scorecard, criterion: Criterion) -> str:

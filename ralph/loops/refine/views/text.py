@@ -1,16 +1,17 @@
 """A refine's result as text, and the warnings that its report shows too."""
 
 import statistics
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from ralph.loops.refine.api import goal_text
 from ralph.loops.refine.criteria.model import Checklist, Criterion
+from ralph.loops.refine.criteria.readings import GUESSED, GUESSED_ADVICE
 from ralph.loops.refine.scoring import scores
 from ralph.loops.refine.scoring.decision import meets_goal
 from ralph.loops.refine.scoring.scores import Scorecard
 from ralph.loops.refine.settings import RefineSettings
-from ralph.loops.refine.state import State, final_card
+from ralph.loops.refine.state import State, final_card, removed_labels
 from ralph.state_file import STATE, load_state
 from ralph.store.folder import RunFolder
 from ralph.store.records import Outcome
@@ -22,12 +23,14 @@ from ralph.views.text import command_for, table
 from ralph.workspace.onefile.draft import Draft
 
 SUBJECT = "FILE"
+REMOVED = "Kept versions removed these"
+MOST_LISTED = 100
 _MOST_DIFF_LINES = 120
 
 
 def measure_text(checklist: Checklist, card: Scorecard) -> str:
     """A score, with the spread of a metric that varies."""
-    score = scores.score_text(checklist, card)
+    score = f"{scores.score_text(checklist, card)} {card.unit}".rstrip()
     if len(set(card.readings)) < 2:
         return score
     return f"{score} ± {statistics.stdev(card.readings):.2g} (median ± SD of {len(card.readings)})"
@@ -44,6 +47,10 @@ def flags(settings: RefineSettings, state: State, *, ended: bool) -> Iterator[Fl
     if lost := lost_hidden(checklist, state):
         text = f"The original passed the hidden {', '.join(c.id for c in lost)}. The writer may have gamed the others."
         yield Flag("bad", "A hidden criterion was lost", text, [c.wording for c in lost])
+    if removed := removed_labels(state):
+        yield Flag("warn", REMOVED, "They were in your text, and are gone or changed.", removed)
+    if (reading := state.first_reading) and reading.guessed:
+        yield Flag("warn", GUESSED, f"{GUESSED_ADVICE} It was read from:", [reading.line])
     if facts := state.facts_to_check:
         yield Flag("warn", "Facts to check", "They are in neither the original nor the sources.", facts)
     if echoed := [c.wording for c in checklist.criteria if c.id in state.echoes]:
@@ -72,7 +79,7 @@ def result_text(folder: RunFolder) -> str:
         return ""
     kept = f"kept {count(len(state.kept), 'change')}" if state.kept else "nothing kept"
     change = f"{measure_text(checklist, start)} → {measure_text(checklist, now)}"
-    parts = [f"{one_line(folder.info.title)}: {change}; goal {goal_text(checklist) or 'none'}; {kept}"]
+    parts = [f"{one_line(folder.info.title)}: {change}; goal {goal_text(checklist, now.unit) or 'none'}; {kept}"]
     if rows := [(_mark(start, c), _mark(now, c), _label(c)) for c in checklist.criteria]:
         parts.append(table(("Before", "After", "Criterion"), rows))
     original, latest = (Draft.of(folder.read(name) or b"").text for name in (settings.original, settings.copy))
@@ -91,7 +98,8 @@ def result_text(folder: RunFolder) -> str:
 def score_text(folder: RunFolder, outcome: Outcome) -> str:
     """What `--score-only` prints."""
     checklist, title = folder.settings(RefineSettings).checklist, one_line(folder.info.title)
-    card = final_card(load_state(folder.read(STATE), State))
+    state = load_state(folder.read(STATE), State)
+    card = final_card(state)
     if card is None:
         return f"{title}: {outcome.status}: {outcome.reason}"
     lines = []
@@ -99,8 +107,11 @@ def score_text(folder: RunFolder, outcome: Outcome) -> str:
         lines.append(f"{_mark(card, criterion):<4}  {_label(criterion)}")
         reason = card.marks[criterion.id].reason if card.fails(criterion) else ""
         lines += [f"      {line}" for line in reason.splitlines()]
+    if reading := state.first_reading:
+        lines.append(f"Read from: {reading.line}")
+        lines += [f"{GUESSED}. {GUESSED_ADVICE}"] if reading.guessed else []
     verdict = "meets" if meets_goal(checklist, card) else "does not meet"
-    goal = f"; it {verdict} the goal of {target}" if (target := goal_text(checklist)) else ""
+    goal = f"; it {verdict} the goal of {target}" if (target := goal_text(checklist, card.unit)) else ""
     return "\n".join([*lines, f"{title}: {measure_text(checklist, card)}{goal}"])
 
 
@@ -110,8 +121,13 @@ def batch_row(subject: str, result: Mapping[str, Any]) -> tuple[str, str, list[s
         return subject, "", []
     change = " → ".join(f"{score:g}" for score in (result.get("start_score"), result["score"]) if score is not None)
     out_of = f" of {result['max_score']:g}" if result.get("max_score") else ""
-    facts = ", ".join(result.get("facts_to_check", ()))
-    return subject, change + out_of, [f"facts to check: {facts}"] if facts else []
+    lists = {"facts to check": result.get("facts_to_check"), "removed": result.get("removed")}
+    return subject, change + out_of, [f"{name}: {in_a_line(items)}" for name, items in lists.items() if items]
+
+
+def in_a_line(items: Sequence[str]) -> str:
+    more = f" and {len(items) - MOST_LISTED:,} more" if len(items) > MOST_LISTED else ""
+    return ", ".join(items[:MOST_LISTED]) + more
 
 
 def _mark(card: Scorecard, criterion: Criterion) -> str:

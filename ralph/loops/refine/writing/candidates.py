@@ -10,9 +10,10 @@ from ralph.loops.refine.scoring.decision import Rejection, Ruling, Verdict, cras
 from ralph.loops.refine.scoring.scores import Scorecard, size_of
 from ralph.loops.refine.settings import RefineSettings
 from ralph.loops.refine.state import State
+from ralph.loops.refine.stock.losses import Losses
 from ralph.loops.refine.writing import guards, new_facts
 from ralph.loops.refine.writing.edits import new_text
-from ralph.loops.refine.writing.prompt_values import writer_values
+from ralph.loops.refine.writing.prompt_values import loss_values, writer_values
 from ralph.protocol import Ask, Context, Failure
 from ralph.system.text import MB, one_line
 from ralph.workspace.onefile.draft import LARGEST, Draft
@@ -41,8 +42,11 @@ class Writers:
     def __init__(
         self, ctx: Context, settings: RefineSettings, state: State, base: Draft, sources: Mapping[str, str]
     ) -> None:
+        original = ctx.read(settings.original)
+        self._original = Draft.of(original) if original else base
         self._ctx, self._settings, self._state, self._base, self._sources = ctx, settings, state, base, sources
         self._scope = find_scope(base.text, settings.section, settings.file)
+        self.losses = Losses(settings, state, self._scope, self._original.text)
         self._slots: dict[str, int] = {}
 
     def propose(self, role: str) -> list[Candidate]:
@@ -51,21 +55,21 @@ class Writers:
         candidates = [Candidate(slot) for slot in slots]
         for candidate, reply in zip(candidates, replies, strict=True):
             try:
-                self._inspect(candidate, self._build(candidate, reply))
+                self._inspect(candidate, self._build(candidate, reply), role)
             except Rejection as rejection:
                 candidate.ruling = rejection.ruling
         return candidates
 
     def new_facts(self, text: str) -> list[str]:
         """Those that come from neither the user, the sources nor the criteria."""
-        original = self._ctx.read(self._settings.original)
         checks = [check for criterion in self._settings.checklist.scored for check in criterion.checks]
         asked = [value for check in checks if check.kind == "contains" for value in check.values]
-        known = [(Draft.of(original) if original else self._base).text, *self._sources.values()]
+        known = [self._original.text, *self._sources.values()]
         return new_facts.new_facts(text, [*known, *self._state.user_facts, *asked])
 
     def _ask(self, role: str, slot: int) -> Revision | Rewrite | Failure:
         values = writer_values(role, self._settings, self._state, self._base, self._scope, self._sources, slot)
+        values |= loss_values(role, self._settings, self.losses)
         if role == "rewrite":
             return self._ctx.ask(Ask(role, Rewrite, values, slot))
         return self._ctx.ask(Ask(role, Revision, values, slot))
@@ -94,19 +98,31 @@ class Writers:
         self._ctx.save(candidate.file, draft.data)
         return draft
 
-    def _inspect(self, candidate: Candidate, draft: Draft) -> None:
+    def _check_length(self, candidate: Candidate, text: str) -> None:
+        settings, state = self._settings, self._state
+        if settings.harm_guards:
+            candidate.shrunk = self.losses.is_shrunk(text)
+            asked = candidate.shrunk and self.losses.is_cut_asked(text)
+        else:
+            outside = size_of(self._scope.before) + size_of(self._scope.after)
+            candidate.shrunk = 2 * (size_of(text) - outside) < state.extent.size
+            asked = guards.shrinking_is_asked(settings.checklist, state.card or Scorecard(), state.extent)
+        # Whether a metric asks for less text shows only once it has been read.
+        if candidate.shrunk and not (asked or settings.checklist.metric):
+            raise crash(SHRUNK.fault, self.losses.why_too_short(text) or SHRUNK.reason)
+
+    def _inspect(self, candidate: Candidate, draft: Draft, role: str) -> None:
         settings, state = self._settings, self._state
         if draft.text == self._base.text:
             raise Rejection(Verdict.REVERT, "it changes nothing")
         guards.inspect(self._base.text, draft.text, settings.name)
-        outside = size_of(self._scope.before) + size_of(self._scope.after)
-        candidate.shrunk = 2 * (size_of(draft.text) - outside) < state.extent.size and not settings.allow_shrink
-        # Whether a metric asks for less text shows only once it has been read.
-        asked = settings.checklist.metric or guards.shrinking_is_asked(
-            settings.checklist, state.card or Scorecard(), state.extent
-        )
-        if candidate.shrunk and not asked:
-            raise crash(SHRUNK.fault, SHRUNK.reason)
+        if not settings.allow_shrink:
+            self._check_length(candidate, draft.text)
+        if settings.harm_guards:
+            self._ctx.check()
+            self.losses.check_variables(draft.text)
+            if role == "rewrite" and not settings.allow_shrink:
+                self.losses.check_rewrite(draft.text)
         if settings.no_new_facts and (facts := self.new_facts(draft.text)):
             raise crash("new-facts", f"it adds facts that no source has: {one_line(', '.join(facts), 200)}")
         if draft.digest in state.seen:

@@ -59,7 +59,7 @@ def inspect(old: str, new: str, name: str) -> None:
 
 
 def shrinking_is_asked(checklist: Checklist, kept: Scorecard, extent: Extent) -> bool:
-    """Whether a criterion that the writer sees calls for a shorter text."""
+    """Whether a criterion that the writer sees calls for a shorter text, in a run with `harm_guards` off."""
     return any(
         (kept.fails(criterion) and _BREVITY.search(criterion.question))
         or any(check.kind == "max_words" and int(check.values[0]) < extent.words for check in criterion.checks)

@@ -30,8 +30,11 @@ def facts(text: str) -> list[str]:
 def new_facts(text: str, known_texts: Iterable[str]) -> list[str]:
     known: set[str] = set()
     for fact in (fact for other in known_texts for fact in facts(other)):
-        known |= {_key(fact), *map(_key, re.findall(r"\d+(?:[.,]\d+)*", fact))}  # `2024` is known from `May 2024`
-    return [fact for fact in facts(text) if _key(fact) not in known]
+        known |= {
+            fact_key(fact),
+            *map(fact_key, re.findall(r"\d+(?:[.,]\d+)*", fact)),
+        }  # `2024` is known from `May 2024`
+    return [fact for fact in facts(text) if fact_key(fact) not in known]
 
 
 def echoes(checklist: Checklist, text: str, original: str) -> list[str]:
@@ -46,7 +49,7 @@ def echoes(checklist: Checklist, text: str, original: str) -> list[str]:
     return [name for name, words in questions.items() if len(words) >= 3 and echoed(words)]
 
 
-def _key(fact: str) -> str:
+def fact_key(fact: str) -> str:
     """The same for `1,000` and `1000`, and for `3rd of May` and `May 3`."""
     if re.search(rf"(?:^| ){_MONTH}\b", fact):
         return " ".join(sorted(re.findall(r"\d+|[A-Z][a-z]{2}", fact)))

@@ -1,6 +1,7 @@
 """What a writer is told. Hidden criteria never get here."""
 
-from collections.abc import Mapping
+from collections import Counter
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from ralph.loops.refine.criteria.checks import count_words
@@ -8,16 +9,22 @@ from ralph.loops.refine.markdown import Scope
 from ralph.loops.refine.scoring.scores import Scorecard, score_text
 from ralph.loops.refine.settings import RefineSettings
 from ralph.loops.refine.state import State
+from ralph.loops.refine.stock.items import Item
+from ralph.loops.refine.stock.losses import Losses
+from ralph.system.text import clip
 from ralph.workspace.onefile.draft import Draft
 
 APPROACHES = ("smallest", "restructure", "remove", "concrete", "contrary", "combine", "bold", "overlooked")
 """The template says what each one means."""
 
+_LIST_CHARACTERS, _ITEM_CHARACTERS = 24_000, 2_000
+_MOST_VARIABLES = 100
+
 
 def writer_values(
     role: str, settings: RefineSettings, state: State, draft: Draft, scope: Scope, sources: Mapping[str, str], slot: int
 ) -> dict[str, Any]:
-    """A rewrite gets none of the current text, nor any reason or output that could quote it."""
+    """A rewrite gets none of the current prose, nor any reason or output that could quote it."""
     checklist, card, sighted = settings.checklist, state.card or Scorecard(), role == "revise"
     failing = [criterion for criterion in checklist.scored if card.fails(criterion)]
     several = settings.candidates > 1
@@ -26,6 +33,7 @@ def writer_values(
         "section": scope.heading.strip(),
         "words": count_words(scope.body),
         "score": score_text(checklist, card) if state.card else "",
+        "unit": card.unit,
         "goal": checklist.goal,
         "metric": checklist.metric,
         "criteria": [
@@ -57,3 +65,39 @@ def writer_values(
         "approach": APPROACHES[(slot - 1) // max(len(failing), 1) % len(APPROACHES)] if several else "",
     }
     return values | {"text": scope.body, "before": scope.before, "after": scope.after} if sighted else values
+
+
+def loss_values(role: str, settings: RefineSettings, losses: Losses) -> dict[str, Any]:
+    """What must not be lost. Only a rewrite gets the whole list, since any other writer sees the text."""
+    if not settings.harm_guards:
+        return {"bounds": None, "stock": [], "stock_left_out": 0}
+    to_keep = losses.to_keep if role == "rewrite" else []
+    shown = _bounded(to_keep)
+    bounds = {
+        "variables": [item.text for item in losses.variables_to_keep[:_MOST_VARIABLES]],
+        "tie_words": losses.tie_allowance,
+        "may_shrink": settings.allow_shrink,
+        "least_words": losses.least_words,
+        "must_cut": losses.forced_cut > 0,
+    }
+    stock = [{"kind": item.kind, "text": _shown(item)} for item in shown]
+    return {"bounds": bounds, "stock": stock, "stock_left_out": len(to_keep) - len(shown)}
+
+
+def _bounded(items: Sequence[Item]) -> list[Item]:
+    """In the text's order. Where they do not all fit, the kinds take turns, so that none is crowded out."""
+    seen: Counter[str] = Counter()
+    turns = []
+    for place, item in enumerate(items):
+        seen[item.kind] += 1
+        turns.append((seen[item.kind], place))
+    room, chosen = _LIST_CHARACTERS, []
+    for _, place in sorted(turns):
+        if (room := room - len(_shown(items[place])) - len(items[place].kind) - 5) < 0:
+            break
+        chosen.append(place)
+    return [items[place] for place in sorted(chosen)]
+
+
+def _shown(item: Item) -> str:
+    return clip(item.signature or item.text, _ITEM_CHARACTERS)

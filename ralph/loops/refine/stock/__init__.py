@@ -1,0 +1,1 @@
+"""What a text holds that a refine must not lose unnoticed, and the rules about losing it."""
