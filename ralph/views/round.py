@@ -1,9 +1,8 @@
 """`ralph show`: everything about one round."""
 
-import difflib
-
 from ralph.store import records
 from ralph.store.folder import RunFolder, round_folder
+from ralph.system.diffs import hunks
 from ralph.system.durations import format_duration
 from ralph.system.text import clip
 from ralph.views.text import event_line, usage_text
@@ -36,8 +35,20 @@ def round_text(folder: RunFolder, number: int) -> str:
 
 
 def diff(before: bytes, after: bytes, name: str) -> str:
-    old, new = ([f"{line}\n" for line in data.decode(errors="replace").splitlines()] for data in (before, after))
-    return "".join(difflib.unified_diff(old, new, f"a/{name}", f"b/{name}"))
+    """In the unified format."""
+    old, new = (data.decode(errors="replace").splitlines() for data in (before, after))
+    lines = []
+    for hunk in hunks(old, new, 3):
+        first, last = hunk[0], hunk[-1]
+        lines.append(f"@@ -{_range(first.old.start, last.old.stop)} +{_range(first.new.start, last.new.stop)} @@")
+        for same, gone, come in hunk:
+            lines += [f"{' ' if same else '-'}{line}" for line in old[gone]]
+            lines += [] if same else [f"+{line}" for line in new[come]]
+    return "\n".join([f"--- a/{name}", f"+++ b/{name}", *lines, ""]) if lines else ""
+
+
+def _range(start: int, stop: int) -> str:
+    return str(stop) if stop - start == 1 else f"{min(start + 1, stop)},{stop - start}"
 
 
 def _section(title: str, data: bytes) -> str:

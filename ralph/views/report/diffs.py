@@ -3,19 +3,18 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from difflib import SequenceMatcher
 from itertools import islice
 from typing import Literal
 
-from ralph.system.text import newlines, shared_ends
+from ralph.system.diffs import compare, hunks
+from ralph.system.text import newlines
 
 Kind = Literal["same", "added", "removed", "gap", "file"]
 
 _SIGNS: dict[Kind, str] = {"same": "  ", "added": "+ ", "removed": "- ", "gap": "", "file": ""}
 _CONTEXT = 2
-_MOST_PAIRS = 4_000_000
-"""Matching is quadratic. Past this, the changed stretch is shown as removed and added whole."""
 _MOST_WORDS = 400
+_LEAST_SHARED = 0.4
 _LONGEST_LINE = 4000
 
 
@@ -61,16 +60,10 @@ def _at_most(most: int, found: Iterator[Line]) -> list[Line]:
 
 
 def _compare(old: list[str], new: list[str]) -> Iterator[Line]:
-    head, tail = shared_ends(old, new)
-    head, tail = max(head - _CONTEXT, 0), max(tail - _CONTEXT, 0)
-    old, new = old[head : len(old) - tail], new[head : len(new) - tail]
-    if len(old) * len(new) > _MOST_PAIRS:
-        yield from _changed(old, new)
-        return
-    for group in SequenceMatcher(None, old, new).get_grouped_opcodes(_CONTEXT):
-        yield _line("gap", f"@@ line {head + group[0][1] + 1:,}")
-        for action, a, b, c, d in group:
-            yield from (_line("same", text) for text in old[a:b]) if action == "equal" else _changed(old[a:b], new[c:d])
+    for hunk in hunks(old, new, _CONTEXT):
+        yield _line("gap", f"@@ line {hunk[0].old.start + 1:,}")
+        for same, before, after in hunk:
+            yield from (_line("same", text) for text in old[before]) if same else _changed(old[before], new[after])
 
 
 def _changed(old: list[str], new: list[str]) -> Iterator[Line]:
@@ -81,13 +74,14 @@ def _changed(old: list[str], new: list[str]) -> Iterator[Line]:
 
 
 def _marked(old: str, new: str) -> tuple[Line, Line]:
-    before, after = (re.findall(r"\w+(?:\.\d+)*\s*|\W\s*", text) for text in (old, new))
-    small = max(len(before), len(after)) <= _MOST_WORDS and max(len(old), len(new)) <= _LONGEST_LINE
-    if not small or (matcher := SequenceMatcher(None, before, after)).ratio() < 0.4:
+    if max(len(old), len(new)) > _LONGEST_LINE:
         return _line("removed", old), _line("added", new)
-    steps = matcher.get_opcodes()
-    gone = [("".join(before[a:b]), action != "equal") for action, a, b, _, _ in steps if a < b]
-    come = [("".join(after[c:d]), action != "equal") for action, _, _, c, d in steps if c < d]
+    before, after = (re.findall(r"\w+(?:\.\d+)*\s*|\W\s*", text) for text in (old, new))
+    steps = list(compare(before, after)) if max(len(before), len(after)) <= _MOST_WORDS else []
+    if 2 * sum(len(before[step.old]) for step in steps if step.same) < _LEAST_SHARED * (len(before) + len(after)):
+        return _line("removed", old), _line("added", new)
+    gone = [("".join(before[step.old]), not step.same) for step in steps if before[step.old]]
+    come = [("".join(after[step.new]), not step.same) for step in steps if after[step.new]]
     return Line("removed", [(_SIGNS["removed"], False), *gone]), Line("added", [(_SIGNS["added"], False), *come])
 
 

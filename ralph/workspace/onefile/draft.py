@@ -5,13 +5,13 @@ import os
 import re
 from collections import Counter
 from dataclasses import dataclass
-from difflib import SequenceMatcher
 from functools import cached_property
 from hashlib import sha256
 
 from ralph.errors import UsageError
+from ralph.system.diffs import compare
 from ralph.system.redaction import redact
-from ralph.system.text import LINE, MB, STRAY, Decoded, decode, newlines, shared_ends
+from ralph.system.text import MB, STRAY, Decoded, decode, newlines
 
 LARGEST = 2 * MB
 MASK = re.compile(r"\[redacted:[^\]\s]{1,200}\]")
@@ -99,20 +99,17 @@ def _forms(mask: str) -> list[str]:
 
 
 def _with_ends(raw: str, text: str) -> str:
-    old, ends = map(list, zip(*LINE.findall(raw), strict=True))
-    kinds = Counter(filter(None, ends))
+    ends = re.findall(r"\r\n?|\n", raw)
+    kinds = Counter(ends)
     usual = kinds.most_common(1)[0][0]
     if len(kinds) == 1:
         return text.replace("\n", usual)
-    del old[ends.index("") + 1 :]
     new = text.split("\n")
-    head, tail = shared_ends(old, new)
-    chosen = ends[:head]
-    middle = SequenceMatcher(None, old[head : len(old) - tail], new[head : len(new) - tail])
-    for _, old_start, old_end, start, end in middle.get_opcodes():
-        chosen += (ends[head + old_start : head + old_end] + [usual] * (end - start))[: end - start]
-    chosen += ends[len(old) - tail : len(old)]
-    chosen = [end or usual for end in chosen[:-1]] + [""]
+    chosen = [usual] * len(new)
+    for stretch in compare(newlines(raw).split("\n"), new):
+        kept = ends[stretch.old][: stretch.new.stop - stretch.new.start]
+        chosen[stretch.new.start : stretch.new.start + len(kept)] = kept
+    chosen[-1] = ""
     # A lone CR before an empty line that ends in LF would read as one CRLF.
     for index in reversed(range(len(new) - 1)):
         if chosen[index] == "\r" and not new[index + 1] and chosen[index + 1] == "\n":
