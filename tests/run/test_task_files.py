@@ -2,6 +2,9 @@
 
 import contextlib
 import json
+import resource
+import subprocess
+import sys
 
 import pytest
 from hypothesis import example, given
@@ -9,8 +12,8 @@ from hypothesis import strategies as st
 from msgspec.structs import replace
 
 from ralph import RalphError
-from ralph.loops.run.tasks.backlog import pair
 from ralph.loops.run.tasks.file import parse_tasks
+from ralph.loops.run.tasks.matching import pair
 from ralph.loops.run.tasks.task import Task
 
 PLAN = """\
@@ -106,6 +109,51 @@ def test_a_task_is_known_again_after_words_are_added_but_is_not_taken_for_a_neig
     old = [Task(title=title) for title in ("Step 1", "Step 10", "Parse the dates", "Write docs")]
     new = [Task(title=title) for title in ("~~Step 10~~ ✅ 3 tests", "Parse dates", "Deploy", "Step 1: see a.py")]
     assert pair(old, new) == {0: 1, 1: 2, 3: 0}
+
+
+@pytest.mark.parametrize("change", ["{} (reviewed)", "Done: {}", "Done: {}, see a.py"])
+def test_thousands_of_alike_tasks_are_known_again_in_any_order(change):
+    old = [Task(title=f"Step {number} of part {number % 7}") for number in range(2000)]
+    new = [Task(title=change.format(task.title)) for task in reversed(old)]
+    assert pair(old, new) == {index: 1999 - index for index in range(2000)}
+
+
+def test_tasks_with_one_title_stay_in_order():
+    assert pair([Task(title="Test")] * 99, [Task(title=f"Test {n}") for n in range(10, 99)]) == {
+        n: n for n in range(89)
+    }
+
+
+@pytest.mark.parametrize(
+    ("text", "tasks"),
+    [
+        ("- [ ] a\n  ```\n  - [ ] code\n- [ ] b", "a b"),
+        ("- [ ] a\n      ```\n      - [ ] code\n      ```\n- [ ] b", "a b"),
+        ("````\n```\n- [ ] code\n~~~~\n````\n- [ ] a", "a"),
+        ("> ```\n> - [ ] code\n\n- [ ] a", "a"),
+        ("```inline```\n- [ ] a\n<!-- - [ ] no -->\n- [ ] b\n<!--\n\n- [ ] no", "a b"),
+        ("- [ ] a\n\nFuture\n------\n- [ ] b\n\nNext\n====\n- [ ] c", "a b? c"),
+        ("# Future\n- [ ] a\n---\n- [ ] b\n```\n# Next\n```\n- [ ] c", "a? b? c?"),
+    ],
+)
+def test_fences_comments_and_headings(text, tasks):
+    assert " ".join(task.title + ("?" if task.optional else "") for task in read(text).tasks) == tasks
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux enforces the limit")
+@pytest.mark.parametrize(
+    "text",
+    ["- [ ] x\n" + "- y\n" * 490_000, '[{"id":"x","a":' + "[" * 300 + "1," * 900_000 + "1" + "]" * 300 + "}]"],
+    ids=["bullets", "nested"],
+)
+def test_the_largest_file_is_read_in_300_mb(box, text):
+    program = "import sys, ralph.loops.run.tasks.file as f; print(f.read_task_file(f.Path(sys.argv[1])).tasks[0].title)"
+    done = subprocess.run(
+        [sys.executable, "-c", program, box.write("plan", text)],
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_AS, (300_000_000,) * 2),
+        capture_output=True,
+    )
+    assert (done.stdout, done.stderr) == (b"x\n", b"")
 
 
 pieces = ["- [ ] ", "[x]", "[]", "verify:", "```", "<!--", "# Optional", "\n", "\r", "  ", "\t", "a", "é", "---", "> "]

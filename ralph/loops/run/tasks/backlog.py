@@ -1,18 +1,15 @@
 """The tasks as ralph counts them. Edits between rounds are the user's and are believed; those in a round are not."""
 
-import re
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from difflib import SequenceMatcher
 
 import msgspec
 from msgspec.structs import replace
 
+from ralph.loops.run.tasks.matching import pair
 from ralph.loops.run.tasks.task import Task
 
 MOST_FAILURES = 3
-_ALIKE = 0.8
-_MOST_COMPARISONS = 2500
 
 
 class Entry(msgspec.Struct, frozen=True, omit_defaults=True):
@@ -41,29 +38,6 @@ class Observed:
     """Open tasks that the agent deleted or cancelled."""
     unheeded: list[str]
     """Tasks whose verify command the agent wrote or changed."""
-
-
-def pair(old: Sequence[Task], new: Sequence[Task]) -> dict[int, int]:
-    """For each new task that was there before, its old position. Agents append results to a task's text."""
-    found: dict[int, int] = {}
-    keys: list[Callable[[Task], object]] = [lambda t: t.id or (t.title, t.verify), lambda t: t.id or _words(t)]
-    for key in keys:
-        waiting: dict[object, list[int]] = {}
-        for index in sorted(set(range(len(old))) - set(found.values()), reverse=True):
-            waiting.setdefault(key(old[index]), []).append(index)
-        for index, task in enumerate(new):
-            if index not in found and waiting.get(key(task)):
-                found[index] = waiting[key(task)].pop()
-    taken = set(found.values())
-    olds = {index: _words(task) for index, task in enumerate(old) if index not in taken and not task.id}
-    news = {index: _words(task) for index, task in enumerate(new) if index not in found and not task.id}
-    closely = len(olds) * len(news) <= _MOST_COMPARISONS
-    scores = ((_likeness(a, b, closely), -i, -j) for i, a in olds.items() for j, b in news.items())
-    for _, i, j in sorted((score for score in scores if score[0] >= _ALIKE), reverse=True):
-        if -j not in found and -i not in taken:
-            found[-j] = -i
-            taken.add(-i)
-    return found
 
 
 def adopt(entries: Sequence[Entry], tasks: Sequence[Task]) -> list[Entry]:
@@ -142,14 +116,3 @@ def _entry(old: Entry, counted: Task, in_file: Task) -> Entry:
     differs = (counted.verify, counted.optional) != (in_file.verify, in_file.optional)
     parked = old.parked if counted.progress == "open" else ""
     return Entry(counted, in_file if differs else None, False, old.failures, parked)
-
-
-def _words(task: Task) -> str:
-    return " ".join(re.findall(r"[^\W_]+", task.title.casefold())) or task.title
-
-
-def _likeness(old: str, new: str, closely: bool) -> float:
-    """Above 1 where words were only added, and the higher the more of the new text the old one explains."""
-    if f" {old} " in f" {new} ":
-        return 1 + new.startswith(old) + len(old) / len(new)
-    return SequenceMatcher(None, old, new).ratio() if closely else 0

@@ -3,14 +3,17 @@
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from pathlib import Path
 
 from ralph.errors import UsageError
-from ralph.loops.run.tasks.backlog import pair
 from ralph.loops.run.tasks.checkboxes import read_checkboxes
+from ralph.loops.run.tasks.matching import pair
 from ralph.loops.run.tasks.prd import read_prd
 from ralph.loops.run.tasks.task import LocatedTask, Task
-from ralph.system.text import Decoded, decode, read_bytes
+from ralph.system.text import Decoded, count, decode, newlines, one_line, read_bytes
+
+_MOST_WARNINGS = 20
 
 
 @dataclass(frozen=True)
@@ -18,6 +21,8 @@ class TaskFile:
     decoded: Decoded
     placed: Sequence[LocatedTask]
     branch: str | None
+    warnings: Sequence[str]
+    """About each `verify` that is taken for prose, and so checks nothing."""
 
     @property
     def tasks(self) -> list[Task]:
@@ -25,19 +30,21 @@ class TaskFile:
 
     def marked(self, known: Sequence[Task], wanted: Mapping[int, Task]) -> bytes:
         """The file, with each of the `known` tasks that is `wanted` otherwise marked so, wherever it is now."""
-        text = self.decoded.raw
-        for now, then in sorted(pair(known, self.tasks).items(), reverse=True):
+        text, parts, position = self.decoded.raw, [], 0
+        for now, then in sorted(pair(known, self.tasks).items()):
             place, task = self.placed[now], wanted.get(then)
             if task and task.progress != place.task.progress:
                 mark = place.ticked if task.progress == "done" else task.mark or place.unticked
-                text = text[: place.start] + mark + text[place.end :]
-        return replace(self.decoded, raw=text).data
+                parts += [text[position : place.start], mark]
+                position = place.end
+        return replace(self.decoded, raw="".join([*parts, text[position:]])).data
 
 
 def read_task_file(path: Path) -> TaskFile:
     return parse_tasks(read_bytes(path), str(path))
 
 
+@lru_cache(maxsize=1)  # a round reads the file several times
 def parse_tasks(data: bytes, source: str) -> TaskFile:
     decoded, branch = decode(data, source), None
     if source.lower().endswith(".json") or re.match(r"\s*(\[\s*)?\{\s*\"", decoded.text):
@@ -46,4 +53,19 @@ def parse_tasks(data: bytes, source: str) -> TaskFile:
         placed = read_checkboxes(decoded.text, source)
     if not placed:
         raise UsageError(f"{source} has no tasks. Write each as a line such as `- [ ] Add a test`, or give a prd.json.")
-    return TaskFile(decoded, placed, branch)
+    return TaskFile(decoded, placed, branch, _warnings(decoded.text, placed, source))
+
+
+def _warnings(text: str, placed: Sequence[LocatedTask], source: str) -> list[str]:
+    prose = [(start, place.task) for place in placed if place.task.progress != "cancelled" for start in place.prose]
+    prose.sort(key=lambda found: found[1].progress != "open")
+    warnings = []
+    for start, task in prose[:_MOST_WARNINGS]:
+        line = newlines(text[:start]).count("\n") + 1
+        warnings.append(
+            f"{source}, line {line}: this `verify` is read as prose, so it is not run and does not check "
+            f"“{one_line(task.name, 60)}”. If it is a command, put it in backticks, with nothing around them."
+        )
+    if rest := prose[_MOST_WARNINGS:]:
+        warnings.append(f"{source}: the same goes for {count(len(rest), 'more line')}. --dry-run lists what is run.")
+    return warnings

@@ -6,9 +6,11 @@ import math
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import count
 from typing import Any
 
 from ralph.errors import UsageError
+from ralph.loops.run.tasks.commands import command_in
 from ralph.loops.run.tasks.task import LONGEST_BODY, LONGEST_TITLE, LocatedTask, Progress, Task, check_count
 from ralph.system.text import clip, encodable, one_line
 
@@ -23,6 +25,7 @@ _PROGRESS: dict[str, Progress] = {
     **dict.fromkeys(("cancelled", "canceled", "skipped", "deferred", "wontfix"), "cancelled"),
 }
 _PRIORITIES = {"critical": 0, "urgent": 0, "highest": 0, "high": 1, "medium": 2, "normal": 2, "low": 3, "lowest": 4}
+_DEEPEST_INDENTED = 5
 _GAP = re.compile(r"[\s,:]*")
 _DECODER = json.JSONDecoder(strict=False)
 
@@ -58,12 +61,15 @@ def read_prd(text: str, source: str) -> tuple[list[LocatedTask], str | None]:
 def _members(text: str, parent: _Value) -> Iterator[_Value]:
     """The values in an object or list that is known to be valid, each with its place."""
     position = parent.start + 1
-    while text[position := _skip(text, position)] not in "]}":
+    for index in count():
+        if text[position := _skip(text, position)] in "]}":
+            return
         key = ""
         if isinstance(parent.value, dict):
             key, position = _DECODER.raw_decode(text, position)
-        value, end = _DECODER.raw_decode(text, position := _skip(text, position))
-        yield _Value(key, value, position, end)
+        end = _DECODER.raw_decode(text, position := _skip(text, position))[1]
+        # The parent's copy of the value, so that a large one is not held once for each level.
+        yield _Value(key, parent.value[key if isinstance(parent.value, dict) else index], position, end)
         position = end
 
 
@@ -103,22 +109,36 @@ def _task(text: str, item: _Value, source: str) -> LocatedTask:
             text, mark, source, f"cannot tell if {text[mark.start : mark.end][:40]} is done. Use true or false"
         )
     rest = {found.key: found.value for found in fields.values() if found is not mark and found.value not in ("", [])}
+    # Indenting takes the square of the depth.
+    is_simple = item.end - item.start <= 10 * LONGEST_BODY and _depth_at_most(rest, _DEEPEST_INDENTED)
+    verify = first("verify")
+    commands = list(map(command_in, texts(verify)))
     task = Task(
         id=" ".join(texts(first("id"))),
         title=one_line(str(named.value), LONGEST_TITLE),
-        body=clip(encodable(json.dumps(rest, indent=2, ensure_ascii=False)), LONGEST_BODY),
+        body=clip(encodable(json.dumps(rest, indent=2 if is_simple else None, ensure_ascii=False)), LONGEST_BODY),
         progress=_PROGRESS[_plain(str(mark.value))] if mark else "open",
         mark=text[mark.start : mark.end] if mark else "",
         optional="optional" in fields and fields["optional"].value is True,
         priority=_priority(text, first("priority"), source),
         needs=texts(first(*_NEEDS)),
-        verify=texts(first("verify")),
+        verify=tuple(filter(None, commands)),
     )
+    prose = []
+    if verify and None in commands:
+        entries = _members(text, verify) if isinstance(verify.value, list) else [verify]
+        filled = (entry.start for entry in entries if str(entry.value).strip())
+        prose = [start for start, command in zip(filled, commands, strict=True) if command is None]
     if mark is None:
-        return LocatedTask(task, item.start + 1, item.start + 1, '"passes": true, ', "")
+        return LocatedTask(task, item.start + 1, item.start + 1, '"passes": true, ', "", prose)
     if _plain(mark.key) == "status":
-        return LocatedTask(task, mark.start, mark.end, '"done"', '"pending"')
-    return LocatedTask(task, mark.start, mark.end, "true", "false")
+        return LocatedTask(task, mark.start, mark.end, '"done"', '"pending"', prose)
+    return LocatedTask(task, mark.start, mark.end, "true", "false", prose)
+
+
+def _depth_at_most(value: Any, depth: int) -> bool:
+    inner = value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
+    return all(depth > 0 and _depth_at_most(member, depth - 1) for member in inner)
 
 
 def _priority(text: str, found: _Value | None, source: str) -> float | None:

@@ -1,5 +1,6 @@
 """A task, whatever kind of file it came from."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -46,3 +47,5 @@ class LocatedTask:
     end: int
     ticked: str
     unticked: str
+    prose: Sequence[int] = ()
+    """Where a `verify` stands that is taken for prose."""
