@@ -5,7 +5,7 @@ import re
 import yaml
 
 from ralph.errors import UsageError
-from ralph.loops.refine.criteria.entries import MEASURES
+from ralph.loops.refine.criteria.list_items import Item, criteria_among
 from ralph.loops.refine.criteria.model import MOST_CRITERIA
 from ralph.loops.refine.criteria.yaml_values import Source
 from ralph.loops.refine.markdown import blocks
@@ -18,9 +18,8 @@ _OTHER_BULLETS = re.compile(
     r"|(?:\d{1,3}[.)]|-)(?=[^\W\d]))",
     re.M,
 )
-_BOX = re.compile(r"^\[[ xX✓-]?\]\s*")
-_SETTING = re.compile(rf"(?:{'|'.join(MEASURES)}): |\{{.*:.*\}}$")
 _GOAL = re.compile(r"\W{0,4}goal\W{0,2}:\W{0,2}?\s*([0-9].*|all)", re.I)
+_MOST_WARNINGS = 20
 _TEXT, _LIST, _MAP = (f"tag:yaml.org,2002:{kind}" for kind in ("str", "seq", "map"))
 
 
@@ -37,55 +36,60 @@ def read_list(source: Source, text: str, first_line: int = 0) -> yaml.MappingNod
     start = matter.end() if matter else 0
     lines = (text[:start] + _OTHER_BULLETS.sub(r"\1- ", text[start:])).split("\n")
     indent = min((len(line) - len(line.lstrip()) for line in lines if line.lstrip().startswith("- ")), default=0)
+    matter_lines = text.count("\n", 0, start) + bool(matter)
     for number, line in enumerate(lines):
-        if number > text.count("\n", 0, start) - (not matter) and (goal := _GOAL.fullmatch(line.strip())):
+        if number >= matter_lines and (goal := _GOAL.fullmatch(line.strip())):
             pairs.append((_scalar("goal", first_line + number), _scalar(goal[1], first_line + number)))
             lines[number] = ""
         elif not line[:indent].strip():
             lines[number] = line[indent:]
-    items, others = _split("\n".join(lines))
+    items, others = _split("\n".join(lines), first_line)
     if not items:  # one question to a line
-        items = [(number, line) for number, line in others if not line.endswith(":")]
-        others = []
-        if not items or not all(line.endswith(("?", "？", ".", "。")) for _, line in items):
-            raise UsageError(f"{source.name} holds no list of criteria. Write one to a line, each starting with `- `.")
-    for number, line in others[:20]:
-        source.warn(_scalar(line, first_line + number), f"not in the list, so not a criterion: {one_line(line, 60)}")
-    nodes = [_item(source, wording, first_line + number) for number, wording in items]
+        items, others = [other for other in others if not other.typed.endswith(":")], []
+        if not all(item.wording.endswith(("?", "？", ".", "。")) for item in items if item.wording):
+            items = []
+    remarks = [(other, "not in the list, so not a criterion") for other in others[:_MOST_WARNINGS]]
+    found = criteria_among(items, lambda item, remark: remarks.append((item, remark)))
+    if not (nodes := [_node(source, item, guidance) for item, guidance in found]):
+        raise UsageError(f"{source.name} holds no list of criteria. Write one to a line, each starting with `- `.")
+    for item, remark in sorted(remarks[: 2 * _MOST_WARNINGS], key=lambda pair: pair[0].line):
+        source.warn(_scalar("", item.line), f"{remark}: {one_line(item.text, 60)}")
     mark = nodes[0].start_mark
     pairs.append((_scalar("criteria", mark.line), yaml.SequenceNode(_LIST, nodes, mark, mark)))
     return yaml.MappingNode(_MAP, pairs, mark, mark)
 
 
-def _split(text: str) -> tuple[list[tuple[int, str]], list[tuple[int, str]]]:
-    """The list items and the other lines, each with its line number. Headings and comments are neither."""
-    items: list[tuple[int, str]] = []
-    others: list[tuple[int, str]] = []
-    tokens, depth = blocks(text), 0
+def _split(text: str, first_line: int) -> tuple[list[Item], list[Item]]:
+    """The items of the lists, and the other lines. Headings and comments are neither."""
+    root, tokens = Item(0), blocks(text)
+    path, others = [root], []
     for index, token in enumerate(tokens):
-        depth += {"list_item_open": 1, "list_item_close": -1}.get(token.type, 0)
-        if not (token.map and token.content.strip()) or token.content.lstrip().startswith("<!--"):
+        if token.type == "list_item_close":
+            path.pop()
+        if not token.map or token.content.lstrip().startswith("<!--"):
             continue
-        wording = " ".join(token.content.split())
-        opens_item = any(t.type == "list_item_open" for t in tokens[max(index - 2, 0) : index])
-        if depth and (opens_item or not items):
-            heads_a_group = (
-                index + 2 < len(tokens) and tokens[index + 2].type.endswith("list_open") and "?" not in wording
-            )
-            (others if heads_a_group else items).append((token.map[0], _BOX.sub("", wording)))
-        elif depth:
-            items[-1] = (items[-1][0], f"{items[-1][1]} {wording}")
-        elif tokens[index - 1].type != "heading_open" or wording.endswith("?"):
-            found = enumerate(token.content.split("\n"), token.map[0])
-            others += [(number, line.strip()) for number, line in found if line.strip()]
-    return [item for item in items if item[1]], others
+        line = first_line + token.map[0]
+        if token.type == "list_item_open":
+            path[-1].children.append(item := Item(line))
+            path.append(item)
+        elif len(path) > 1 and token.content.strip():
+            path[-1].typed = " ".join([path[-1].typed, *token.content.split()]).lstrip()
+        elif token.content and (tokens[index - 1].type != "heading_open" or token.content.endswith("?")):
+            found = enumerate(token.content.split("\n"), line)
+            others += [Item(number, words.strip()) for number, words in found if words.strip()]
+    return [item for item in root.children if item.text or item.children], others
 
 
-def _item(source: Source, wording: str, line: int) -> yaml.Node:
-    setting = compose("\n" * line + wording, source.name) if _SETTING.match(wording) else None
-    if setting:  # its values are checked against the text that they were read from
-        source.lines[line : line + 1] = [wording]
-    return setting or _scalar(wording, line)
+def _node(source: Source, item: Item, guidance: list[str]) -> yaml.Node:
+    if item.is_measure and (setting := compose("\n" * item.line + item.text, source.name)):
+        source.lines[item.line : item.line + 1] = [item.text]  # its values are checked against their line
+        return setting
+    question = _scalar(item.wording, item.line)
+    if not guidance:
+        return question
+    fields = {"question": question, "guidance": _scalar("; ".join(guidance), item.line)}
+    pairs = [(_scalar(key, item.line), value) for key, value in fields.items()]
+    return yaml.MappingNode(_MAP, pairs, question.start_mark, question.end_mark)
 
 
 def _scalar(text: str, line: int) -> yaml.ScalarNode:
