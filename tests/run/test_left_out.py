@@ -38,6 +38,14 @@ def test_a_new_key_or_a_very_large_file_stays_on_disk_and_out_of_the_record(box,
     assert "MadeUp" not in (shown := everything_shown(box)) and "\n+1234\n" not in shown
 
 
+def test_a_key_that_the_agent_committed_and_then_ignored_is_named(project):
+    project.run(
+        "echo MadeUp > id_rsa; git add .; git commit -qm a; git rm -q --cached id_rsa; git commit -qm b; "
+        "echo id_rsa >> .gitignore; claim"
+    )
+    assert "Squash, do not push.\n  id_rsa" in project.summary()
+
+
 @pytest.mark.parametrize("then", ["rm id_rsa", "echo id_rsa >> .gitignore"])
 def test_the_agent_is_told_and_can_put_it_right(project, then):
     outcome = project.run("echo MadeUp > id_rsa", f"{then}; claim", verify=["true"])

@@ -78,6 +78,15 @@ def test_a_merge_with_conflicts_leaves_the_branch_with_its_round(project, ending
     assert project.git("for-each-ref", "refs/ralph/*/merged-*") and "theirs.txt" not in project.tracked()
 
 
+def test_upstreams_changes_to_the_task_file_are_believed(project):
+    project.write("plan.md", "- [ ] Alpha\n- [ ] Beta\n- [ ] Gamma\n")
+    project.commit()
+    theirs = project.on_main("printf -- '- [x] Gamma\\n- [ ] Alpha\\n' > plan.md")
+    outcome = project.run(f"{theirs}; git merge -q main; claim", tasks="plan.md")
+    assert (outcome.status, outcome.rounds, outcome.violations) == ("done", 1, {})
+    assert project.read("plan.md") == "- [x] Gamma\n- [x] Alpha\n"
+
+
 def test_the_agents_own_side_branch_is_its_work(project):
     side = "git switch -qc side; echo cheat > tests/old.txt; git commit -qam cheat; git switch -q -; git merge -q side"
     assert project.run(f"{side}; claim", protect=["tests"]).violations == {"protected-file": 1}

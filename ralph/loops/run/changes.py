@@ -1,11 +1,15 @@
 """What happened in the work tree during a round, as the round's record has it."""
 
 from collections.abc import Sequence
+from pathlib import Path
 
 import msgspec
 
+from ralph.errors import UsageError
 from ralph.loops.run.left_out import Kind, newly_left_out, still_left_out
 from ralph.loops.run.state import State
+from ralph.loops.run.tasks.file import parse_tasks
+from ralph.loops.run.tasks.task import Task
 from ralph.system.globs import matches
 from ralph.system.text import encodable
 from ralph.workspace.project.changes import Findings
@@ -42,6 +46,8 @@ class Changes(msgspec.Struct, frozen=True, omit_defaults=True):
     others: list[str] = []
     """The subjects of commits that are not the agent's."""
     changed_by_others: list[str] = []
+    tasks_by_others: list[Task] = []
+    """The task file as those commits have it, if they changed it."""
 
 
 def summarize(work: WorkTree, mark: StartingPoint, found: Findings, protect: Sequence[str], state: State) -> Changes:
@@ -66,6 +72,17 @@ def summarize(work: WorkTree, mark: StartingPoint, found: Findings, protect: Seq
         others=shown([commit.subject for commit in reversed(others.commits)]),
         changed_by_others=shown([path for path in commits.differing(mark.head, others.base) if matches(path, protect)]),
     )
+
+
+def tasks_by_others(work: WorkTree, mark: StartingPoint, task_file: Path) -> list[Task]:
+    name, start = str(task_file).removeprefix(f"{work.top}/"), work.with_others(mark)
+    _, item = work.repo.commits.differing(mark.head, start.head).get(name, ("", ""))
+    if not item or name in work.starts.recall(start).dirty:
+        return []
+    try:
+        return parse_tasks(work.repo.git("cat-file", "blob", item.split()[1]), name).tasks
+    except UsageError:
+        return []
 
 
 def shown(paths: Sequence[str]) -> list[str]:

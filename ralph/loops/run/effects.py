@@ -11,7 +11,7 @@ import msgspec
 from msgspec.structs import replace
 
 from ralph.errors import UsageError
-from ralph.loops.run.changes import Changes, shown, summarize
+from ralph.loops.run.changes import Changes, shown, summarize, tasks_by_others
 from ralph.loops.run.completion import surroundings
 from ralph.loops.run.settings import RunSettings
 from ralph.loops.run.state import DIFF, State
@@ -190,7 +190,9 @@ class Effects:
         found = work.find_changes(mark, [path] if broken and path else [], state.base)
         sent, promise = self._records.prompt(ctx.run, ctx.round) or "", self._settings.promise
         echoes = sorted(surroundings(sent, promise) | surroundings(start.prompt, promise))
-        return replace(summarize(work, mark, found, self._settings.protect, state), broken_tasks=broken, echoes=echoes)
+        theirs = tasks_by_others(work, mark, path) if path else []
+        changes = summarize(work, mark, found, self._settings.protect, state)
+        return replace(changes, broken_tasks=broken, echoes=echoes, tasks_by_others=theirs)
 
     def repair(self, ctx: Context, state: State, start: Start, changes: Changes) -> str:
         work = self.work(ctx.run, state)
@@ -221,7 +223,7 @@ class Effects:
         edited = shown([path for path in found.changed if path in unproven and path in work.scan().dirty])
         if change is None:
             return Committed(edited=edited)
-        ctx.save(DIFF, work.patch(change.mark.head, change.commit))
+        ctx.save(DIFF, work.patch(change.mark.head, change.commit, change.paths))
         return Committed(change.commit, work.backups.note(change), edited)
 
     def _lock_work_tree(self, layout: Layout, run: str) -> None:

@@ -20,7 +20,7 @@ WORDING: Mapping[Kind, tuple[str, str]] = {
     ),
     "history": (
         "The agent committed a key or a very large file",
-        "ralph took it out again, but it stays in the branch's history. Squash, do not push.",
+        "It is uncommitted again, but stays in the branch's history. Squash, do not push.",
     ),
     "nested": (
         "Changes in a nested repository or a submodule are not committed",

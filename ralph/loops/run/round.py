@@ -44,6 +44,10 @@ class CodingRound:
             stop = Ending(Status.BLOCKED, f"{changes.obstacle} Nothing of this round was committed.")
             return self._round(Verdict.ERROR, changes.obstacle, replace(state, tasks=entries), stop)
 
+        if changes.tasks_by_others:  # they are believed, like the user's edits between rounds
+            pairs = backlog.pair([entry.seen or entry.task for entry in entries], changes.tasks_by_others)
+            current = next((new for new, old in pairs.items() if old == current), None)
+            entries = backlog.adopt(entries, changes.tasks_by_others)
         in_file = ctx.effect("tasks", list[Task], lambda: self._effects.tasks(ctx.run)) if entries else []
         seen = self._observe(entries, in_file, current)
         if isinstance(reply, Failure):

@@ -41,7 +41,7 @@ class Findings(msgspec.Struct, omit_defaults=True):
     large: list[str] = []
     """These two are new to git, and stay on disk uncommitted."""
     in_history: list[str] = []
-    """Those of them that the agent has committed."""
+    """Such files in any of the agent's own commits."""
     nested: list[str] = []
     """Repositories within the work tree that hold changes of which no commit here can tell."""
     unprotected: list[str] = []
@@ -154,12 +154,13 @@ class Comparison:
 
     def _hold_back(self) -> None:
         found, top = self._found, self._top
-        files = [path for path in found.changed if is_file(top, path)]
+        in_commits = self._repo.commits.added(self._head, self._now.head) - set(found.swept_in)
+        files = [path for path in {*found.changed, *in_commits} if is_file(top, path)]
         large = {path for path in files if size_of(top / path) > LARGEST_NEW_FILE}
         keys = {path for path in files if is_key_file(top / path)}
         new = {path for path, item in self._repo.commits.items(self._head, keys | large).items() if not item}
-        found.keys, found.large = sorted(new & keys), sorted(new - keys)
-        found.in_history = sorted(new & self._committed.keys())
+        found.in_history, held = sorted(new & in_commits), new & set(found.changed)
+        found.keys, found.large = sorted(held & keys), sorted(held - keys)
         found.changed = [path for path in found.changed if path not in new]
 
     def _check_ignored(self) -> None:

@@ -90,6 +90,13 @@ class Commits:
             found[path] = ("" if kind == "A" else f"{old_mode} {old_id}", "" if kind == "D" else f"{new_mode} {new_id}")
         return found
 
+    def added(self, old: str, new: str) -> set[str]:
+        """The paths that any commit on the way added, even if a later one removed them."""
+        span = (new, *([f"^{old}"] if old else []))
+        commits = self._git("rev-list", *span, "--") if new not in ("", old) else b""
+        command = ("diff-tree", "--stdin", "-r", "-z", "--root", "--no-commit-id", "--name-only", "--diff-filter=A")
+        return set(os.fsdecode(self._git(*command, stdin=commits)).split("\0")[:-1]) if commits else set()
+
     def apply(self, old: Item, new: Item, onto: Item) -> Item | None:
         """`onto` with the change from `old` to `new` merged into it, or None if they conflict."""
         if onto in (old, new) or old == new:

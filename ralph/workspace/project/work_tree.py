@@ -129,7 +129,7 @@ class WorkTree:
         hidden = [path for path in found.protected if path not in before.dirty and within(path, ignored)]
         seen = sorted({*found.protected, *found.in_the_way} - {*hidden, *before.unproven})
         ref, commit = self.branch.shelve(head, seen, kind) if seen else ("", head)
-        patch = self.patch(mark.head, commit) if ref else b""
+        patch = self.patch(mark.head, commit, self.repo.commits.differing(mark.head, commit)) if ref else b""
         files = self.versions(mark, [*seen, *found.wiped])
         entries = self.versions(mark, [*found.swept_in, *found.keys, *found.large])
         subject = (
@@ -202,9 +202,8 @@ class WorkTree:
         self._hand_over({p: was.content for p, was in replaced.items() if not (was.by_product or is_file(self.top, p))})
         return Change(parent, mark, paths, now.head, held_back) if now.head != begun.head else None
 
-    def patch(self, old: str, new: str) -> bytes:
+    def patch(self, old: str, new: str, paths: Collection[str]) -> bytes:
         """For the run's record and its report, which no key and no very large file may reach."""
-        paths = self.repo.commits.differing(old, new)
         unfit = [path for path in paths if size_of(self.top / path) > LARGEST_NEW_FILE or is_key_file(self.top / path)]
         text = self.repo.commits.patch(old, new, without=unfit).decode(errors="surrogateescape")
         return mask(text)[0].encode(errors="surrogateescape")
