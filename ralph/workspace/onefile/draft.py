@@ -60,7 +60,8 @@ class Draft:
     def with_text(self, text: str) -> "Draft":
         """Lines that stay keep their own bytes. Raises `UnicodeEncodeError` if the encoding cannot hold the text."""
         text.encode(self.encoding)
-        as_saved = dict(zip(self.text.split("\n"), newlines(self.raw).split("\n"), strict=True))
+        lines = zip(self.text.split("\n"), newlines(self.raw).split("\n"), strict=True)
+        as_saved = dict(lines) if "\0" in self.raw else {}  # only a stray byte is saved otherwise than it reads
         raw = "\n".join(as_saved.get(line, line) for line in text.split("\n"))
         return Draft(redact(_with_ends(self.raw, raw) if "\r" in self.raw else raw), self.encoding, self.bom)
 
