@@ -16,6 +16,7 @@ def plan_fields(plan: Plan) -> dict[str, Any]:
         "agents": {role: backend.name for role, backend in plan.agents.roles.items()},
         "limits": plan.info.limits,
         "settings": plan.info.settings,
+        "outline": list(plan.job.outline),
         "notices": list(plan.notices),
         "prompt": plan.first_prompt,
     }

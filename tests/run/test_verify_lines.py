@@ -238,3 +238,11 @@ def test_a_sentence_is_never_run(box, project):
     outcome = project.run("touch alpha; claim", tasks="plan.md")
     assert outcome.result["verified"] and not (box.cwd / "ran").exists()
     assert "the README explains `touch ran`" in project.agent.prompts[0]
+
+
+def test_a_dry_run_lists_every_command_whole(box, project):
+    long = "echo " + "x" * 9000
+    project.write("plan.md", f"- [x] Alpha\n  verify: {long}\n- [ ] Beta\n  verify: make\n  verify: `make sure`\n")
+    flags = ["run", "--tasks", "plan.md", "--agent", "cmd:true", "--dry-run"]
+    for shown in (box.ralph(*flags).out, "".join(box.ralph(*flags, "--json").json["outline"])):
+        assert f"verify: {long}]" in shown and "verify: make, verify: make sure]" in shown
