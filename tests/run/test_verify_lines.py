@@ -13,6 +13,7 @@ make
 make test
 make lint test docs
 make -C web all
+make -C docs html
 npm run build
 npm test -- --watch=false
 pytest tests/test_reader.py
@@ -127,6 +128,8 @@ touch targets are large
 rm leaves nothing behind
 sort order stable
 git history is clean
+git reset --hard discards edits
+[ ] page loads
 docker image builds
 go to /health
 open index.html

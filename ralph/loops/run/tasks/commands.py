@@ -4,7 +4,7 @@ Nearly any sentence is valid shell, and the program may not be written yet, so t
 """
 
 import re
-from itertools import dropwhile
+from itertools import dropwhile, pairwise
 
 from ralph.loops.run.tasks.command_words import OUTCOMES, PROGRAMS, SENTENCE_WORDS, SUBCOMMANDS, SUBJECTS
 
@@ -31,6 +31,7 @@ _PROGRAM = re.compile(r"[a-z_][\w.+-]*|\S*[/$]\S*", re.A)
 _SCRIPT = re.compile(r"^\.$|^(?:\.\.?|~|scripts?|tools)/|\bbin/|\.sh$")
 _DOCUMENT = re.compile(r"://|(?:/|\.(?:md|rst|txt|html?|css|json|ya?ml|toml|ini|xml|csv|log|pdf|png|lock))$", re.I)
 _OPTION = re.compile(r"--?\w[\w-]*|!?==?")
+_OPTION_AND_WORDS = re.compile(r" --?\w[\w-]*+ ([a-z]++) ([a-z]++)(?!\S)")
 _SHELL_WORD = re.compile(r"^--?\w|[/$=<>*]|\.[a-zA-Z]|^\.+$")
 _PUNCTUATED = re.compile(r"(?<!^-[dFts])(?<=[^\W_])[,.:!?]$|[$][,.]$|[，。、；：！？…]")
 _MOST_PLAIN_WORDS = 3
@@ -75,12 +76,14 @@ def _is_simple_command(text: str, *, in_script: bool) -> bool:
     if not program or text.startswith("}"):
         return True
     if program in ("[", "[["):
-        return "]" in arguments or "]]" in arguments
+        return "]" in arguments[1:] or "]]" in arguments[1:]
     if _NOTATION.search(text) or _DOCUMENT.search(program) or _PUNCTUATED.search(program):
         return False
     if program in ("echo", "printf") and (in_script or ">" in text):
         return True
     if arguments and arguments[-1] in OUTCOMES and arguments[-2:-1] not in (["-f"], ["-k"]):
+        return False
+    if not program.endswith("grep") and any(_is_verb(*words) for words in _OPTION_AND_WORDS.findall(text)):
         return False
     operands = _operands(program, arguments)
     if any(word.lower() in SENTENCE_WORDS or _PUNCTUATED.search(word) for word in operands):
@@ -107,9 +110,9 @@ def _operands(program: str, arguments: list[str]) -> list[str]:
     """The arguments but for those that may be any word: an option's value, and grep's pattern."""
     if program.endswith("grep"):
         return [word for word in arguments if not word.startswith("-")][1:]
-    around = zip([program, *arguments], arguments, [*arguments[1:], ""], strict=False)
-    return [
-        word
-        for before, word, after in around
-        if not _OPTION.fullmatch(before) or (word in SENTENCE_WORDS and after.isalpha())
-    ]
+    return [word for before, word in pairwise([program, *arguments]) if not _OPTION.fullmatch(before)]
+
+
+def _is_verb(value: str, after: str) -> bool:
+    """Whether what looks like an option's value goes on as a sentence: git reset --hard discards edits."""
+    return value in SENTENCE_WORDS or (value.endswith("s") and SUBCOMMANDS.isdisjoint((value, after)))
