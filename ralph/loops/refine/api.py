@@ -29,7 +29,7 @@ from ralph.protocol import Status
 from ralph.store.folder import RunFolder
 from ralph.store.home import Home
 from ralph.store.records import Limits, Outcome
-from ralph.system.files import read_if_there
+from ralph.system.files import read_if_there, real_place
 from ralph.system.globs import matching
 from ralph.system.redaction import redact
 from ralph.system.text import MB, encodable, read_text
@@ -190,11 +190,9 @@ def _job(settings: RefineSettings, home: Home, limits: Limits, preview: Preview 
 
 
 def _absolute(given: str | Path) -> Path:
-    """With the folders resolved, and the last part left a link if it is one."""
     if not str(given).strip() or "\0" in str(given):
         raise UsageError(f"{str(given)!r} is not a path. Name a file.")
-    path = Path(os.path.expanduser(given))
-    return Path(os.path.realpath(path.parent), path.name)
+    return real_place(Path(os.path.expanduser(given)))
 
 
 def _refuse_unfit(settings: RefineSettings) -> None:

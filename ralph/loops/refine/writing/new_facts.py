@@ -30,10 +30,8 @@ def facts(text: str) -> list[str]:
 def new_facts(text: str, known_texts: Iterable[str]) -> list[str]:
     known: set[str] = set()
     for fact in (fact for other in known_texts for fact in facts(other)):
-        known |= {
-            fact_key(fact),
-            *map(fact_key, re.findall(r"\d+(?:[.,]\d+)*", fact)),
-        }  # `2024` is known from `May 2024`
+        numbers = re.findall(r"\d+(?:[.,]\d+)*", fact)  # `2024` is known from `May 2024`
+        known.update(map(fact_key, (fact, *numbers)))
     return [fact for fact in facts(text) if fact_key(fact) not in known]
 
 
