@@ -113,3 +113,14 @@ def test_an_ignored_task_file_is_ticked_but_never_committed_or_removed(project):
     outcome = project.run(tick, tasks="plan.log", verify=["test -f 2"], on_fail="revert")
     assert (outcome.rounds, project.read("plan.log")) == (2, "- [x] Alpha\n")
     assert "plan.log" not in project.git("log", "--name-only", "--format=")
+
+
+def test_the_user_is_warned_once_about_a_verify_line_that_is_prose(box, project):
+    project.write("plan.md", "- [ ] Alpha\n  Verify: the page loads\n")
+    args = ("--tasks", "plan.md", "--agent", "cmd:echo $RALPH_ROUND >> app.txt", "--max-rounds", 2)
+    said = [
+        box.ralph("run", *args, "--dry-run").out,
+        box.ralph("run", *args, "-q", code=3).err,
+        box.ralph("resume", "--max-rounds", 3, code=3).err,
+    ]
+    assert [text.count("plan.md, line 2: this `verify` is read as prose") for text in said] == [1, 1, 1]

@@ -95,7 +95,7 @@ def plan_one(prompt: str | Path | None, options: RunOptions) -> Plan:
         defaults=LIMITS,
         settings=msgspec.to_builtins(settings),
         notices=_notices(settings, tasks, layout),
-        outline=_outline(settings, tasks),
+        outline=[*_outline(settings, tasks), *(f"warning: {text}" for text in (listed.warnings if listed else ()))],
     )
     return plan(job, options, config)
 

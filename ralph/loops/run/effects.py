@@ -95,6 +95,11 @@ class Effects:
     def tasks(self, run: str) -> list[Task]:
         return read_task_file(path).tasks if (path := self.task_file(run)) else []
 
+    def _tasks_to_work_on(self, ctx: Context) -> list[Task]:
+        for warning in read_task_file(path).warnings if (path := self.task_file(ctx.run)) else ():
+            ctx.say(warning, warning=True)
+        return self.tasks(ctx.run)
+
     def main(self) -> Layout:
         self._layout = self._layout or Layout.find(Path(self._settings.top))
         if self._layout.top != Path(self._settings.top):
@@ -147,7 +152,7 @@ class Effects:
             advice = f"To have it check each round, add: --verify {hook}"
             ctx.say(f"ralph's commits skip hooks, and this repository has a pre-commit hook. {advice}", warning=True)
         worktree = encodable(str(work.top)) if self._settings.worktree else ""
-        return StartingState(work.scan().head, worktree, self.tasks(ctx.run))
+        return StartingState(work.scan().head, worktree, self._tasks_to_work_on(ctx))
 
     def start(self, ctx: Context, state: State) -> Start:
         earlier = self._records.effect(ctx.run, ctx.round, "start", Start)
@@ -155,7 +160,7 @@ class Effects:
             return replace(earlier, mark=self.work(ctx.run, state).take_up(earlier.mark))
         self.clear_away(ctx, state, ctx.round)
         work = self.attached(ctx.run, state)
-        prompt, tasks = read_text(Path(self._settings.prompt)), self.tasks(ctx.run)
+        prompt, tasks = read_text(Path(self._settings.prompt)), self._tasks_to_work_on(ctx)
         return Start(work.begin(), prompt, tasks)
 
     def clear_away(self, ctx: Context, state: State, number: int) -> None:

@@ -48,9 +48,11 @@ def _edited(text: str, edits: Sequence[Edit]) -> str:
     pairs = [(newlines(edit.old), newlines(edit.new)) for edit in edits]
     spans = sorted((start, start + len(old), new) for old, new in pairs if (start := _only(text, old)) is not None)
     if len(spans) == len(pairs) and all(a[1] <= b[0] for a, b in itertools.pairwise(spans)):
-        for start, end, new in reversed(spans):
-            text = text[:start] + new + text[end:]
-        return text
+        parts, position = [], 0
+        for start, end, new in spans:
+            parts += [text[position:start], new]
+            position = end
+        return "".join([*parts, text[position:]])
     for number, (old, new) in enumerate(pairs, 1):
         if _only(text, old) is None:
             problem = "is empty" if not old else "occurs more than once" if old in text else "is not in the text"
