@@ -27,5 +27,5 @@ def test_a_reboot_harms_nothing_that_the_user_does_afterwards():
 
 
 def test_the_campaign_finds_a_wrong_order_of_writes():
-    done = campaign("--loop", "drill", "--break-write-order")
+    done = campaign("--loop", "drill", "--reboots", "0", "--break-write-order")
     assert (done.returncode, done.stdout[:7]) == (1, "FAILED:"), done.stdout + done.stderr

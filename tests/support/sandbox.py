@@ -7,7 +7,9 @@ import shlex
 import signal
 import subprocess
 import sys
+import tempfile
 import textwrap
+import threading
 import time
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,9 +18,11 @@ from ralph import registry
 from ralph.api.stored_job import stored_job
 from ralph.engine.replay import replay
 from ralph.store.folder import RunFolder
+from tests.support.forked import run_forked
 
 CHECKOUT = Path(__file__).resolve().parents[2]
 RALPH = [sys.executable, "-m", "ralph"]
+TIMEOUT = 240
 
 
 @dataclass
@@ -66,16 +70,23 @@ class Sandbox:
         self._processes.append(process)
         return process
 
-    def finish(self, process, code=None, stdin=b"", timeout=240):
+    def finish(self, process, code=None, stdin=b"", timeout=TIMEOUT):
         out, err = process.communicate(stdin.encode() if isinstance(stdin, str) else stdin, timeout=timeout)
-        result = Result(process.returncode, (out or b"").decode(), (err or b"").decode())
+        return self._checked(process.returncode, out, err, code)
+
+    def _checked(self, returned, out, err, code):
+        result = Result(returned, (out or b"").decode(), (err or b"").decode())
         assert "Traceback (most recent" not in result.err, result.err
         assert code is None or result.code == code, f"exit {result.code}\n{result.out}\n{result.err}"
         return result
 
     def ralph(self, *args, code=0, stdin=b"", env=None, cwd=None):
         """Run the command, and check its exit code (None for any) and that it shows no traceback."""
-        return self.finish(self.start(*args, env=env, cwd=cwd), code, stdin)
+        if stdin or threading.current_thread() is not threading.main_thread():
+            return self.finish(self.start(*args, env=env, cwd=cwd), code, stdin)
+        env = {name: os.fspath(value) for name, value in (os.environ | (env or {})).items()}
+        with tempfile.TemporaryDirectory(dir=self.root.parent) as scratch:
+            return self._checked(*run_forked(list(map(str, args)), cwd or self.cwd, env, Path(scratch), TIMEOUT), code)
 
     def write(self, name, content):
         path = self.cwd / name
