@@ -93,6 +93,13 @@ def test_the_agents_own_side_branch_is_its_work(project):
     assert project.read("tests/old.txt") == "old\n" and "GIT_COMMITTER_NAME" not in os.environ
 
 
+@pytest.mark.parametrize("commit", ["commit -qam cheat", "commit -qam cheat --amend"])
+def test_an_agent_that_sets_its_own_committer_name_is_still_known(project, commit):
+    work = f"echo cheat > tests/old.txt; (export GIT_COMMITTER_NAME='A (aider)'; git {commit})"
+    outcome = project.run(f"{work}; claim", protect=["tests"])
+    assert "protected-file" in outcome.violations and project.read("tests/old.txt") == "old\n"
+
+
 def test_revert_to_a_round_keeps_what_others_changed_in_the_same_file(box, project):
     merge = f"{upstream(project)}; git merge -q --no-edit main"
     rounds = ["sed -i.log s/1/one/ shared.txt", "sed -i.log s/3/x/ shared.txt", merge, "sed -i.log s/5/x/ shared.txt"]

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from functools import partial
 from pathlib import Path
 from typing import Protocol, TypeVar
@@ -211,6 +211,9 @@ class Effects:
             work = self.work(run, state)
             work.backups.rewrite(path, read_task_file(path).marked(known, wanted))
             work.forget()
+
+    def marking_commits(self) -> AbstractContextManager[None]:
+        return self._work.history.agent_mark.applied() if self._work else nullcontext()
 
     def commands_run(self) -> None:
         """A hint that saves scans. In a replay there is no work tree to tell."""

@@ -12,12 +12,12 @@ from ralph.loops.run.settings import RunSettings
 from ralph.loops.run.state import Details, State, Verdict
 from ralph.loops.run.tasks import backlog
 from ralph.loops.run.tasks.backlog import Entry, Observed
+from ralph.loops.run.tasks.matching import pair
 from ralph.loops.run.tasks.task import Task
 from ralph.loops.run.verification import Verification, every_command, outcome_of
 from ralph.protocol import Context, Ending, Failure, Round, Status, Violation
 from ralph.state_file import STATE, dump_state
 from ralph.system.text import one_line, some_of
-from ralph.workspace.project.history import marking_commits
 from ralph.workspace.project.work_tree import kept_commits
 
 _MOST_IDLE = 3
@@ -35,7 +35,7 @@ class CodingRound:
     def play(self, entries: list[Entry], current: int | None) -> Round:
         ctx, state, details = self._ctx, self._state, self._details
         values = prompt_values.values(self._settings, state, self._start.prompt, entries, current)
-        with marking_commits(ctx.run):
+        with self._effects.marking_commits():
             reply = unwrap(ctx.work(values, self._effects.folder(ctx.run)))
         details.task = "" if current is None else entries[current].task.name
         changes = self._settle()
@@ -45,7 +45,7 @@ class CodingRound:
             return self._round(Verdict.ERROR, changes.obstacle, replace(state, tasks=entries), stop)
 
         if changes.tasks_by_others:  # they are believed, like the user's edits between rounds
-            pairs = backlog.pair([entry.seen or entry.task for entry in entries], changes.tasks_by_others)
+            pairs = pair([entry.seen or entry.task for entry in entries], changes.tasks_by_others)
             current = next((new for new, old in pairs.items() if old == current), None)
             entries = backlog.adopt(entries, changes.tasks_by_others)
         in_file = ctx.effect("tasks", list[Task], lambda: self._effects.tasks(ctx.run)) if entries else []

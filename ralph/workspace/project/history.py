@@ -1,33 +1,14 @@
 """Whose commits came onto the branch during a round, and what the round's start looks like with other people's added.
 
-A commit is the run's own only with proof: ralph's trailer, or the committer name that ralph gave the agent.
+A commit is the run's own only with proof: ralph's trailer, or the agent's mark.
 """
 
-import os
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass, field
 
+from ralph.workspace.project.agent_mark import AgentMark
 from ralph.workspace.project.branch import Branch
 
-_COMMITTER = "GIT_COMMITTER_NAME"
 _LATEST_MOVES = 500
-
-
-def agent_name(run: str) -> str:
-    return f"ralph agent {run}"
-
-
-@contextmanager
-def marking_commits(run: str) -> Iterator[None]:
-    """Through ralph's own environment, so that it also reaches what an agent written in Python starts."""
-    before, os.environ[_COMMITTER] = os.environ.get(_COMMITTER), agent_name(run)
-    try:
-        yield
-    finally:
-        os.environ.pop(_COMMITTER, None)
-        if before is not None:
-            os.environ[_COMMITTER] = before
 
 
 @dataclass(frozen=True)
@@ -65,6 +46,7 @@ class History:
     def __init__(self, branch: Branch, origin: str) -> None:
         """`origin` is the branch that the run started from."""
         self._branch, self._repo, self._origin = branch, branch.repo, origin
+        self.agent_mark = AgentMark(self._repo.private, branch.run)
         self._found: dict[tuple[str, str], Others] = {}
 
     def others(self, start: str, head: str) -> Others:
@@ -78,16 +60,16 @@ class History:
         """Parents come first. What the starting branch holds is not the run's to take back, whoever wrote it."""
         if head in ("", start):
             return []
-        span, name = [head, *([f"^{start}"] if start else [])], agent_name(self._branch.run)
+        span = [head, *([f"^{start}"] if start else [])]
         upstream = [f"^refs/{place}/{self._origin}" for place in ("heads", "remotes/origin")]
         if self._origin in ("", self._branch.name):
             upstream = []
         unmerged = set(self._repo.git("rev-list", "--ignore-missing", *span, *upstream, "--").decode().split())
         found = []
-        for entry in self._log("--topo-order", "--reverse", "--format=%H %P%n%cn%n%B", *span):
+        for entry in self._log("--topo-order", "--reverse", "--format=%ct %H %P%n%cn%n%B", *span):
             ids, committer, message = entry.split("\n", 2)
-            commit, *parents = ids.split()
-            marked = committer == name or f"\nRalph-Run: {self._branch.run}\n" in message
+            time, commit, *parents = ids.split()
+            marked = f"\nRalph-Run: {self._branch.run}\n" in message or self.agent_mark.is_on(committer, int(time))
             found.append(Commit(commit, parents, message, marked and commit in unmerged))
         return found
 
@@ -137,9 +119,10 @@ class History:
     def _moves(self) -> list[tuple[str, bool]]:
         """Where HEAD has been, the latest first, and whether the user put it there. Empty without a reflog."""
         found = []
-        for entry in self._log("-g", f"-n{_LATEST_MOVES}", "--format=%H%n%gn%n%gs", "HEAD"):
-            commit, who, why = entry.split("\n", 2)
-            found.append((commit, who != agent_name(self._branch.run) and not why.startswith("ralph")))
+        for entry in self._log("-g", f"-n{_LATEST_MOVES}", "--date=unix", "--format=%H%n%gd%n%gn%n%gs", "HEAD"):
+            commit, when, who, why = entry.split("\n", 3)
+            time = int(when.removeprefix("HEAD@{").removesuffix("}"))
+            found.append((commit, not (why.startswith("ralph") or self.agent_mark.is_on(who, time))))
         return found
 
     def _log(self, *args: str) -> list[str]:

@@ -89,6 +89,7 @@ class WorkTree:
     def begin(self) -> StartingPoint:
         now = self.require()
         self.branch.keep_from_gc(now.head, {path: status.staged for path, status in now.dirty.items() if status.staged})
+        self.history.agent_mark.new_round()
         self.forget()
         return self.starts.take(now)
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import msgspec
 from msgspec.structs import replace
 
-from ralph.loops.run.tasks.matching import pair as pair
+from ralph.loops.run.tasks.matching import pair
 from ralph.loops.run.tasks.task import Task
 
 MOST_FAILURES = 3
