@@ -121,6 +121,7 @@ def test_an_upstream_change_of_a_submodule_is_not_committed_back(project):
     [
         "user add mine.txt; user commit -qm mine",
         "user add mine.txt; user commit -qm mine --amend",
+        "user add mine.txt; user commit -qm mine; touch early; git add early; git commit -q --amend --no-edit",
         "echo first > early; git add early; git commit -qm early; user add mine.txt; user commit -qm mine",
     ],
 )
@@ -132,6 +133,15 @@ def test_the_users_commit_during_a_round_stays(project, caplog, commit, ending):
     assert (project.read("mine.txt"), project.status(), outcome.violations) == ("begun\nfinished\n", [], {})
     assert not {"bad", "early"} & set(project.tracked()) and "mine" in project.subjects()
     assert "are kept: mine" in caplog.text or "--amend" in commit
+
+
+@pytest.mark.parametrize("order", [1, -1], ids=["before", "after"])
+def test_the_users_commit_stays_when_the_agent_rebases(project, order):
+    steps = ["touch mine; user add mine; user commit -qm mine", "git rebase -q main"][::order]
+    work = "; ".join([upstream(project), *steps, "touch bad; git add bad; git commit -qm bad"])
+    project.run("sed -i.log s/1/one/ shared.txt", work, verify=NOT_ROUND_2, on_fail="revert", max_rounds=2)
+    assert_upstream_survives(project)
+    assert {"mine", "bad"} & set(project.tracked()) == {"mine"}
 
 
 def test_the_users_commit_during_the_checks_stays_in_a_file_that_the_agent_changed_too(project):

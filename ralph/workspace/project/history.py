@@ -4,6 +4,7 @@ A commit is the run's own only with proof: ralph's trailer, or the agent's mark.
 """
 
 from dataclasses import dataclass, field
+from itertools import pairwise, takewhile
 
 from ralph.workspace.project.agent_mark import AgentMark
 from ralph.workspace.project.branch import Branch
@@ -56,11 +57,11 @@ class History:
             self._found = {(start, head): self._others(start, head)}
         return self._found[start, head]
 
-    def since(self, start: str, head: str) -> list[Commit]:
+    def since(self, start: str, head: str, *more_heads: str) -> list[Commit]:
         """Parents come first. What the starting branch holds is not the run's to take back, whoever wrote it."""
         if head in ("", start):
             return []
-        span = [head, *([f"^{start}"] if start else [])]
+        span = [head, *more_heads, *([f"^{start}"] if start else [])]
         upstream = [f"^refs/{place}/{self._origin}" for place in ("heads", "remotes/origin")]
         if self._origin in ("", self._branch.name):
             upstream = []
@@ -74,18 +75,22 @@ class History:
         return found
 
     def merged(self, start: str, head: str) -> list[str]:
-        """The newest commits since `start` that build on nothing of the run's."""
-        return _tips(_independent(self.since(start, head)))
+        """The newest commits since `start` that are not the run's."""
+        return _tips({commit.id: commit for commit in self.since(start, head) if not commit.own})
 
     def last_moved_by_user(self) -> bool:
         return any(by_user for _, by_user in self._moves()[:1])
 
     def _others(self, begun: str, head: str) -> Others:
-        start, made_here = begun, [commit for commit, by_user in self._moves() if by_user]
+        start, moves = begun, self._moves()
+        made_here = [commit for commit, by_user in moves if by_user]
         if not self._repo.descends(head, start):  # the user rewrote the branch, which is their right
             self._branch.keep(start, "rounds")
             start = next((commit for commit in made_here if self._repo.descends(head, commit)), head)
-        new = self.since(start, head)
+        # The agent may have amended or rebased a commit of the user's, and so put its own mark on it.
+        recent = pairwise(takewhile(lambda move: move[0] != start, moves if start else []))
+        built_on = [commit for (_, by_user), (commit, users) in recent if users and not by_user]
+        new = self.since(start, head, *(commit for commit in built_on if self._repo.descends(commit, start)))
         theirs, independent = [commit for commit in new if not commit.own], _independent(new)
         base, conflicted = start, False
         for tip in _tips(independent):
@@ -97,10 +102,10 @@ class History:
             if commit.id not in independent:
                 base, clean = self._apply(commit.parent, commit.id, base, commit.id)
                 conflicted |= not clean
-        if base not in (start, *independent):
+        if base not in (start, head):
             self._branch.keep(base, "others")
         line = _first_parents(new, head)
-        steps = [(begun, start), *((c.parent, c.id) for c in line if not c.own and c.id in made_here)]
+        steps = [(begun, start), *((commit.parent, commit.id) for commit in theirs if commit.id in made_here)]
         committed_here = {path for old, new in steps for path in self._repo.commits.differing(old, new)}
         only_merged = start == begun and all(commit.own for commit in line)
         return Others(base, theirs, committed_here, only_merged, conflicted)
