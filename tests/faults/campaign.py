@@ -76,14 +76,17 @@ def lock_files(project):
 
 
 def work_as_the_user(project, repository):
-    """Returns the files that they wrote, and whether they made a commit."""
+    """Returns the uncommitted files that they wrote, and the branch of their commit."""
     time.sleep(0.02)  # past the granularity of file times
     files = {name: f"{name} after the reboot\n".encode() for name in ("new.txt", "committed.txt", "modified.txt")}
     for name, content in files.items():
         (project / name).write_bytes(content)
     commit = "git add committed.txt && git -c user.name=u -c user.email=u@example.com commit -qm mine committed.txt"
     # It fails where a git that died has left its lock.
-    return files, repository and not subprocess.run(["sh", "-c", commit], cwd=project, capture_output=True).returncode
+    if not repository or subprocess.run(["sh", "-c", commit], cwd=project, capture_output=True).returncode:
+        return files, None
+    del files["committed.txt"]
+    return files, git(project, "branch", "--show-current").strip()  # still main, if ralph had not switched yet
 
 
 class Campaign:
@@ -121,12 +124,13 @@ class Campaign:
         if (ended := self.go(project, self.kill(rng, whole_tree=True))).code != -9:
             return
         phases["with every process"] += 1
-        files, committed = work_as_the_user(project, self.scenario.repository)
+        files, branch = work_as_the_user(project, self.scenario.repository)
         paid, last = saved(project), self.go(project, None)
         story = f"after a reboot {ended.phase}:\n{last.output}"
-        assert {name: (project / name).read_bytes() for name in files} == files, f"the user's files changed {story}"
+        found = {name: (project / name).read_bytes() for name in files if (project / name).exists()}
+        assert found == files, f"the user's files changed {story}"
         if self.scenario.repository:
-            assert not committed or git(project, "show", "HEAD:committed.txt"), story
+            assert not branch or git(project, "ls-tree", branch, "committed.txt"), story
             assert git(project, "fsck", "--no-dangling") == "" and not lock_files(project), story
             assert "staged.txt" in git(project, "diff", "--cached", "--name-only"), story
         kept = re.search("kept as yours: (.*?)\\. Look", last.output)
