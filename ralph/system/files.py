@@ -34,6 +34,19 @@ def real_place(path: Path) -> Path:
     return Path(os.path.realpath(path.parent), path.name)
 
 
+def written_at(path: Path) -> float:
+    """When a file last changed. A missing one may have been deleted as late as its folder last changed."""
+    return next(part for part in (path, *path.parents) if os.path.lexists(part)).lstat().st_ctime
+
+
+def change_stamp(path: Path) -> int:
+    """Differs after each change of the file, and is 0 if there is none."""
+    try:
+        return path.lstat().st_ctime_ns
+    except OSError:
+        return 0
+
+
 class LockHeldError(Exception):
     """A live process holds the lock."""
 

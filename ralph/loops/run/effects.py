@@ -96,9 +96,12 @@ class Effects:
         return read_task_file(path).tasks if (path := self.task_file(run)) else []
 
     def _tasks_to_work_on(self, ctx: Context) -> list[Task]:
-        for warning in read_task_file(path).warnings if (path := self.task_file(ctx.run)) else ():
+        if not (path := self.task_file(ctx.run)):
+            return []
+        listed = read_task_file(path)
+        for warning in listed.warnings:
             ctx.say(warning, warning=True)
-        return self.tasks(ctx.run)
+        return listed.tasks
 
     def main(self) -> Layout:
         self._layout = self._layout or Layout.find(Path(self._settings.top))

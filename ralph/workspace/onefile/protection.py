@@ -7,7 +7,7 @@ import threading
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from pathlib import Path
 
-from ralph.system.files import read_if_there, real_place, write_atomic
+from ralph.system.files import read_if_there, real_place, write_atomic, written_at
 from ralph.system.globs import matching
 from ralph.system.text import MB
 from ralph.workspace.backups import Backups
@@ -52,7 +52,7 @@ class Protection:
                 patterns, before = [], {str(real_place(Path(name))): content for name, content in before.items()}
             died = record.stat().st_mtime + _AFTERLIFE
             for path in self._differing(Path(root), patterns, before):
-                if next(p for p in (path, *path.parents) if os.path.lexists(p)).lstat().st_ctime <= died:
+                if written_at(path) <= died:
                     self._undo(path, before)
             record.unlink()
 

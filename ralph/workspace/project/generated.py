@@ -6,6 +6,7 @@ import time
 from collections.abc import Mapping
 from pathlib import Path
 
+from ralph.system.files import change_stamp
 from ralph.workspace.backups import Content
 from ralph.workspace.project.repository import Scan
 
@@ -63,13 +64,15 @@ class ByProducts:
 
     def watch(self, scan: Scan) -> None:
         """Before commands run."""
-        self._before = {path: self._stamp(path) for path in scan.dirty}
+        self._before = {path: change_stamp(self._top / path) for path in scan.dirty}
 
     def notice(self, scan: Scan) -> None:
         """After they have run."""
         before, self._before = self._before, None
-        for path, status in scan.dirty.items() if before is not None else ():
-            if before is not None and self._stamp(path) != before.get(path):
+        if before is None:
+            return
+        for path, status in scan.dirty.items():
+            if change_stamp(self._top / path) != before.get(path):
                 self._rewritten.add(path)
                 if not status.in_head and (path not in before or path in self._known):
                     self.add(path)
@@ -80,9 +83,6 @@ class ByProducts:
         self._known = {path: now for path, now in contents.items() if path in known and known[path] in (None, now)}
         self._rewritten = set()
         return set(self._known)
-
-    def _stamp(self, path: str) -> int:
-        return facts.st_ctime_ns if (facts := _facts(self._top / path)) else 0
 
 
 def _facts(file: Path | int) -> os.stat_result | None:

@@ -6,6 +6,7 @@ from pathlib import Path
 import msgspec
 
 from ralph.errors import RalphError
+from ralph.system.files import change_stamp
 from ralph.system.globs import is_cache
 from ralph.workspace.project.layout import Layout
 from ralph.workspace.project.repository import Repository
@@ -21,16 +22,16 @@ def look_into(folder: Path) -> Nested:
     if not (repo := _open(folder)):
         return Nested()
     scan = repo.scan()
-    files = {path: _changed_at(folder / path) for path in scan.dirty if not is_cache(path)}
+    files = {path: change_stamp(folder / path) for path in scan.dirty if not is_cache(path)}
     for inner in scan.nested:
         files |= {inner + path: changed for path, changed in look_into(folder / inner).uncommitted.items()}
     return Nested(scan.head, files)
 
 
 def changed_files(folder: Path, before: Nested) -> set[str]:
-    now, repo = look_into(folder), _open(folder)
+    now = look_into(folder)
     found = {path for path, _ in before.uncommitted.items() ^ now.uncommitted.items()}
-    if repo and now.head != before.head:
+    if now.head != before.head and (repo := _open(folder)):
         found |= set(repo.commits.differing(before.head and repo.resolve(before.head), now.head))
     return found
 
@@ -49,7 +50,3 @@ def _open(folder: Path) -> Repository | None:
     except RalphError:
         return None
     return Repository(layout) if layout.top == folder else None
-
-
-def _changed_at(path: Path) -> int:
-    return path.lstat().st_ctime_ns if os.path.lexists(path) else 0

@@ -1,11 +1,9 @@
 """What a round is compared with. Other people's work is added to it, so that only the agent's differs from it."""
 
-import os
-from pathlib import Path
-
 import msgspec
 from msgspec.structs import replace
 
+from ralph.system.files import written_at
 from ralph.system.text import some_of
 from ralph.workspace.backups import Backups
 from ralph.workspace.project.commits import is_module
@@ -71,16 +69,16 @@ class StartingPoints:
             path
             for path in sorted({*dirty, *now.dirty} - same)
             if not within(path, others)
-            and _written_at(top / path) > left
+            and written_at(top / path) > left
             and (spared or path not in dirty or is_file(top, path))
         ]
         replaced = {p: was.content for p in later if (was := dirty.pop(p, None)) and not was.by_product}
         dirty |= keep_dirty(top, self._backups, {path: now.dirty[path] for path in later if path in now.dirty})
-        if _written_at(self._repo.layout.git_dir / "index") > left:
+        if written_at(self._repo.layout.git_dir / "index") > left:
             for path in dirty.keys() & now.dirty.keys():
                 dirty[path] = replace(dirty[path], staged=now.dirty[path].staged)
         controls = {
-            name: self._backups.keep(top / name) or content if _written_at(top / name) > left else content
+            name: self._backups.keep(top / name) or content if written_at(top / name) > left else content
             for name, content in before.controls.items()
         }
         if told := [path for path in later if path not in self.output.paths]:
@@ -109,8 +107,3 @@ class StartingPoints:
             elif is_module(old) and is_module(new):  # a merge leaves a submodule at the commit that it had
                 dirty.setdefault(path, Uncommitted(f"module {old.split()[1]}"))
         return StartingPoint(others.base, self._backups.note(replace(before, dirty=dirty)), mark.tenant)
-
-
-def _written_at(path: Path) -> float:
-    """A missing file may have been deleted as late as its folder last changed."""
-    return next(part for part in (path, *path.parents) if os.path.lexists(part)).lstat().st_ctime
