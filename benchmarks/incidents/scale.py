@@ -14,6 +14,7 @@ from random import Random
 from ralph.loops.drill.evidence import BUDGET
 from ralph.search.files import list_context
 from ralph.search.index import ContextIndex
+from ralph.search.quotes import locate
 
 SIZE, FILES = 100_000_000, 10_000
 
@@ -43,7 +44,7 @@ def measure(folder: Path) -> None:
         marks.append(time.process_time())
         index.search(["Why does a request to the cart service time out?"], [], BUDGET)
         marks.append(time.process_time())
-        index.locate(next(iter(index.files)), "words that are in no file", [])
+        locate(index, next(iter(index.files)), "words that are in no file", [])
         marks.append(time.process_time())
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3)
     built, searched, checked = (marks[n + 1] - marks[n] for n in range(3))

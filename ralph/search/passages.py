@@ -1,12 +1,11 @@
-"""Text cut into passages, the words that they are searched by, and quotes found in them. No I/O."""
+"""Text cut into passages, and the words that they are searched by. No I/O."""
 
 import re
 import unicodedata
 from collections.abc import Iterable, Iterator
 from itertools import chain
 
-import msgspec
-
+from ralph.looks import Passage
 from ralph.system.text import printable
 
 LONGEST = 600
@@ -14,18 +13,9 @@ LONGEST = 600
 _SHORTEST = 100
 
 # Scripts that put no space between words (Thai, Lao, Myanmar, Khmer, kana, Han), and Hangul, which glues on particles.
-_UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3041-\u30fa\u30fc-\u30ff\u3400-\u9fff\uac00-\ud7af\uf900-\ufaff"
-_UNSPACED_RUN = re.compile(f"[{_UNSPACED}]+")
-_SPACED_LETTER = rf"[^\W_{_UNSPACED}]"
+UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3041-\u30fa\u30fc-\u30ff\u3400-\u9fff\uac00-\ud7af\uf900-\ufaff"
+UNSPACED_RUN = re.compile(f"[{UNSPACED}]+")
 _HUMP = re.compile("[A-Z](?<=[a-z][A-Z])[a-z]{2,}")
-_SAME_MARK = {mark: f"[{marks}]" for marks in ("'‘’", '"“”„') for mark in marks}
-
-
-class Passage(msgspec.Struct, frozen=True):
-    path: str
-    line: int
-    """Of its first character."""
-    text: str
 
 
 def joined(passages: Iterable[Passage]) -> list[Passage]:
@@ -71,7 +61,7 @@ def searchable(text: str) -> str:
     if "\x1b" in text:
         text = printable(text)
     if not text.isascii():
-        text = _UNSPACED_RUN.sub(_pairs, unicodedata.normalize("NFKC", text).replace("ß", "ss"))
+        text = UNSPACED_RUN.sub(_pairs, unicodedata.normalize("NFKC", text).replace("ß", "ss"))
     return " ".join([text, *_HUMP.findall(text)])
 
 
@@ -89,23 +79,3 @@ def tidy(text: str) -> str:
     if not text.replace("\n", "").replace("\t", "").isprintable():
         text = printable(re.sub(r"[^\S\n\t ]", " ", text))
     return unicodedata.normalize("NFC", text)
-
-
-def quote_pattern(quote: str) -> re.Pattern[str] | None:
-    """Finds a quote in tidied text. Only spacing and the style of quotation marks may differ.
-
-    It must not start or end inside a word or a number: "safe" is not in "unsafe", nor "ttl=5" in "ttl=50" or "ttl=5.5".
-    """
-    parts = tidy(quote).split()
-    if not parts:
-        return None
-    body = ""
-    for char, following in zip(text := " ".join(parts), [*text[1:], " "], strict=True):
-        body += r"\s+" if char == " " else _SAME_MARK.get(char) or re.escape(char)
-        if following != " " and _UNSPACED_RUN.search(char + following) and char != " ":
-            body += r"\s*"  # such text is wrapped at any character
-    before = rf"(?<!{_SPACED_LETTER})" if re.match(_SPACED_LETTER, text) else ""
-    after = rf"(?!{_SPACED_LETTER})" if re.match(_SPACED_LETTER, text[-1]) else ""
-    before += r"(?<!\d\.)" if text[0].isdigit() else ""
-    after += r"(?!\.\d)" if text[-1].isdigit() else ""
-    return re.compile(before + body + after)

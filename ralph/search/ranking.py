@@ -12,7 +12,8 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
-from ralph.search.passages import Passage, tidy, words
+from ralph.looks import Passage
+from ralph.search.passages import tidy, words
 
 _DIGIT = re.compile(r"\d")
 _NAME = re.compile(r"(?<![a-zA-Z\d])(?:[a-zA-Z\d]+(?:[_-][a-zA-Z\d]+)+|(?:[a-z]*[A-Z]|[a-z]+\d)[a-zA-Z\d]+)")

@@ -16,6 +16,7 @@ from ralph.loops.drill.views.text import result_text
 from ralph.search.files import list_context
 from ralph.search.index import ContextIndex
 from ralph.search.passages import LONGEST, split
+from ralph.search.quotes import locate
 from ralph.store.folder import RunFolder
 from ralph.views.report import render, report_of
 from tests.drill.players import BEDROCK, CLAIM, Player, citing, nodes
@@ -75,8 +76,8 @@ def test_a_false_quote_is_not_found(box, path, quote):
     (box.cwd / "ctx/link.md").symlink_to("../outside.md")
     with index_of("ctx") as index:
         shown = index.search([CLAIM], [], 8000)
-        assert index.locate("ctx/notes.md", "the pool of 40 connections", shown).line == 3
-        assert index.locate(path, quote, shown) is None
+        assert locate(index, "ctx/notes.md", "the pool of 40 connections", shown).line == 3
+        assert locate(index, path, quote, shown) is None
 
 
 def test_one_false_quote_drops_the_answer_and_its_honest_twin_stays(box):
@@ -214,8 +215,8 @@ def test_files_are_read_however_they_were_saved(box, data):
     box.write("n.txt", data)
     with index_of("n.txt") as index:
         assert any("Café notes" in passage.text for passage in index.search(["cafe"], [], 8000))
-        assert index.locate("n.txt", "Café notes At night the pool", []).line == 1
-        assert index.locate("n.txt", "It’s unsafe", []).line == 4
+        assert locate(index, "n.txt", "Café notes At night the pool", []).line == 1
+        assert locate(index, "n.txt", "It’s unsafe", []).line == 4
 
 
 @pytest.mark.parametrize(
@@ -250,7 +251,7 @@ def test_the_matching_passage_is_found_in_any_language(box, claim, note):
     box.write("n.md", f"{'A filler paragraph. ' * 6}\n\n" * 1100 + note)
     with index_of("n.md") as index:
         assert [passage.text for passage in index.search([claim], [], 8000)] == [note]
-        assert index.locate("n.md", note, []).line == 2201
+        assert locate(index, "n.md", note, []).line == 2201
 
 
 def test_a_large_log_stays_within_the_budget_and_a_repeated_line_is_cited_where_it_was_shown(box):
@@ -261,10 +262,10 @@ def test_a_large_log_stays_within_the_budget_and_a_repeated_line_is_cited_where_
     with index_of("app.log") as index:
         assert 4000 < sum(len(p.text) for p in index.search(["request"], [], 8000)) <= 8000
         shown = index.search([CLAIM], [], 700)
-        assert index.locate("app.log", "ERROR connection refused", shown).line == 29_001
-        assert index.locate("app.log", "ERROR connection refused", []).line == 11
+        assert locate(index, "app.log", "ERROR connection refused", shown).line == 29_001
+        assert locate(index, "app.log", "ERROR connection refused", []).line == 11
         # A file is searched in pieces of 300 KB, and this quote lies across the end of the first.
-        assert index.locate("app.log", " ".join(lines[11_500:12_900]), []).line == 11_501
+        assert locate(index, "app.log", " ".join(lines[11_500:12_900]), []).line == 11_501
 
 
 @given(st.lists(st.tuples(st.text("ab. \n。", max_size=6), st.integers(1, 300)), max_size=8))

@@ -5,12 +5,14 @@ from pathlib import Path
 
 import msgspec
 
+from ralph.looks import Passage
 from ralph.loops.drill.replies import Quote
 from ralph.loops.drill.tree import Citation, Node, gist
 from ralph.protocol import Context
 from ralph.search.files import list_context, skipped_text
 from ralph.search.index import ContextIndex
-from ralph.search.passages import Passage, words
+from ralph.search.passages import words
+from ralph.search.quotes import Located, locate
 from ralph.system.text import count, one_line
 
 BUDGET = 8000
@@ -60,15 +62,15 @@ class Sources:
         if not quotes:
             return ()
 
-        def act() -> list[Passage | None]:
+        def act() -> list[Located | None]:
             found = []
             for quote in quotes:
-                found.append(self._open(ctx).locate(quote.path, quote.quote, shown))
+                found.append(locate(self._open(ctx), quote.path, quote.quote, shown))
                 if found[-1] is None:  # it took a search of the whole file, and settles the matter
                     break
             return found
 
-        found = ctx.effect(f"quotes-{slot}", list[Passage | None], act, key=repr(quotes))
+        found = ctx.effect(f"quotes-{slot}", list[Located | None], act, key=repr(quotes))
         if None in found:
             return None
         cited = (Citation(p.path, p.line, one_line(p.text, _LONGEST_QUOTE)) for p in found if p and _says_much(p.text))

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from ralph.errors import RalphError
+from ralph.looks import Passage
 from ralph.loops.drill import rules
 from ralph.loops.drill.evidence import Sources
 from ralph.loops.drill.interview import Interview
@@ -17,7 +18,6 @@ from ralph.loops.drill.state import MOST_UNDOS, State
 from ralph.loops.drill.tree import Node, Tree
 from ralph.loops.drill.tree_file import TREE, dump_tree, load_tree
 from ralph.protocol import Context, Ending, Loop, Round, Side, Status, Violation
-from ralph.search.passages import Passage
 from ralph.state_file import STATE, dump_state, load_state
 from ralph.system.text import count, one_line
 

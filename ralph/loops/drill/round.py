@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 
 import msgspec
 
+from ralph.looks import Passage
 from ralph.loops.drill import rules
 from ralph.loops.drill.evidence import Sources
 from ralph.loops.drill.interview import Choice, Interview
@@ -16,7 +17,7 @@ from ralph.loops.drill.rules import Move, Verdict
 from ralph.loops.drill.settings import DrillSettings
 from ralph.loops.drill.tree import Citation, Node, Tree, Vote, gist
 from ralph.protocol import Ask, Context, Failure
-from ralph.search.passages import Passage, joined
+from ralph.search.passages import joined
 from ralph.system.text import one_line, printable
 
 T = TypeVar("T")
