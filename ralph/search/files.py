@@ -36,6 +36,8 @@ class Listing:
     """The key files among those."""
     stores: set[Path]
     """Files such as `.env` that were taken because they were named."""
+    left_out: dict[str, str]
+    """The reason for each file or folder that was left out. A folder's name ends with `/`."""
 
 
 def skipped_text(skipped: Counter[str]) -> str:
@@ -46,6 +48,7 @@ def list_context(paths: Sequence[str], cwd: Path) -> Listing:
     """Inside a folder, ignored files, key files and links are left out. A named file is taken unless it is a key."""
     files: dict[str, Path] = {}
     left_out: LeftOut = {}
+    labels: dict[Path, str] = {}
     seen, stores = set(), set()
     for given in paths:
         root = cwd / os.path.expanduser(given)
@@ -60,7 +63,7 @@ def list_context(paths: Sequence[str], cwd: Path) -> Listing:
         real, shown = root.resolve(), Path(os.path.normpath(root))
         shown = shown.relative_to(cwd) if shown.is_relative_to(cwd) else Path(os.path.normpath(given))
         if holds_only_keys(real):
-            left_out[real] = "secret"
+            left_out[real], labels[real] = "secret", str(shown)
             continue
         if is_key_file(real):
             stores.add(real)
@@ -69,9 +72,15 @@ def list_context(paths: Sequence[str], cwd: Path) -> Listing:
                 seen.add(path)
                 label = encodable(str(shown / name))
                 files[encodable(str(path)) if label in files else label] = path
+        labels |= {path: str(shown / path.relative_to(real)) for path in left_out if path not in labels}
     left_out = {path: reason for path, reason in left_out.items() if path not in seen}
     keys = [short_name(path, cwd) for path, reason in left_out.items() if reason == "secret"]
-    return Listing(files, Counter(left_out.values()), keys, stores)
+    named = {encodable(labels[path]) + _folder_mark(path): reason for path, reason in left_out.items()}
+    return Listing(files, Counter(left_out.values()), keys, stores, named)
+
+
+def _folder_mark(path: Path) -> str:
+    return "/" if os.path.isdir(path) and not os.path.islink(path) else ""  # noqa: PTH112, PTH114
 
 
 def short_name(path: Path, cwd: Path) -> str:

@@ -11,11 +11,22 @@ from ralph.system.text import printable
 LONGEST = 600
 """Characters in a passage: a paragraph, or a few lines of a log."""
 _SHORTEST = 100
+_HEADING = 35
 
 # Scripts that put no space between words (Thai, Lao, Myanmar, Khmer, kana, Han), and Hangul, which glues on particles.
 UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3041-\u30fa\u30fc-\u30ff\u3400-\u9fff\uac00-\ud7af\uf900-\ufaff"
 UNSPACED_RUN = re.compile(f"[{UNSPACED}]+")
 _HUMP = re.compile("[A-Z](?<=[a-z][A-Z])[a-z]{2,}")
+
+
+def cost(passage: Passage) -> int:
+    """Its bytes in a prompt, with the markup around it."""
+    return len(f"{passage.path}{passage.text}".encode()) + _HEADING
+
+
+def folded(text: str) -> str:
+    """In lower case, and of the same length."""
+    return text.lower() if text.isascii() else text.replace("İ", "i").lower().replace("ς", "σ")
 
 
 def joined(passages: Iterable[Passage]) -> list[Passage]:

@@ -7,24 +7,26 @@ those that explain them.
 """
 
 import re
-import sqlite3
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from ralph.looks import Passage
-from ralph.search.passages import tidy, words
+from ralph.search.file_kinds import Role
+from ralph.search.passages import words
+from ralph.search.store import ROUTINE, Store
 
 _DIGIT = re.compile(r"\d")
 _NAME = re.compile(r"(?<![a-zA-Z\d])(?:[a-zA-Z\d]+(?:[_-][a-zA-Z\d]+)+|(?:[a-z]*[A-Z]|[a-z]+\d)[a-zA-Z\d]+)")
 _CANDIDATES = 1000
 _MOST_WORDS = 48
+_MOST_NAMES = 200
 _LEADS = 4
 _RARE_WORDS = 16
 _RARE = 30
 """A word in more passages than this leads nowhere in particular."""
-_HEADING = 35
-"""What a passage costs in a prompt, besides its path and text."""
+_MOST_SCORED = 40_000
+"""Passages in one search. The commonest words, which say least, are left out to stay near it."""
+_WEIGHTS = {Role.TEST: 0.6, Role.GENERATED: 0.3, Role.LICENCE: 0.3}
 
 # Questions are full of these and notes are not, so their rarity would pass for relevance.
 _EMPTY = frozenset(
@@ -41,7 +43,8 @@ _EMPTY = frozenset(
 
 @dataclass(frozen=True)
 class _Match:
-    passage: Passage
+    path: str
+    text: str
     words: frozenset[str]
     """Without those that hold digits, which make every line of a log look new."""
 
@@ -49,54 +52,47 @@ class _Match:
 class Ranker:
     """One search."""
 
-    def __init__(self, db: sqlite3.Connection, check: Callable[[], None]) -> None:
-        self._db, self._check = db, check
+    def __init__(self, store: Store) -> None:
+        self._store = store
         self._scores: dict[int, float] = {}
         self._matches: dict[int, _Match] = {}
+        self._routine: set[int] = set()
         self._spread: Counter[str] = Counter()
         """In how many of the matches each word stands."""
 
-    def best(self, chain: Sequence[str], hints: Sequence[str], budget: int) -> list[Passage]:
-        """In the order of the files. `budget` is in bytes, which follow tokens better than characters do."""
-        direct = self._search(_terms([chain[-1], *hints]))
+    def best(self, chain: Sequence[str], hints: Sequence[str]) -> list[tuple[int, bool]]:
+        """The ids of passages, the best first, each with whether it only repeats earlier text."""
+        direct = self._search(terms([chain[-1], *hints]))
         self._add(direct, 1.0)
-        self._add(self._search(_terms(reversed(chain[:-1]))), 0.3)
-        self._add(self._search(self._rare(_names(" ".join([chain[-1], *hints])))), 0.5)
+        self._add(self._search(terms(reversed(chain[:-1]))), 0.3)
+        self._add(self._search(self._rare(_names(" ".join([chain[-1], *hints]))[:_MOST_NAMES])), 0.5)
         leads = self._ranked()[:_LEADS]
         for number, score in leads:
-            text = self._matches[number].passage.text
-            for terms in (_names(text), words(text)):
-                found = [pair for pair in self._search(self._rare(terms)) if pair[0] != number]
+            text = self._matches[number].text
+            for some in (_names(text), words(text)):
+                found = [pair for pair in self._search(self._rare(some)) if pair[0] != number]
                 self._add(found, 0.4 * (score / leads[0][1]) ** 2)
         # A small context is shown as far as it fits, even where no word matches.
-        if (size := self._db.execute("SELECT coalesce(max(id), 0) FROM passages").fetchone()[0]) <= _CANDIDATES:
-            self._add([(number, 1.0) for number in range(1, size + 1)], 0.001)
-        chosen: dict[int, Passage] = {}
-        texts = {""}
+        files = self._store.files
+        if sum(map(len, files.values())) <= _CANDIDATES:
+            plain = [name for name in files if self._store.role(name) < Role.GENERATED]
+            self._add([(number, 1.0) for name in plain for number in files[name]], 0.001)
         # The closest match is shown however common it is: it may be an error that fills the log.
-        for number, _ in [*direct[:1], *self._ranked()]:
-            passage = self._matches[number].passage
-            cost = len(f"{passage.path}{passage.text}".encode()) + _HEADING
-            if cost <= budget and passage.text.strip() not in texts:
-                chosen[number] = passage
-                texts.add(passage.text.strip())
-                budget -= cost
-        return [chosen[number] for number in sorted(chosen)]
+        return [(number, number in self._routine) for number, _ in [*direct[:1], *self._ranked()]]
 
-    def _search(self, terms: list[str]) -> list[tuple[int, float]]:
-        self._check()
-        query = "SELECT rowid, -bm25(search) AS score FROM search WHERE search MATCH ? ORDER BY score DESC LIMIT ?"
-        return self._db.execute(query, (" OR ".join(terms), _CANDIDATES)).fetchall() if terms else []
+    def _search(self, some: list[str]) -> list[tuple[int, float]]:
+        found, routine = matches(self._store, some, range(ROUTINE))
+        self._routine |= routine
+        return found
 
     def _add(self, found: list[tuple[int, float]], weight: float) -> None:
         """Add one ranking to the scores, scaled so that its best passage gets `weight`."""
         for number, score in found:
             self._scores[number] = self._scores.get(number, 0) + weight * score / found[0][1]
             if number not in self._matches:
-                query = "SELECT path, line, text FROM passages WHERE id = ?"
-                path, line, text = self._db.execute(query, (number,)).fetchone()
+                path, _, _, text = self._store.passage(number)
                 plain = frozenset(word for word in words(text) if not _DIGIT.search(word))
-                self._matches[number] = _Match(Passage(path, line, tidy(text)), plain)
+                self._matches[number] = _Match(path, text, plain)
                 self._spread.update(plain)
 
     def _ranked(self) -> list[tuple[int, float]]:
@@ -104,7 +100,7 @@ class Ranker:
         weighted = {number: score * self._novelty(number) for number, score in self._scores.items()}
         seen: Counter[str] = Counter()
         for number in sorted(weighted, key=weighted.__getitem__, reverse=True):
-            path = self._matches[number].passage.path
+            path = self._matches[number].path
             folder = path.rpartition("/")[0]
             weighted[number] *= 0.85 ** seen[path] * 0.9 ** min(seen[folder], 10)
             seen.update((path, folder))
@@ -113,17 +109,41 @@ class Ranker:
     def _novelty(self, number: int) -> float:
         """From 0.1, for a passage whose every word is in many other matches, to 1 for a few words of its own."""
         own = sum(1 / self._spread[word] ** 2 for word in sorted(self._matches[number].words))
-        return min(0.1 + own / 2, 1)
+        return min(0.1 + own / 2, 1) * _WEIGHTS.get(self._store.role(self._matches[number].path), 1)
 
-    def _rare(self, terms: Iterable[str]) -> list[str]:
+    def _rare(self, some: Iterable[str]) -> list[str]:
         query = "SELECT count(*) FROM (SELECT 1 FROM search WHERE search MATCH ? LIMIT ?)"
         spreads = {
-            term: self._db.execute(query, (f'"{term}"', _RARE + 1)).fetchone()[0]
-            for term in dict.fromkeys(terms)
+            term: self._store.db.execute(query, (f'"{term}"', _RARE + 1)).fetchone()[0]
+            for term in dict.fromkeys(some)
             if term not in _EMPTY and not (term.isdigit() and len(term) < 3)
         }
         shared = sorted((word for word, found in spreads.items() if 1 < found <= _RARE), key=spreads.__getitem__)
         return [f'"{word}"' for word in shared[:_RARE_WORDS]]
+
+
+def matches(store: Store, some: list[str], ids: range) -> tuple[list[tuple[int, float]], set[int]]:
+    """Passages that hold any of `some`, the best first, and which of them are routine.
+
+    Those are sought apart, so that no number of them can crowd out a passage that says something new.
+    """
+    new = _scored(store, some, ids[0], ids[-1], _CANDIDATES)
+    routine = _scored(store, some, ids[0] + ROUTINE, ids[-1] + ROUTINE, _CANDIDATES // 4)
+    return sorted([*new, *routine], key=lambda pair: -pair[1]), {number for number, _ in routine}
+
+
+def _scored(store: Store, some: list[str], first: int, last: int, most: int) -> list[tuple[int, float]]:
+    store.check()
+    holding = "FROM search WHERE search MATCH ? AND rowid BETWEEN ? AND ? LIMIT ?"
+    query = f"SELECT count(*) FROM (SELECT 1 {holding})"
+    spreads = {term: store.db.execute(query, (term, first, last, _MOST_SCORED)).fetchone()[0] for term in some}
+    kept, total = set[str](), 0
+    for term in sorted(filter(spreads.__getitem__, some), key=spreads.__getitem__):
+        if (total := total + spreads[term]) <= _MOST_SCORED or not kept:
+            kept.add(term)
+    query = f"SELECT * FROM (SELECT rowid % {ROUTINE}, -bm25(search) AS score {holding}) ORDER BY score DESC LIMIT ?"
+    match = " OR ".join(term for term in some if term in kept)
+    return store.db.execute(query, (match, first, last, _MOST_SCORED, most)).fetchall() if kept else []
 
 
 def _names(text: str) -> list[str]:
@@ -131,8 +151,12 @@ def _names(text: str) -> list[str]:
     return [" ".join(re.findall(r"[^\W_]+", name.lower())) for name in _NAME.findall(text)]
 
 
-def _terms(texts: Iterable[str]) -> list[str]:
+def telling_words(texts: Iterable[str]) -> list[str]:
+    return list(dict.fromkeys(word for text in texts for word in words(text) if word not in _EMPTY))[:_MOST_WORDS]
+
+
+def terms(texts: Iterable[str]) -> list[str]:
     """Each word, and the start of each long one, since SQLite knows the endings of English only."""
-    found = list(dict.fromkeys(word for text in texts for word in words(text) if word not in _EMPTY))[:_MOST_WORDS]
+    found = telling_words(texts)
     starts = dict.fromkeys(word[: max(5, len(word) - 4)] for word in found if len(word) > 5 and word.isalpha())
     return [*(f'"{word}"' for word in found), *(f'"{start}"*' for start in starts)]
