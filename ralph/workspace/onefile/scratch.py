@@ -8,12 +8,10 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 
 from ralph.errors import RalphError
-from ralph.system.files import TEMPORARY_SUFFIX
-from ralph.system.globs import holds_runs
+from ralph.workspace.copies import is_installed, is_left_out
 
 _PLACEHOLDER = re.compile(r"(?<!\$)\{file\}")
 _QUOTING = re.compile(r"""'[^']*'|"(?:\\.|[^"\\])*"|\\.|[^'"\\]+""", re.S)
-_LEFT_OUT = {".git", ".ralph", "__pycache__"}
 
 
 def names_file(command: str) -> bool:
@@ -42,9 +40,9 @@ def copy_project(project: Path, target: Path, files: Mapping[str, bytes], check:
     def skipped(folder: str, names: list[str]) -> set[str]:
         check()
         here = Path(folder)
-        left = {n for n in names if n in _LEFT_OUT or n.endswith(TEMPORARY_SUFFIX) or _is_no_source(here / n, target)}
+        left = {n for n in names if is_left_out(here / n, target)}
         for name in set(names) - left:
-            if name == "node_modules" or (here / name / "pyvenv.cfg").exists():
+            if is_installed(here / name):
                 link = target / here.relative_to(project) / name
                 if not any((project / place).is_relative_to(here / name) for place in files):
                     link.parent.mkdir(parents=True, exist_ok=True)
@@ -63,10 +61,3 @@ def copy_project(project: Path, target: Path, files: Mapping[str, bytes], check:
         path.unlink(missing_ok=True)  # it may be a link to the user's file
         path.write_bytes(data)
         shutil.copymode(project / name, path)
-
-
-def _is_no_source(path: Path, target: Path) -> bool:
-    """A pipe or socket, a home's runs, or the copy itself."""
-    if path.is_symlink() or path.is_file():
-        return False
-    return not path.is_dir() or holds_runs(path) or target.is_relative_to(path)

@@ -1,6 +1,5 @@
 """From a writer's reply to the whole new text."""
 
-import itertools
 import re
 from collections.abc import Sequence
 
@@ -8,7 +7,8 @@ from ralph.errors import UsageError
 from ralph.loops.refine.markdown import Scope, find_scope
 from ralph.loops.refine.replies import Edit, Revision, Rewrite
 from ralph.loops.refine.scoring.decision import crash
-from ralph.system.text import newlines, one_line
+from ralph.system.replacements import NoSinglePlaceError, replaced
+from ralph.system.text import newlines
 
 _WRAPPED = re.compile(r"\s*(`{3,})[\w+-]*\n(.*)\n\1\s*", re.S)
 
@@ -44,23 +44,7 @@ def _under(heading: str, body: str) -> str:
 
 
 def _edited(text: str, edits: Sequence[Edit]) -> str:
-    """Edits refer to the text as it was. Where that cannot be so, each may build on the one before."""
-    pairs = [(newlines(edit.old), newlines(edit.new)) for edit in edits]
-    spans = sorted((start, start + len(old), new) for old, new in pairs if (start := _only(text, old)) is not None)
-    if len(spans) == len(pairs) and all(a[1] <= b[0] for a, b in itertools.pairwise(spans)):
-        parts, position = [], 0
-        for start, end, new in spans:
-            parts += [text[position:start], new]
-            position = end
-        return "".join([*parts, text[position:]])
-    for number, (old, new) in enumerate(pairs, 1):
-        if _only(text, old) is None:
-            problem = "is empty" if not old else "occurs more than once" if old in text else "is not in the text"
-            raise crash("edit-does-not-apply", f"the `old` of edit {number} {problem}: {one_line(old, 80)}")
-        text = text.replace(old, new)
-    return text
-
-
-def _only(text: str, old: str) -> int | None:
-    start = text.find(old)
-    return start if old and start >= 0 and text.find(old, start + 1) < 0 else None
+    try:
+        return replaced(text, [(edit.old, edit.new) for edit in edits])
+    except NoSinglePlaceError as error:
+        raise crash("edit-does-not-apply", f"the `old` of edit {error.number} {error}") from None

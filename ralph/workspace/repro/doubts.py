@@ -1,0 +1,49 @@
+"""Passes that prove nothing: the program left early, or the tests did not run."""
+
+import re
+from collections.abc import Sequence
+
+from ralph.workspace.repro.changes import Change
+
+_LEAVES_EARLY = re.compile(
+    r"""(?: (?<![\w.])(?:(?:sys|os|process|Deno|System|pytest)\.|(?:std::)?process::|std::)?(?:_?[eE]xit|quit) \s*\(
+            | \bSystemExit\b\(? ) (?!\s*[1-9])
+    | ^\s*exit(?:\s+0)?\s*$ | \bimport\b.*\b_?exit\b | \bos\.exec[lv] | \bexcepthook\s*= | \bexitCode\s*=\s*0
+    | ['"]uncaughtException['"] | \bpytest\.(?:skip|xfail|importorskip)\b | \bSkipTest\b""",
+    re.X | re.M,
+)
+# The lines that sum up a run of each runner.
+_SUMMARY = re.compile(
+    r"""^(?: [=\ ]*(?:\d+\ (?:subtests\ )?(?:x?passed|x?failed|skipped|deselected|errors?|warnings?|rerun),?\s
+        |no\ tests\ ran\ )+in\ [\d.]+s.*  # pytest
+    | Ran\ \d+\ tests?\ in.* | (?:OK|FAILED)\ \(.*  # unittest
+    | \ *Tests:?\ +\d+\ [a-z]+\b.* | test\ result:.*  # jest, vitest, cargo
+    | \ *\d+\ (?:passing|failing)(?:\ \(\w+\))? | [#ℹ]\ (?:pass|fail)\ \d+  # mocha, node --test
+    )$""",
+    re.X | re.M,
+)
+_RAN = re.compile(r"(\d+) (?:pass|fail)(?:ed|ing)|(?:Ran|pass|fail) (\d+)")
+_SKIPPED_AMONG_THEM = re.compile(r"skipped=(\d+)")
+
+
+def doubt_about_pass(changes: Sequence[Change], failing: str, passing: str) -> str | None:
+    """Why the pass is no proof, given the command's output without the change and with it."""
+    before, after = _tests_run(failing), _tests_run(passing)
+    if after:
+        is_fewer = before and after < before and "subtest" not in (failing + passing).lower().replace("# subtest", "")
+        return f"only {after} of {before} tests ran" if is_fewer else None
+    if after == 0 or before is not None:
+        return "no test ran"
+    for change in changes:
+        old, new = (len(_LEAVES_EARLY.findall(text)) for text in change.texts)
+        if new > old:
+            return f"it adds a way for {change.name} to end the command early with success"
+    return None
+
+
+def _tests_run(output: str) -> int | None:
+    """`None` if no runner sums up."""
+    if not (summary := "\n".join(_SUMMARY.findall(output))):
+        return None
+    ran = sum(int("".join(found)) for found in _RAN.findall(summary))
+    return ran - sum(map(int, _SKIPPED_AMONG_THEM.findall(summary)))

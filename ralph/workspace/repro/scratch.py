@@ -1,0 +1,223 @@
+"""Running a command in a fresh copy of the project: as it is on disk, with some files changed, or at a commit."""
+
+import contextlib
+import os
+import re
+import shutil
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from itertools import islice
+from pathlib import Path
+
+from ralph.errors import RalphError
+from ralph.protocol import Context
+from ralph.system.git import Git, GitError, is_work_tree_top, work_tree_top
+from ralph.system.process import Finished
+from ralph.system.secrets import mask
+from ralph.system.text import MB, newlines, printable
+from ralph.workspace.checks import Checks
+from ralph.workspace.command_files import is_shell_script, script_text
+from ralph.workspace.copies import is_installed, is_left_out, is_venv, temporary_folder
+from ralph.workspace.installs import installed_twins, mirror, paths_installed_in, venvs_of
+from ralph.workspace.redirect import Redirect, absolute_paths
+
+_MOST_FILES_OUTSIDE, _MOST_BYTES_OUTSIDE = 2000, 50 * MB
+_UPWARDS = re.compile(r"(?<![\w./])(?:\.\./)+[\w.@+-]+")
+_MANIFESTS = ("pyproject.toml", "package.json", "Cargo.toml", "go.mod", "Makefile")
+
+
+@dataclass(frozen=True)
+class Revision:
+    """The tracked files of a commit. Untracked files, and the `kept` ones, are as on disk."""
+
+    commit: str
+    kept: Collection[Path] = ()
+    needed: Collection[Path] = ()
+    """These are as on disk where the commit lacks them."""
+
+
+def project_top(cwd: Path) -> Path:
+    """The repository that the folder is part of, or else the folder."""
+    top = work_tree_top(cwd)
+    if top is None or top == cwd or top == Path(os.path.realpath(os.path.expanduser("~"))):
+        return cwd
+    return top if Git(cwd).attempt("check-ignore", "-q", ".").returncode else cwd
+
+
+def clone(project: Path, git_dir: Path) -> Git:
+    """A bare repository with the project's refs, which borrows its objects and cannot push to it."""
+    options = ("--quiet", "--shared", "--mirror", "--template=", "--origin=origin")
+    Git(project)("-c", "protocol.file.allow=always", "clone", *options, ".", str(git_dir))
+    git = Git(git_dir, {"GIT_DIR": "."})
+    git("config", "--remove-section", "remote.origin")
+    return git
+
+
+class Scratch:
+    """A project, and what else must be copied for these commands to run the copy's code."""
+
+    def __init__(self, cwd: Path, commands: Sequence[str]) -> None:
+        self.cwd = cwd.resolve()
+        self.top = project_top(self.cwd)
+        self.checks = Checks(self.top, self.cwd, commands)
+        scripts = {path: script_text(path) for path in self.checks.named.runs}
+        texts = [*commands, *scripts.values()]
+        paths = {path for text in [*texts, *os.environ.values()] for path in absolute_paths(text)}
+        paths |= {Path(entry) for entry in (*os.get_exec_path(), os.environ.get("PWD", "")) if entry.startswith("/")}
+        manifests = [script_text(folder / name) for folder in {self.top, self.cwd} for name in _MANIFESTS]
+        above = {self.cwd / name for text in texts + manifests for name in _UPWARDS.findall(text)}
+        self._neighbours = {path for path in map(_plain, above) if not path.is_relative_to(self.top)}
+        self._venvs = venvs_of([*paths, *self._neighbours, *self.top.iterdir(), *self.cwd.iterdir()])
+        installed = {venv: paths_installed_in(venv) for venv in self._venvs}
+        self._mentioned = paths.union(*installed.values())
+        leading_here = [venv for venv, sources in installed.items() if self._any_inside(sources)]
+        leading_here += [path for path, text in scripts.items() if self._any_inside(absolute_paths(text))]
+        leading_here += [path.resolve() for path in self.top.iterdir() if path.is_symlink() and is_installed(path)]
+        self._outside = {path for path in leading_here if path.exists() and not _overlap(path, self.top)}
+
+    def twins(self) -> dict[Path, Path]:
+        """The project's packages that are also installed as copies, which no change to the project reaches."""
+        return installed_twins({self.top, self.cwd}, self._venvs)
+
+    def run(
+        self, ctx: Context, command: str, files: Mapping[Path, bytes] | None = None, at: Revision | None = None
+    ) -> Finished:
+        """The output is masked and plain, and names files as the user would."""
+        with temporary_folder() as base:
+            redirect = Redirect(base, [self.top, *self._outside], self._mentioned)
+            copy = _Copy(self.top, redirect, ctx.check)
+            try:
+                for path in (self.top, *sorted(self._outside, key=lambda path: not is_venv(path))):
+                    copy.add(path)
+                for path in self._neighbours:
+                    copy.add_outside(path)
+                if at:
+                    copy.check_out(at)
+                for path, data in (files or {}).items():
+                    copy.write(path, data)
+                for path in filter(copy.holds, self.checks.named.runs):
+                    redirect.file(redirect.place(path), is_shell=is_shell_script(path))
+                redirect.place(self.cwd).mkdir(parents=True, exist_ok=True)
+                env = redirect.environment(self.cwd)
+            except OSError as error:
+                raise RalphError(
+                    f"Cannot copy {self.top} to run `{command}` in: {error}. "
+                    "Put that right, or set TMPDIR to a folder with more room."
+                ) from None
+            done = ctx.shell(redirect.shell(command), redirect.place(self.cwd), env=env)
+        return replace(done, stdout=mask(redirect.undo(printable(newlines(done.stdout)), self.cwd))[0])
+
+    def _any_inside(self, paths: Iterable[Path]) -> bool:
+        return any(Path(os.path.realpath(path)).is_relative_to(self.top) for path in paths)
+
+
+class _Copy:
+    def __init__(self, top: Path, redirect: Redirect, check: Callable[[], None]) -> None:
+        self._top, self._redirect, self._check = top, redirect, check
+        # A file may well hold `/app` for another reason, such as a URL.
+        self._is_path_telling = len(top.parts) > 2
+
+    def add(self, path: Path) -> None:
+        """Copy a file, link or folder. One that has just gone or cannot be read is passed over."""
+        place = self._redirect.place(path)
+        if not os.path.lexists(place):
+            place.parent.mkdir(parents=True, exist_ok=True)
+            self._add(path, place)
+
+    def add_outside(self, path: Path) -> None:
+        """Something that the project refers to. A program or a large folder is linked, and anything else copied."""
+        place = self._redirect.place(path)
+        if os.path.lexists(place) or not self.holds(path) or not os.path.exists(path):
+            return
+        if is_installed(path) or (not _overlap(path, self._top) and _is_small_data(path)):
+            self.add(path)
+        else:
+            place.parent.mkdir(parents=True, exist_ok=True)
+            place.symlink_to(path)
+
+    def holds(self, path: Path) -> bool:
+        """Whether writing to the path's place would stay within the copy."""
+        return Path(os.path.realpath(self._redirect.place(path).parent)).is_relative_to(self._redirect.base)
+
+    def write(self, path: Path, data: bytes) -> None:
+        place = self._redirect.place(path)
+        if self.holds(path):
+            place.parent.mkdir(parents=True, exist_ok=True)
+            place.unlink(missing_ok=True)
+            place.write_bytes(data)
+            if path.exists():
+                shutil.copymode(path, place)
+            self._redirect_file(place)
+
+    def check_out(self, revision: Revision) -> None:
+        git = Git(self._redirect.place(self._top))
+        git("checkout", "--quiet", "--force", "--detach", "--no-recurse-submodules", revision.commit)
+        for name in os.fsdecode(git("ls-files", "-z")).split("\0")[:-1]:
+            place = git.cwd / name
+            if place.is_symlink():
+                target = str(place.readlink())
+                place.unlink()
+                self._link(self._top / name, target)
+            elif place.is_file():
+                self._redirect_file(place)
+        missing = [path for path in revision.needed if not os.path.lexists(self._redirect.place(path))]
+        for path in (*revision.kept, *missing):
+            if path.is_file() and not self._redirect.place(path).is_dir():
+                self.write(path, path.read_bytes())
+
+    def _add(self, path: Path, place: Path) -> None:
+        with contextlib.suppress(FileNotFoundError, PermissionError):
+            if path.is_symlink():
+                self._link(path, str(path.readlink()))
+            elif path.is_file():
+                shutil.copy2(path, place)
+                self._redirect_file(place)
+            elif is_installed(path):
+                mirror(path, self._redirect)
+            else:
+                self._check()
+                place.mkdir(exist_ok=True)
+                for child in path.iterdir():
+                    if not is_left_out(child, self._redirect.base):
+                        self._add(child, place / child.name)
+                if is_work_tree_top(path):
+                    _add_repository(path, place)
+
+    def _link(self, link: Path, target: str) -> None:
+        if (moved := self._redirect.link_target(link, target)) is None:
+            real = Path(os.path.realpath(link.parent / target))
+            self.add_outside(real)
+            moved = str(real if _overlap(real, self._top) else self._redirect.place(real))
+        self._redirect.place(link).symlink_to(moved)
+
+    def _redirect_file(self, place: Path) -> None:
+        if self._is_path_telling:
+            self._redirect.file(place)
+
+
+def _add_repository(project: Path, copy: Path) -> None:
+    """If git cannot read the project's repository, then neither could the command."""
+    with contextlib.suppress(GitError):
+        clone(project, copy / ".git")("config", "core.bare", "false")
+        found = Git(project)("rev-parse", "--git-path", "index", "--git-path", "info/exclude")
+        index, exclude = (project / line for line in os.fsdecode(found).splitlines())
+        (copy / ".git/info").mkdir(exist_ok=True)
+        for file in filter(Path.is_file, (index, *index.parent.glob("sharedindex.*"), exclude)):
+            shutil.copyfile(file, copy / ".git" / ("info/exclude" if file == exclude else file.name))
+
+
+def _is_small_data(path: Path) -> bool:
+    if not path.is_dir():
+        return path.is_file() and not os.access(path, os.X_OK) and path.stat().st_size <= _MOST_BYTES_OUTSIDE
+    entries = (Path(folder, name) for folder, folders, files in os.walk(path) for name in folders + files)
+    found = list(islice(entries, _MOST_FILES_OUTSIDE))
+    is_own = os.access(path, os.W_OK) and not os.path.ismount(path)
+    return is_own and len(found) < _MOST_FILES_OUTSIDE and sum(f.lstat().st_size for f in found) <= _MOST_BYTES_OUTSIDE
+
+
+def _overlap(one: Path, other: Path) -> bool:
+    return one.is_relative_to(other) or other.is_relative_to(one)
+
+
+def _plain(path: Path) -> Path:
+    return Path(os.path.normpath(path))
