@@ -1,6 +1,6 @@
 """The types that loops, agents and the runner share."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
 from enum import StrEnum
@@ -10,6 +10,7 @@ from typing import Any, Generic, Literal, Protocol, TypeVar
 
 import msgspec
 
+from ralph.looks import Looking
 from ralph.system.process import Finished
 
 T = TypeVar("T")
@@ -129,6 +130,10 @@ class Ask(Generic[T]):
     """Tells apart calls of one round that have the same role and slot."""
     check: Callable[[T], str | None] | None = None
     """Says what is wrong with a reply that fits the schema, if anything."""
+    unasked: Collection[str] = field(default=(), kw_only=True)
+    """Optional fields and choices of `reply` that the schema leaves out: a model uses what it is offered."""
+    looking: Looking | None = field(default=None, kw_only=True)
+    """For the built-in loops: lets the call look through the user's files before it replies."""
 
 
 @dataclass(frozen=True)

@@ -69,6 +69,10 @@ class Backend(ABC):
         """For `ralph doctor`: what can be checked with no call and no download. Raises `RalphError` with the fix."""
         return ""
 
+    def context_tokens(self) -> int | None:
+        """How much a prompt and its reply may hold together, where that is known. Final only after `prepare`."""
+        return None
+
     def prepare(self, say: Callable[[str], None]) -> None:  # noqa: B027 - optional
         """Download or start what calls need, before the run is created."""
 

@@ -25,6 +25,10 @@ class RoleAgents:
             raise UsageError(f"The loop has no role `{role}`. Add it to the loop's `roles`.")
         return list(dict.fromkeys(filter(None, (self.roles[role], self.fallback))))
 
+    def context_tokens(self, role: str) -> int | None:
+        """The smallest that is known among those who may play the role."""
+        return min(filter(None, (backend.context_tokens() for backend in self.playing(role))), default=None)
+
     def require_editor(self, role: str) -> None:
         for backend in self.playing(role):
             if not backend.can_edit:

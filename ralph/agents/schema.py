@@ -1,6 +1,6 @@
 """JSON Schemas for reply types, in the plain subset that model servers accept."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from typing import Any
 
 import msgspec
@@ -25,6 +25,19 @@ def schema_of(reply: type) -> Schema:
         return {key: value for key, value in node.items() if key not in ("title", "default")}
 
     return rewrite(whole, plain)
+
+
+def without(schema: Mapping[str, Any], names: Collection[str]) -> Schema:
+    """With no field and no choice of these names."""
+
+    def change(node: Schema) -> Schema:
+        if "properties" in node:
+            node["properties"] = {name: inner for name, inner in node["properties"].items() if name not in names}
+        if "enum" in node:
+            node["enum"] = [choice for choice in node["enum"] if choice not in names]
+        return node
+
+    return rewrite(schema, change)
 
 
 def unbounded(schema: Mapping[str, Any]) -> Schema:

@@ -90,7 +90,7 @@ def load_config(home: Home) -> Config:
 def _roles(home: Home) -> list[str]:
     """A role is known by its prompt, so those of custom loops count too."""
     folders = (packaged_prompts(), home.path / "prompts")
-    return sorted({path.stem for folder in folders for path in folder.glob("*/*.md")} - {"shared"})
+    return sorted({path.stem for folder in folders for path in folder.glob("*/*.md")} - {"shared", "looks"})
 
 
 def _dangers(settings: Mapping[str, Any], agents: Mapping[str, BackendSettings]) -> Iterator[str]:

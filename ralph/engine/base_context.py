@@ -1,7 +1,9 @@
-"""What a live round and a replayed one have in common: typed calls, fan-out and seeded choices."""
+"""What a live round and a replayed one have in common: typed calls with their looks, fan-out and seeded choices."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from random import Random
 from typing import Any, TypeVar
@@ -9,6 +11,8 @@ from typing import Any, TypeVar
 import msgspec
 
 from ralph.agents.replies import flaw_of, read_reply
+from ralph.engine.looking import SMALL_ROOM, Turn, looks_in, size_of
+from ralph.looks import Looking, Seen
 from ralph.protocol import Ask, Context, Failure, Reply
 from ralph.store.records import RunInfo
 from ralph.system.process import Finished
@@ -49,10 +53,28 @@ class BaseContext(Context, ABC):
 
     def ask(self, ask: Ask[T]) -> T | Failure:
         name = "-".join(filter(None, (ask.role, ask.label, str(ask.slot))))
-        value = read_reply(self._typed_reply(name, ask, None), ask)
+        name, turn, reply = self._after_looks(name, ask)
+        value = read_reply(reply, ask)
         if isinstance(value, Failure) and value.kind in ("invalid", "cut-off"):
-            value = read_reply(self._typed_reply(f"{name}-again", ask, value.message), ask)
+            value = read_reply(self._typed_reply(f"{name}-again", ask, Turn(value.message, room=turn.room)), ask)
         return value
+
+    def _after_looks(self, first: str, ask: Ask[Any]) -> tuple[str, Turn, Reply]:
+        """The first reply that does not ask to look, with the name and the turn of its call."""
+        looking = ask.looking or Looking()
+        name, turn = first, Turn(looks_left=looking.turns if looking.show else 0)
+        while True:
+            reply = self._typed_reply(name, ask, turn)
+            # Few back ends state their context, and not all name an overflow as one.
+            if reply.flaw == "failed" and min(size_of(looking.seen), turn.room) > SMALL_ROOM:
+                name, turn = f"{name}-shorter", replace(turn, room=SMALL_ROOM)
+                continue
+            if not (wishes := looks_in(reply) if turn.looks_left else []):
+                return name, turn, reply
+            act = partial(self._look, wishes, ask, turn)
+            looking.seen.extend(self.effect(f"{name}-looks", list[Seen], act, key=repr(wishes)))
+            turn = replace(turn, looks_left=turn.looks_left - 1)
+            name = f"{first}-turn{looking.turns - turn.looks_left + 1}"
 
     def work(self, values: Mapping[str, Any], cwd: Path, *, role: str = "work", slot: int = 1) -> Reply | Failure:
         reply = self._work_reply(f"{role}-{slot}", role, slot, values, cwd)
@@ -73,7 +95,10 @@ class BaseContext(Context, ABC):
         return [jobs[0]()] if len(jobs) == 1 else run_parallel(jobs, FAN_OUT)
 
     @abstractmethod
-    def _typed_reply(self, name: str, ask: Ask[Any], complaint: str | None) -> Reply: ...
+    def _typed_reply(self, name: str, ask: Ask[Any], turn: Turn) -> Reply: ...
+
+    @abstractmethod
+    def _look(self, wishes: Sequence[Any], ask: Ask[Any], turn: Turn) -> list[Seen]: ...
 
     @abstractmethod
     def _work_reply(self, name: str, role: str, slot: int, values: Mapping[str, Any], cwd: Path) -> Reply: ...

@@ -2,20 +2,22 @@
 
 import os
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
 
-from ralph.agents.schema import schema_of
+from ralph.agents.schema import schema_of, without
 from ralph.engine.base_context import BaseContext
 from ralph.engine.caller import Caller
+from ralph.engine.looking import LEAST_ROOM, Turn, do_looks, fitted, or_looks, room_in
 from ralph.engine.prompting import Prompter
 from ralph.errors import RalphError
+from ralph.looks import Seen
 from ralph.protocol import Ask, Reply, Request
 from ralph.store.checkpoints import Checkpoints
-from ralph.store.journal import Journal, fingerprint
+from ralph.store.journal import Journal, JournalReader, fingerprint
 from ralph.store.records import CallRecord, Limits
 from ralph.system.process import Finished, run_command
 from ralph.system.redaction import redact, redact_bytes
@@ -38,13 +40,16 @@ class Tools:
 
 
 class LiveContext(BaseContext):
-    def __init__(self, tools: Tools, number: int, journal: Journal, prompter: Prompter) -> None:
+    def __init__(
+        self, tools: Tools, number: int, journal: Journal, prompter: Prompter, earlier: Sequence[JournalReader] = ()
+    ) -> None:
+        """A reply in an `earlier` journal is reused for the same prompt."""
         super().__init__(tools.checkpoints.folder.info, number, tools.checkpoints.files)
         self.journal = journal
         self.prompter = prompter
         self.agents: dict[str, None] = {}
         """Who answered in this round, as an ordered set."""
-        self._tools = tools
+        self._tools, self._earlier = tools, earlier
         self._clock = tools.caller.clock
         self._used: dict[str, set[str]] = {}
         """The keys that each name has been used with."""
@@ -108,9 +113,14 @@ class LiveContext(BaseContext):
     def off_the_clock(self) -> AbstractContextManager[None]:
         return self._clock.paused()
 
-    def _typed_reply(self, name: str, ask: Ask[Any], complaint: str | None) -> Reply:
-        schema = schema_of(ask.reply)
-        prompt = self.prompter.compose(ask.role, ask.values, schema, complaint)
+    def _typed_reply(self, name: str, ask: Ask[Any], turn: Turn) -> Reply:
+        schema, looks = without(schema_of(ask.reply), ask.unasked), None
+        if ask.looking:
+            room = self._room(ask, turn)
+            turns = turn.looks_left if room >= LEAST_ROOM else 0
+            looks = self.prompter.looks(fitted(ask.looking.seen, room), turns, could_look=bool(ask.looking.show))
+            schema = or_looks(schema) if turns else schema
+        prompt = self.prompter.compose(ask.role, ask.values, schema, turn.complaint, looks)
         request = Request(
             role=ask.role,
             round=self.round,
@@ -124,7 +134,20 @@ class LiveContext(BaseContext):
             saved = self.journal.call(name)
             if saved and saved[0].request == fingerprint(prompt.text):
                 return self._reuse(*saved)
+            for saved in (journal.call(name) for journal in self._earlier):
+                if saved and saved[0].request == fingerprint(prompt.text) and not saved[0].flaw:
+                    return self._reuse(*saved)
             return self._call(name, request)
+
+    def _look(self, wishes: Sequence[Any], ask: Ask[Any], turn: Turn) -> list[Seen]:
+        assert ask.looking
+        return do_looks(wishes, ask.looking, self._room(ask, turn))
+
+    def _room(self, ask: Ask[Any], turn: Turn) -> int:
+        """For the results of looks."""
+        offer = self.prompter.looks([], 1, could_look=True)
+        rest = self.prompter.compose(ask.role, ask.values, or_looks(schema_of(ask.reply)), None, offer).text
+        return min(turn.room, room_in(self._tools.caller.agents.context_tokens(ask.role), rest))
 
     def _work_reply(self, name: str, role: str, slot: int, values: Mapping[str, Any], cwd: Path) -> Reply:
         with self._once(f"the call `{name}`", "role or slot"):

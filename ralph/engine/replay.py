@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, NoReturn, TypeVar
 
 from ralph.engine.base_context import BaseContext
+from ralph.engine.looking import Turn
 from ralph.engine.recording import describe
 from ralph.errors import RalphError
 from ralph.protocol import Ask, Loop, Reply, Round, rules_version_of
@@ -122,8 +123,11 @@ class _Recorded(BaseContext):
     def off_the_clock(self) -> AbstractContextManager[None]:
         return nullcontext()
 
-    def _typed_reply(self, name: str, ask: Ask[Any], complaint: str | None) -> Reply:
+    def _typed_reply(self, name: str, ask: Ask[Any], turn: Turn) -> Reply:
         return self._reply(name)
+
+    def _look(self, *_: Any) -> NoReturn:
+        raise AssertionError("a replay does no effect")
 
     def _work_reply(self, name: str, role: str, slot: int, values: Mapping[str, Any], cwd: Path) -> Reply:
         return self._reply(name)

@@ -23,7 +23,7 @@ from ralph.store import records
 from ralph.store.checkpoints import Checkpoints, commit_message, ignore_runs
 from ralph.store.folder import round_folder
 from ralph.store.home import Home
-from ralph.store.journal import Journal
+from ralph.store.journal import Journal, JournalReader
 from ralph.store.prompts import Prompts
 from ralph.store.records import Live, Outcome, dump, load, now
 from ralph.system.process import end_strays
@@ -101,8 +101,10 @@ class Session:
 
     def closing(self) -> LiveContext:
         """A context for the loop's last steps, with a journal apart from that of any round."""
-        journal = self._journal(f"endings/{self._totals.next_round:04d}-{self._current.count}")
-        return LiveContext(self._tools, max(self._totals.next_round - 1, 0), journal, Prompter(self._prompts))
+        stem, number = f"endings/{self._totals.next_round:04d}-", max(self._totals.next_round - 1, 0)
+        earlier = [JournalReader(path) for path in sorted(self._folder.path.glob(f"{stem}*"))]
+        journal = self._journal(f"{stem}{self._current.count}")
+        return LiveContext(self._tools, number, journal, Prompter(self._prompts), earlier)
 
     def last_played(self) -> Mapping[str, bytes]:
         """The state files as the last round left them, before any hand edit."""

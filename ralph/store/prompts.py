@@ -34,10 +34,10 @@ def packaged_prompts() -> Path:
 
 
 class Prompts:
-    """The templates of one loop."""
+    """The templates of one loop, and those that all loops have in common."""
 
     def __init__(self, home: Path, loop: str) -> None:
-        self._folders = (home / "prompts" / loop, packaged_prompts() / loop)
+        self._folders = [top / name for name in (loop, "common") for top in (home / "prompts", packaged_prompts())]
         # Sandboxed, because a cloned repository can bring its own templates.
         self._jinja = SandboxedEnvironment(
             loader=FunctionLoader(self._load), undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True

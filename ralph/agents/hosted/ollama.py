@@ -11,7 +11,7 @@ from ralph.agents.backend import BYTES_PER_TOKEN, BackendSettings
 from ralph.agents.failures import ErrorResponse, TooLongError
 from ralph.agents.hosted.base import CONNECT_TIMEOUT, NO_KEY, HostedAgent, PartialReply, number
 from ralph.agents.schema import for_grammar
-from ralph.errors import UsageError
+from ralph.errors import AgentError, UsageError
 from ralph.protocol import Reply, Request, Usage
 
 if TYPE_CHECKING:
@@ -50,6 +50,12 @@ class OllamaAgent(HostedAgent):
         found = super().diagnose()
         info = self._model_info(Request(role="", prompt="", timeout=CONNECT_TIMEOUT))
         return f"{found}, with a context of up to {info.context:,} tokens"
+
+    def context_tokens(self) -> int | None:
+        try:
+            return self._model_info(Request(role="", prompt="", timeout=CONNECT_TIMEOUT)).context
+        except AgentError:  # the call that follows meets it too, and is retried or told
+            return None
 
     def _checked_address(self, url: str) -> str:
         """OLLAMA_HOST may be a bare host or port."""

@@ -39,7 +39,10 @@ class LocalAgent(Backend):
             say(f"{model.name} is a tiny model. It shows the mechanics only: do not trust its output.")
         else:
             say(f"Loading {model.name}.")
-        self._server = self._stack.enter_context(serving(model.path, _TINY_CONTEXT if self._tiny else _CONTEXT))
+        self._server = self._stack.enter_context(serving(model.path, self.context_tokens()))
+
+    def context_tokens(self) -> int:
+        return _TINY_CONTEXT if self._tiny else _CONTEXT
 
     def close(self) -> None:
         self._stack.close()

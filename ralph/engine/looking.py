@@ -1,0 +1,111 @@
+"""The rules of looking: how much a call may ask for, the shape in which it asks, and what of the results fits."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import msgspec
+
+from ralph.agents.backend import BYTES_PER_TOKEN
+from ralph.agents.replies import read_reply
+from ralph.agents.schema import Schema, schema_of
+from ralph.looks import Look, Looking, Passage, Seen
+from ralph.protocol import Ask, Failure, Reply
+from ralph.system.text import one_line
+
+TOOLS = ("list", "search", "read", "patterns", "history")
+MOST_LOOKS = 6
+"""In one turn."""
+
+# In bytes of results.
+ROOM, SMALL_ROOM, LEAST_ROOM = 48_000, 6_000, 3_000
+_PER_TURN, _PER_LOOK, _HEADING = 30_000, 12_000, 40
+_LONGEST_ARGUMENT = 500
+
+
+@dataclass(frozen=True)
+class Turn:
+    """One of the calls that an `Ask` takes."""
+
+    complaint: str | None = None
+    """What was wrong with the last reply."""
+    looks_left: int = 0
+    room: int = ROOM
+
+
+class _Wish(msgspec.Struct, frozen=True):
+    """Any reply that asks to look. Each look is checked by itself, so that a bad one costs no other."""
+
+    look: list[Any] | dict[str, Any]
+
+
+def looks_in(reply: Reply) -> list[Any]:
+    wish = read_reply(reply, Ask("", _Wish))
+    if isinstance(wish, Failure) or not wish.look:
+        return []
+    return wish.look if isinstance(wish.look, list) else [wish.look]
+
+
+def or_looks(schema: Mapping[str, Any]) -> Schema:
+    """One object with no required field, since the hosted APIs take no choice of objects at the top."""
+    look = schema_of(Look)
+    look["properties"]["tool"]["enum"] = list(TOOLS)
+    return {**schema, "properties": {"look": {"type": "array", "items": look}, **schema["properties"]}, "required": []}
+
+
+def room_in(context_tokens: int | None, prompt: str) -> int:
+    """What a model's context leaves for results, with a quarter of it kept for the reply."""
+    return ROOM if context_tokens is None else context_tokens * BYTES_PER_TOKEN * 3 // 4 - len(prompt.encode())
+
+
+def do_looks(wishes: Sequence[Any], looking: Looking, room: int) -> list[Seen]:
+    assert looking.show
+    taken, results = wishes[:MOST_LOOKS], []
+    left = max(min(room, _PER_TURN), LEAST_ROOM)
+    for done, wish in enumerate(taken):
+        try:
+            look = _checked(wish)
+        except msgspec.ValidationError as error:
+            results.append(Seen(Look("?"), note=f"That is not a look: {one_line(str(error), 200)}."))
+            continue
+        results.append(looking.show(look, min(left // (len(taken) - done), _PER_LOOK)))
+        left = max(left - size_of(results[-1:]), LEAST_ROOM)
+    if len(wishes) > MOST_LOOKS:
+        results.append(Seen(Look("?"), note=f"Only the first {MOST_LOOKS} of {len(wishes)} looks were done."))
+    return results
+
+
+def size_of(seen: Sequence[Seen]) -> int:
+    return sum(len(one.note.encode()) + sum(map(_cost, one.passages)) for one in seen)
+
+
+def fitted(seen: Sequence[Seen], room: int) -> list[Seen]:
+    """Each look once. The latest results are kept whole, and the earliest give way."""
+    kept: list[Seen] = []
+    for one in reversed(seen):
+        if one in kept:
+            continue
+        kept.append(one if size_of([one]) <= room else _cut(one, room))
+        room -= size_of(kept[-1:])
+    return kept[::-1]
+
+
+def _checked(wish: Any) -> Look:
+    look = msgspec.convert(wish, Look, strict=False)
+    path, query = ((text and text[:_LONGEST_ARGUMENT]) or None for text in (look.path, look.query))
+    return Look(one_line(look.tool, 40).lower(), path, query, look.line and max(min(look.line, 10**12), 1))
+
+
+def _cost(passage: Passage) -> int:
+    return len(f"{passage.path}{passage.text}".encode()) + _HEADING
+
+
+def _cut(one: Seen, room: int) -> Seen:
+    passages = []
+    for passage in one.passages:
+        spare = room - _cost(Passage(passage.path, passage.line, ""))
+        text = passage.text.encode()[: max(spare, 0)].decode(errors="ignore")
+        if text := text if text == passage.text else text.rpartition("\n")[0]:
+            passages.append(Passage(passage.path, passage.line, text))
+        room -= _cost(passage)
+    return Seen(one.look, tuple(passages), "(There is no room for more of this result.)")
