@@ -22,6 +22,11 @@ from ralph.system.text import MB, decode, newlines, read_text
 @click.option("--skeptics", type=int, metavar="N", help=f"Parallel attempts to refute a bedrock. [default: {SKEPTICS}]")
 @click.option("--min-depth", type=int, metavar="N", help=f"No bedrock above this depth. [default: {MIN_DEPTH}]")
 @click.option("--context", metavar="PATH", multiple=True, help="Notes, logs or code to draw evidence from. Repeatable.")
+@click.option(
+    "--repro", metavar="CMD", help="A command that fails while the problem exists. Causes are tested with it."
+)
+@click.option("--good", metavar="REV", help="A commit at which --repro passes. git bisect finds the first bad one.")
+@click.option("--verify", metavar="CMD", multiple=True, help="A command that a tested fix must pass too. Repeatable.")
 @click.option("--interactive", is_flag=True, help="Answer the questions yourself.")
 @loop_options(LIMITS)
 @jobs_option
@@ -35,6 +40,7 @@ def drill(claim: str | None, claims: str | None, **flags: Any) -> int:
     \b
     Example:
       ralph drill "why does our checkout keep regressing?" --agent claude
+      ralph drill "why is the total wrong?" --context . --repro "pytest -k total"
       ralph drill --claims incidents.txt --jobs 8 --max-cost 5
     """
     launcher = Launcher.take(flags)

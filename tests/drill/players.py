@@ -27,6 +27,7 @@ class Player:
             "answer": {"kind": "descend", "claim": f"Cause {request.round}-{request.slot}."},
             "select": {"choice": 1, "deeper": True},
             "skeptic": {"refuted": False},
+            "conclude": {"text": "That is why.", "node": 0},
         }
         return ralph.Reply(json.dumps(usual[request.role] if reply is None else reply))
 

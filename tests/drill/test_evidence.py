@@ -43,12 +43,22 @@ def test_a_true_quote_is_recorded_with_its_line_and_every_role_sees_it(box):
     outcome = player.drill(context=["ctx"], min_depth=1, max_rounds=2)
     assert (outcome.status, nodes(outcome)[1]["basis"]) == ("done", "cited")
     assert nodes(outcome)[1]["evidence"] == [
-        {"path": "ctx/notes.md", "line": 3, "quote": "40 connections ran dry"},
-        {"path": "ctx/notes.md", "line": 4, "quote": "It’s unsafe at ttl=50"},
+        {
+            "path": "ctx/notes.md",
+            "line": 3,
+            "quote": "40 connections ran dry",
+            "around": "At night the pool of 40 connections ran dry.",
+        },
+        {
+            "path": "ctx/notes.md",
+            "line": 4,
+            "quote": "It’s unsafe at ttl=50",
+            "around": "It’s unsafe at ttl=50, or at 2.5 s.",
+        },
     ]
-    assert all(NOTES.strip() in prompt for prompt in player.prompts())
+    assert all(NOTES.strip() in request.prompt for request in player.requests if request.role != "conclude")
     assert '"40 connections ran dry"' in player.prompts("select", 1)[0]
-    assert all('"It’s unsafe at ttl=50"' in prompt for prompt in player.prompts("skeptic"))
+    assert all('"It’s unsafe at ttl=50, or at 2.5 s."' in prompt for prompt in player.prompts("skeptic"))
     for view in (result_text, markdown):
         assert "ctx/notes.md:3: “40 connections ran dry”" in view(RunFolder(box.latest))
     shutil.rmtree(box.cwd / "ctx")  # the replay that follows every test must not need it

@@ -129,5 +129,5 @@ def test_overruling_is_on_the_record_even_across_a_resume(box, typed, doubt):
     assert interview(Player(answer=BEDROCK, skeptic=doubt), min_depth=0).status == "stopped"
     typed("/overrule")
     later = Player()
-    assert (later.resume().status, later.requests) == ("done", [])
+    assert (later.resume().status, [request.role for request in later.requests]) == ("done", ["conclude"])
     assert "survived 0 of 3 skeptics, overruled by hand" in result_text(RunFolder(box.latest))

@@ -18,9 +18,9 @@ def nodes(box):
     return json.loads((box.latest / "tree.json").read_text())["nodes"]
 
 
-def test_four_rounds_take_twenty_calls_and_one_commit_each(box):
+def test_four_rounds_take_five_calls_and_one_commit_each(box):
     outcome = drill(box, "", "--max-rounds", 4)
-    assert (outcome["status"], outcome["rounds"], outcome["calls"], len(box.calls())) == ("limit", 4, 20, 20)
+    assert (outcome["status"], outcome["rounds"], outcome["calls"], len(box.calls())) == ("limit", 4, 21, 21)
     assert [leaf["depth"] for leaf in outcome["result"]["open"]] == [4]
     trailers = box.git("log", "--format=%(trailers:key=Ralph-Round,valueonly)", cwd=box.latest).split()
     assert trailers == ["4", "3", "2", "1", "0"]
@@ -39,7 +39,7 @@ def test_answers_run_at_the_same_time(box):
                 time.sleep(0.01)
     """
     drill(box, barrier, "--max-rounds", 1, "--call-timeout", "30s")
-    assert [call["role"] for call in box.calls()] == ["question", "answer", "answer", "answer", "select"]
+    assert [call["role"] for call in box.calls()] == ["question", "answer", "answer", "answer", "select", "conclude"]
     assert not any("flaw" in path.read_text() for path in box.latest.glob("rounds/0001/*.call.json"))
 
 
@@ -115,7 +115,7 @@ def test_no_prompt_holds_a_siblings_claim(box):
     outcome = player.drill(min_depth=1, answers=3, max_rounds=12)
     assert box.verdicts() == ["DESCEND", "BRANCH", "SPIN", "DESCEND", "BEDROCK", "BEDROCK"]
     assert [bedrock["claim"] for bedrock in outcome.result["bedrocks"]] == ["The LEFT cause.", "UNDER the second."]
-    for request in player.requests:
+    for request in player.requests[:-1]:  # the conclusion is drawn from the whole tree
         foreign = {3: ["LEFT"], 4: ["LEFT"], 5: ["LEFT"], 6: ["RIGHT", "UNDER"]}.get(request.round, [])
         assert not [word for word in foreign if word in request.prompt], request
 

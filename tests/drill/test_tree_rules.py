@@ -160,7 +160,7 @@ def test_any_edit_is_a_tree_that_survives_saving_or_is_refused_by_line(edited):
 def test_select_may_spell_a_violation_loosely_but_not_invent_one(named):
     player = Player(select={"choice": 1, "deeper": True, "violations": [named, "rudeness"]})
     assert player.drill(answers=2).violations == {"compound-question": 1}
-    assert player.requests[-1].schema["properties"]["choice"] == {"type": "integer", "minimum": 1, "maximum": 2}
+    assert player.requests[-2].schema["properties"]["choice"] == {"type": "integer", "minimum": 1, "maximum": 2}
 
 
 def test_a_bedrock_reopened_by_hand_loses_its_vote(box):

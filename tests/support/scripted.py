@@ -25,6 +25,7 @@ scope["reply"] = {
     "answer": {"kind": "descend", "claim": f"Cause {number}-{slot}."},
     "select": {"choice": 1, "deeper": True},
     "skeptic": {"refuted": False},
+    "conclude": {"text": "That is why.", "node": 0},
 }.get(role, "")
 with open(script, encoding="utf-8") as file:
     source = file.read()

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import msgspec
 
-from ralph.api.launch import Job, Plan, configure, plan, start
+from ralph.api.launch import Job, Plan, Target, configure, plan, start
 from ralph.api.options import Options, texts, whole
 from ralph.engine.base_context import FAN_OUT
 from ralph.errors import UsageError
@@ -16,6 +16,7 @@ from ralph.search.files import list_context, require_text, skipped_text
 from ralph.store.folder import RunFolder
 from ralph.store.records import Limits, Outcome
 from ralph.system.text import count, encodable, newlines, one_line
+from ralph.workspace.repro.experiments import check_good
 
 LIMITS = Limits(max_rounds=12, time_box=30 * 60)
 LONGEST_CLAIM = 20_000
@@ -30,6 +31,9 @@ class DrillOptions(Options):
     min_depth: int | None = None
     context: Sequence[str | Path] = ()
     interactive: bool = False
+    repro: str | None = None
+    good: str | None = None
+    verify: Sequence[str] = ()
 
 
 OPTIONS = DrillOptions
@@ -47,6 +51,9 @@ def plan_one(claim: str, options: DrillOptions) -> Plan:
     if not one_line(claim):
         raise UsageError('The claim is empty. Give one, such as: ralph drill "why does our checkout keep regressing?"')
     config = configure(options)
+    if "answer" in config.roles:  # a config may name an agent for every role that it knows of, and no other
+        config = replace(config, roles={"conclude": config.roles["answer"], **config.roles})
+    repro, verify = _commands(options)
     options = config.fill(options, "drill")
     settings = DrillSettings(
         claim=newlines(encodable(claim)).strip(),
@@ -55,13 +62,21 @@ def plan_one(claim: str, options: DrillOptions) -> Plan:
         min_depth=whole(options.min_depth, "--min-depth", MIN_DEPTH, least=0),
         context=_paths(options.context),
         interactive=bool(options.interactive),
+        repro=repro,
+        good=None if options.good is None else check_good(Path.cwd(), str(options.good)),
+        verify=verify,
+        concludes=True,
     )
-    job = _job(settings, Path.cwd())
+    job = replace(_job(settings, Path.cwd()), outline=_outline(settings) if settings.has_sources else ())
+    if settings.repro and not settings.context:
+        job = replace(
+            job, notices=["The agent sees only the output of --repro. To let it read the code, add --context ."]
+        )
     if settings.context:
         listing = list_context(settings.context, Path.cwd())
         require_text(listing)
         found = f"{count(len(listing.files), 'file')} to read; skipped: {skipped_text(listing.skipped)}"
-        job = replace(job, outline=[*_outline(settings), f"context: {', '.join(settings.context)} ({found})"])
+        job = replace(job, outline=[*job.outline, f"context: {', '.join(settings.context)} ({found})"])
     return plan(job, options, config)
 
 
@@ -72,7 +87,10 @@ def batch_subjects(claims: Sequence[str]) -> tuple[list[str], list[str]]:
 
 def job_of(folder: RunFolder) -> Job:
     stored = folder.settings(DrillSettings)
-    return _job(msgspec.structs.replace(stored, context=tuple(map(folder.move.follow, stored.context))), folder.cwd)
+    job = _job(msgspec.structs.replace(stored, context=tuple(map(folder.move.follow, stored.context))), folder.cwd)
+    if not stored.repro:
+        return job
+    return replace(job, target=Target(folder.cwd, [stored.repro, *stored.verify], lambda _: False))
 
 
 def _job(settings: DrillSettings, cwd: Path) -> Job:
@@ -80,8 +98,19 @@ def _job(settings: DrillSettings, cwd: Path) -> Job:
 
 
 def _outline(settings: DrillSettings) -> list[str]:
-    stored = msgspec.to_builtins(settings)
-    return [f"{key}: {str(value).lower()}" for key, value in stored.items() if key not in ("claim", "context")]
+    lines = [f"answers: {settings.answers}", f"skeptics: {settings.skeptics}", f"min_depth: {settings.min_depth}"]
+    given = [("interactive", settings.interactive and "true"), ("repro", settings.repro), ("good", settings.good)]
+    return lines + [f"{key}: {value}" for key, value in (*given, *(("verify", v) for v in settings.verify)) if value]
+
+
+def _commands(options: DrillOptions) -> tuple[str | None, tuple[str, ...]]:
+    verify = tuple(map(encodable, texts(options.verify, "--verify")))
+    if options.repro is not None:
+        return encodable(texts([options.repro], "--repro")[0]), verify
+    if options.good is not None or verify:
+        flag = "--verify" if verify else "--good"
+        raise UsageError(f"{flag} needs --repro CMD, a command that fails while the problem exists.")
+    return None, ()
 
 
 def _paths(given: Sequence[str | Path]) -> tuple[str, ...]:

@@ -1,25 +1,47 @@
-"""`--context` within a round: passages to show and quotes to check. Both are effects, so a replay needs no files."""
+"""The evidence of a round: what to show, looks, and quotes to check. All are effects, so a replay needs no files."""
 
+import threading
 from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import islice
 from pathlib import Path
 
 import msgspec
 
-from ralph.looks import Passage
+from ralph.looks import Look, Looking, Passage, Seen
+from ralph.loops.drill.proof import reproduced
 from ralph.loops.drill.replies import Quote
+from ralph.loops.drill.rules import Material
+from ralph.loops.drill.settings import DrillSettings
 from ralph.loops.drill.tree import Citation, Node, gist
 from ralph.protocol import Context
+from ralph.search import tools
 from ralph.search.files import list_context, skipped_text
 from ralph.search.index import ContextIndex
+from ralph.search.overview import file_map, material
 from ralph.search.passages import words
 from ralph.search.quotes import Located, locate
 from ralph.system.text import count, one_line
 
 BUDGET = 8000
 """Bytes of passages in a prompt."""
+AFTER_QUESTION = 5000
+"""Bytes more, once the question is known."""
 MOST_QUOTES = 5
 """Kept for one claim. All that an answer gives are checked."""
+SKIPPED = "skipped.json"
+_MAP = 1500
 _LONGEST_QUOTE = 600
+_MOST_NAMES = 200
+
+
+class Skipped(msgspec.Struct, frozen=True):
+    """`skipped.json`: the files of `--context` that were not read."""
+
+    total: int = 0
+    files: dict[str, str] = {}
+    """The first of them, each with the reason."""
 
 
 class Retrieved(msgspec.Struct, frozen=True):
@@ -28,57 +50,109 @@ class Retrieved(msgspec.Struct, frozen=True):
     files: int
     skipped: dict[str, int]
     passages: list[Passage]
+    file_map: str = ""
+    material: Material = "prose"
+    left_out: dict[str, str] = {}
+
+
+@dataclass(frozen=True)
+class Shown:
+    """What the calls of a round are shown of the evidence."""
+
+    passages: Sequence[Passage] = ()
+    reproduced: Sequence[Passage] = ()
+    """What `--repro` and `--good` gave."""
+    seen: Sequence[Seen] = ()
+    file_map: str = ""
+    material: Material = "prose"
+    skipped: Skipped | None = None
+
+    def texts(self) -> list[Passage]:
+        return [*self.reproduced, *self.passages, *(passage for one in self.seen for passage in one.passages)]
 
 
 class Sources:
     """The user's files. Nothing is read before a live round needs it, and then only once."""
 
-    def __init__(self, paths: Sequence[str], cwd: Path) -> None:
-        self._paths, self._cwd = paths, cwd
+    def __init__(self, settings: DrillSettings, cwd: Path) -> None:
+        self._settings, self._cwd = settings, cwd
         self._index: ContextIndex | None = None
+        self._lock = threading.Lock()
 
     def close(self) -> None:
         if self._index:
             self._index.close()
         self._index = None
 
-    def passages(self, ctx: Context, chain: Sequence[Node]) -> list[Passage]:
-        if not self._paths:
-            return []
+    def before_question(self, ctx: Context, chain: Sequence[Node]) -> Shown:
+        shown = Shown(reproduced=reproduced(ctx), material="code" if self._settings.repro else "prose")
+        if not self._settings.context:
+            return shown
         claims = [node.claim for node in chain]
         hints = [*(cited.quote for cited in chain[-1].evidence), chain[-1].next_question or ""]
+        hints += [passage.text for passage in shown.reproduced] if len(chain) == 1 else []
+        places = [(cited.path, cited.line) for node in reversed(chain) for cited in node.evidence]
 
         def act() -> Retrieved:
             index = self._open(ctx)
-            return Retrieved(len(index.files), dict(index.skipped), index.search(claims, hints, BUDGET))
+            passages = index.search(claims, hints, BUDGET, cited=places)
+            # What someone may have meant as evidence comes before caches and build folders.
+            left_out = sorted(index.left_out.items(), key=lambda pair: (pair[1] == "ignored", pair[0].count("/")))
+            overview = file_map(index, _MAP), material(index), dict(islice(left_out, _MOST_NAMES))
+            return Retrieved(len(index.files), dict(index.skipped), passages, *overview)
 
-        return ctx.effect("context", Retrieved, act, key=repr((claims, hints))).passages
+        found = ctx.effect("context", Retrieved, act, key=repr((claims, hints)))
+        shown = replace(shown, passages=found.passages, skipped=Skipped(sum(found.skipped.values()), found.left_out))
+        if not self._settings.investigates:
+            return shown
+        return replace(shown, file_map=found.file_map, material="code" if self._settings.repro else found.material)
 
-    def check(
-        self, ctx: Context, slot: int, quotes: Sequence[Quote], shown: Sequence[Passage]
-    ) -> tuple[Citation, ...] | None:
-        """What an answer's quotes establish, or `None` if any of them is false."""
+    def after_question(self, ctx: Context, chain: Sequence[Node], question: str, shown: Shown) -> Shown:
+        """With more passages, for what the question names."""
+        if not (self._settings.context and self._settings.investigates):
+            return shown
+        claims = [*(node.claim for node in chain), question]
+
+        def act() -> list[Passage]:
+            return self._open(ctx).search(claims, [], AFTER_QUESTION, shown=shown.texts())
+
+        more = ctx.effect("context-for-question", list[Passage], act, key=repr((claims, shown.texts())))
+        return replace(shown, passages=[*shown.passages, *more])
+
+    def looking(self, ctx: Context, shown: Shown, turns: int = 0) -> Looking | None:
+        """For one call."""
+        if not (self._settings.context and self._settings.investigates):
+            return None
+        return Looking(list(shown.seen), partial(self._show, ctx) if turns else None, turns)
+
+    def check(self, ctx: Context, name: str, quotes: Sequence[Quote], shown: Shown) -> tuple[Citation, ...] | None:
+        """What the quotes of one reply establish, or `None` if any of them is false."""
         quotes = [quote for quote in quotes if quote.quote.strip()]
-        if not quotes:
+        if not (quotes and self._settings.has_sources):
             return ()
 
         def act() -> list[Located | None]:
-            found = []
+            index, found = self._open(ctx) if self._settings.context else None, []
             for quote in quotes:
-                found.append(locate(self._open(ctx), quote.path, quote.quote, shown))
+                found.append(locate(index, quote.path, quote.quote, shown.texts()))
                 if found[-1] is None:  # it took a search of the whole file, and settles the matter
                     break
             return found
 
-        found = ctx.effect(f"quotes-{slot}", list[Located | None], act, key=repr(quotes))
+        found = ctx.effect(f"quotes-{name}", list[Located | None], act, key=repr(quotes))
         if None in found:
             return None
-        cited = (Citation(p.path, p.line, one_line(p.text, _LONGEST_QUOTE)) for p in found if p and _says_much(p.text))
+        kept = (one for one in found if one and _says_much(one.text))
+        cited = (Citation(one.path, one.line, one_line(one.text, _LONGEST_QUOTE), one.around) for one in kept)
         return tuple(dict.fromkeys(cited))[:MOST_QUOTES]
+
+    def _show(self, ctx: Context, look: Look, budget: int) -> Seen:
+        with self._lock:  # the skeptics look at the same time
+            return tools.show(self._open(ctx), look, budget)
 
     def _open(self, ctx: Context) -> ContextIndex:
         if self._index is None:
-            listing = list_context(self._paths, self._cwd)
+            listing = list_context(self._settings.context, self._cwd)
             index = self._index = ContextIndex(listing, self._cwd, ctx.check)
             ctx.say(f"context: {count(len(index.files), 'file')} indexed; skipped: {skipped_text(index.skipped)}")
             if notice := index.masker.notice("--context", listing.keys):

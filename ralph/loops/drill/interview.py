@@ -7,11 +7,13 @@ from typing import Literal, get_args
 
 import msgspec
 
+from ralph.loops.drill.cases import Case
 from ralph.loops.drill.replies import Answer
 from ralph.loops.drill.terminal import read_line, show
 from ralph.loops.drill.tree import MOST_CHILDREN, Category, Citation, Node, Tree, Vote, gist
 from ralph.protocol import Context, Ending, Halt, Status
 from ralph.system.text import encodable, one_line
+from ralph.workspace.repro.experiments import Trial
 
 _LONGEST = 2000
 _CATEGORIES: tuple[Category, ...] = get_args(Category)
@@ -22,6 +24,7 @@ _MEANINGS = (
     "a law, a contract or a standard",
     "true by definition",
     "measured or observed",
+    "a specific mistake that someone can fix",
 )
 _HELP = {
     "TEXT": "your answer: the cause beneath the current claim",
@@ -41,6 +44,7 @@ class Choice(msgspec.Struct, frozen=True, omit_defaults=True):
     action: Literal["own", "take", "overrule", "undo"]
     answer: Answer | None = None
     evidence: tuple[Citation, ...] = ()
+    trial: Trial | None = None
 
 
 class _Misheard(Exception):
@@ -86,11 +90,15 @@ class Interview:
                 "descend": answer.claim,
                 "branch": f"(a parallel cause) {answer.claim}",
                 "bedrock": f"(this is bedrock: {answer.category}) {answer.reason or ''}",
-                "stop": f"(end the drill) {answer.reason or ''}",
+                "retract": f"(the current claim is wrong) {answer.reason or ''}",
+                "stop": f"(end the drill) {answer.missing or answer.reason or ''}",
             }[answer.kind]
-            show(f"{one_line(text or '', 600)} [{'cited' if offer.evidence else 'conjecture'}]", f"  {number}. ")
+            basis = Case(answer, offer.evidence, offer.trial).basis
+            show(f"{one_line(text or '', 600)} [{basis}]", f"  {number}. ")
             for cited in offer.evidence:
-                show(f"{cited.path}:{cited.line}: “{one_line(cited.quote, 200)}”", " " * 5, "dim")
+                show(f"{cited.path}:{cited.line}: “{cited.in_context}”", " " * 5, "dim")
+            if offer.trial:
+                show(offer.trial.message, " " * 5, "dim")
 
     def _listen(self, wanted: str, hint: str, offers: Sequence[Choice], *, challenged: bool) -> Choice:
         self._show_offers(offers)
@@ -163,8 +171,12 @@ class Interview:
             line = self._read("Which kind of bedrock (nothing to go back)? ")
             if line in ("", "/undo"):
                 raise _Misheard("No bedrock was declared.")
-            category, more = _category(dict(zip("123456", _CATEGORIES, strict=True)).get(line, line))
+            category, more = _category(dict(zip("1234567", _CATEGORIES, strict=True)).get(line, line))
             reason = text or more
+        if category == "defect" and not self._cursor.has_proof:
+            raise _Misheard(
+                "A defect needs a claim that is cited or tested. Take such an answer, or pick another kind."
+            )
         return Choice("own", Answer("bedrock", category=category, reason=reason[:_LONGEST] or None))
 
 

@@ -5,7 +5,9 @@ from typing import Annotated, Any, Literal, cast
 
 import msgspec
 
-from ralph.loops.drill.tree import Category, gist
+from ralph.loops.drill.settings import DrillSettings
+from ralph.loops.drill.tree import Category, NodeId, gist
+from ralph.workspace.repro.experiments import Edit
 
 # A claim is meant to be a sentence or two. The bound is generous, and keeps the chain in every prompt small.
 Sentence = Annotated[str, msgspec.Meta(max_length=2000)]
@@ -19,11 +21,22 @@ class Question(msgspec.Struct, frozen=True):
             raise ValueError("`question` is empty")
 
 
+class Quote(msgspec.Struct, frozen=True):
+    path: str
+    quote: str
+
+
 class Answer(msgspec.Struct, frozen=True):
-    kind: Literal["descend", "bedrock", "branch", "stop"]
+    kind: Literal["descend", "bedrock", "branch", "retract", "stop"]
     claim: Sentence | None = None
     category: Category | None = None
     reason: str | None = None
+    evidence: tuple[Quote, ...] = ()
+    experiment: tuple[Edit, ...] = ()
+    final: bool = False
+    """The new claim is bedrock itself, of that `category`."""
+    missing: str | None = None
+    """With `stop`: the evidence that the files lack."""
 
     def __post_init__(self) -> None:
         if self.kind in ("descend", "branch") and not gist(self.claim or ""):
@@ -32,22 +45,15 @@ class Answer(msgspec.Struct, frozen=True):
             raise ValueError("an answer of the kind `bedrock` needs a `category`")
 
 
-class Quote(msgspec.Struct, frozen=True):
-    path: str
-    quote: str
-
-
-class CitingAnswer(Answer, frozen=True):
-    """Asked for only when there is a context: a model that is offered the field tends to fill it."""
-
-    evidence: tuple[Quote, ...] = ()
-
-
 class Selection(msgspec.Struct, frozen=True):
     choice: int
     deeper: bool
     violations: tuple[str, ...] = ()
     reason: str | None = None
+    beside_the_point: tuple[int, ...] = ()
+    """Those of the pick's quotes, from 1, that do not show what it says."""
+    confirms: tuple[int, ...] = ()
+    """The depths of earlier guesses that its quotes show too."""
 
 
 @functools.cache
@@ -69,7 +75,31 @@ class Doubt(msgspec.Struct, frozen=True):
     refuted: bool
     deeper_claim: Sentence | None = None
     reason: str | None = None
+    evidence: tuple[Quote, ...] = ()
+    wrong: bool = False
+    """The claim is false, so that `deeper_claim` says what holds instead."""
 
     def __post_init__(self) -> None:
         if self.refuted and not gist(self.deeper_claim or ""):
             raise ValueError("`refuted` is true, so `deeper_claim` is needed")
+
+
+class Conclusion(msgspec.Struct, frozen=True):
+    """The reply of the role `conclude`."""
+
+    text: Annotated[str, msgspec.Meta(max_length=4000)]
+    node: NodeId
+
+    def __post_init__(self) -> None:
+        if not gist(self.text):
+            raise ValueError("`text` is empty")
+
+
+def unasked(settings: DrillSettings) -> set[str]:
+    """The fields and choices that are of no use in this drill."""
+    names = set() if settings.repro else {"experiment"}
+    if not settings.has_sources:
+        names.add("evidence")
+    if not settings.investigates:
+        names |= {"retract", "defect", "final", "missing", "beside_the_point", "confirms", "wrong"}
+    return names

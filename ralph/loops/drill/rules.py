@@ -1,23 +1,38 @@
 """What a round's replies mean for the tree. No I/O."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from enum import StrEnum
+from typing import Literal
 
-from ralph.loops.drill.replies import Answer, Doubt
-from ralph.loops.drill.tree import Basis, Category, Citation, Node, NodeId, Tree, Vote, gist
+from ralph.loops.drill.replies import Doubt
+from ralph.loops.drill.tree import Attempt, Basis, Category, Citation, Node, NodeId, Tree, Vote, gist
 from ralph.protocol import Failure
 from ralph.system.text import one_line
+from ralph.workspace.repro.experiments import Trial
 
-ANGLES = (
-    "mechanism",
-    "hidden assumption",
-    "boundary",
-    "root or symptom",
-    "incentive",
-    "concrete instance",
-    "definition",
+Material = Literal["code", "records", "prose"]
+
+# A prompt override may look an angle up by its name, so every material draws on the same seven.
+ANGLES: Mapping[Material, tuple[str, ...]] = {
+    "prose": (
+        "mechanism",
+        "hidden assumption",
+        "boundary",
+        "root or symptom",
+        "incentive",
+        "concrete instance",
+        "definition",
+    ),
+    "code": ("mechanism", "concrete instance", "hidden assumption", "root or symptom", "boundary"),
+    "records": ("mechanism", "boundary", "root or symptom", "concrete instance", "hidden assumption"),
+}
+SKEPTIC_ANGLES = ("deeper cause", "contrary evidence", "rival cause", "what is left over", "would the fix hold")
+_ATTEMPTS_KEPT = 3
+_RESTORED = (
+    *("state", "category", "basis", "evidence", "vote"),
+    *("next_question", "rejected", "diff", "tested_in", "attempts", "missing"),
 )
 MOST_SPINS = 3
 _REJECTED_KEPT = 6
@@ -38,6 +53,8 @@ LESSONS = {
     "with every field that your kind of answer needs.",
     "false-citation": "Quote evidence letter for letter from the passages shown, under their own path. "
     "With no such passage, give no evidence.",
+    "unsupported-defect": "Declare a defect only with a quote that shows the mistake itself, or an experiment.",
+    "unsupported-retraction": "Retract a claim only with a quote that contradicts it, or an experiment that failed.",
 }
 JUDGED_VIOLATIONS = ("compound-question", "widening", "drift")
 """Those that only `select` can see, and so may report."""
@@ -48,6 +65,7 @@ class Verdict(StrEnum):
     BRANCH = "BRANCH"
     BEDROCK = "BEDROCK"
     REFUTED = "REFUTED"
+    RETRACT = "RETRACT"
     SPIN = "SPIN"
     STOP = "STOP"
     ERROR = "ERROR"
@@ -57,7 +75,7 @@ class Verdict(StrEnum):
 
 @dataclass(frozen=True)
 class Move:
-    """A round's decision."""
+    """A decision at the cursor. A round makes two where it adds a claim and puts that to the skeptics at once."""
 
     verdict: Verdict
     text: str
@@ -66,11 +84,11 @@ class Move:
     vote: Vote | None = None
     rejected: tuple[str, ...] = ()
     evidence: tuple[Citation, ...] = ()
-    by_person: bool = False
-
-    @property
-    def basis(self) -> Basis:
-        return "human" if self.by_person else "cited" if self.evidence else "conjecture"
+    basis: Basis = "conjecture"
+    fix: Trial | None = None
+    confirms: tuple[NodeId, ...] = ()
+    """Earlier guesses that the evidence supports too."""
+    missing: str | None = None
 
 
 @dataclass(frozen=True)
@@ -80,53 +98,19 @@ class Step:
     cursor: Node
     """As it was before, with the question that was asked of it."""
     added: NodeId | None = None
+    removed: bool = False
 
 
-def angles_for(number: int, answers: int) -> list[str]:
+def angles_for(number: int, answers: int, material: Material = "prose") -> list[str]:
     """Round 1 starts with the first angle, and each round goes on where the last left off."""
-    stride = answers if answers % len(ANGLES) else 1
-    return [ANGLES[((number - 1) * stride + slot) % len(ANGLES)] for slot in range(answers)]
+    angles = ANGLES[material]
+    stride = answers if answers % len(angles) else 1
+    return [angles[((number - 1) * stride + slot) % len(angles)] for slot in range(answers)]
 
 
 def is_compound(question: str) -> bool:
     unquoted = re.sub(r'"[^"]*"|“[^”]*”|「[^」]*」|`[^`]*`', "", question)
     return len(re.findall(r"[?؟]+(?=\s|$)|？+", unquoted)) > 1
-
-
-def screen(
-    tree: Tree,
-    cursor: Node,
-    answers: Sequence[Answer | Failure],
-    evidence: Sequence[Sequence[Citation] | None],
-    min_depth: int,
-) -> list[str | None]:
-    """For each answer, why it is dropped before `select`: a violation's key, `failed` or `duplicate`.
-
-    An answer's `evidence` is `None` when it gave a false quote.
-    """
-    taken, seen = tree.taken(cursor), set()
-
-    def objection(answer: Answer | Failure, cited: Sequence[Citation] | None) -> str | None:
-        if isinstance(answer, Failure):
-            return "invalid-reply" if answer.kind == "invalid" else "failed"
-        if cited is None:
-            return "false-citation"
-        grows = answer.kind in ("descend", "branch")
-        if answer.kind == "bedrock" and tree.depths[cursor.id] < min_depth:
-            return "shallow-bedrock"
-        if grows and gist(answer.claim or "") in taken:
-            return "restatement"
-        if answer.kind == "branch" and not tree.can_branch(cursor):
-            return "widening"
-        identity = gist(answer.claim or "") if grows else (answer.kind, answer.kind == "bedrock" and answer.category)
-        if identity in seen:
-            return "duplicate"
-        seen.add(identity)
-        return None
-
-    cited_first = sorted(range(len(answers)), key=lambda index: not evidence[index])  # of two twins, that one stays
-    objections = {index: objection(answers[index], evidence[index]) for index in cited_first}
-    return [objections[index] for index in range(len(answers))]
 
 
 def gate(doubts: Sequence[Doubt | Failure]) -> Verdict:
@@ -139,8 +123,12 @@ def gate(doubts: Sequence[Doubt | Failure]) -> Verdict:
 
 def apply(tree: Tree, cursor: Node, move: Move, question: str | None, number: int) -> Tree:
     """The tree after a move at the cursor."""
-    fresh = {"basis": move.basis, "evidence": move.evidence, "round": number}
-    settled = {"category": move.category, "vote": move.vote, "rejected": (), "next_question": None}
+    tested = {"diff": move.fix.diff, "tested_in": number} if move.fix else {}
+    fresh = {"basis": move.basis, "evidence": move.evidence, "round": number, **tested}
+    settled = {"category": move.category, "vote": move.vote, "rejected": (), "next_question": None, "missing": None}
+    for node_id in move.confirms:
+        tree = tree.change(tree.by_id[node_id], basis="cited", evidence=move.evidence)
+    cursor = tree.by_id[cursor.id]
     match move.verdict:
         case Verdict.DESCEND | Verdict.REFUTED:
             return tree.change(cursor, **settled).add(cursor, move.text, question=question, **fresh)
@@ -148,24 +136,47 @@ def apply(tree: Tree, cursor: Node, move: Move, question: str | None, number: in
             parent = tree.by_id[cursor.parent]
             return tree.change(cursor, next_question=question).add(parent, move.text, question=cursor.question, **fresh)
         case Verdict.BEDROCK:
-            basis = move.basis if cursor.basis == "conjecture" else cursor.basis
+            basis = move.basis if cursor.basis == "conjecture" or move.fix else cursor.basis
             evidence = tuple(dict.fromkeys((*cursor.evidence, *move.evidence)))
-            return tree.change(cursor, state="bedrock", basis=basis, evidence=evidence, **settled)
+            return tree.change(cursor, state="bedrock", basis=basis, evidence=evidence, **tested, **settled)
+        case Verdict.RETRACT if cursor.parent is not None:
+            parent = tree.by_id[cursor.parent]
+            retracted = (*parent.retracted, move.text)[-_REJECTED_KEPT:]
+            return note(tree.remove(cursor).change(parent, retracted=retracted), parent, cursor.attempts)
         case Verdict.SPIN:
             rejected = dict.fromkeys((*cursor.rejected, *(one_line(text, _REJECTED_WIDTH) for text in move.rejected)))
             return tree.change(cursor, rejected=tuple(rejected)[-_REJECTED_KEPT:], next_question=question)
+        case Verdict.STOP if move.missing:
+            return tree.change(cursor, missing=move.missing, next_question=question)
     return tree
+
+
+def play(tree: Tree, moves: Sequence[Move], attempts: Sequence[Attempt], question: str | None, number: int) -> Tree:
+    """The tree after a round."""
+    for index, move in enumerate(moves):
+        cursor = tree.cursor()
+        assert cursor
+        tree = apply(note(tree, cursor, () if index else attempts), cursor, move, None if index else question, number)
+    return tree
+
+
+def note(tree: Tree, node: Node, attempts: Sequence[Attempt]) -> Tree:
+    kept = tuple(dict.fromkeys((*node.attempts, *attempts)))[-_ATTEMPTS_KEPT:]
+    return tree.change(node, attempts=kept) if attempts else tree
 
 
 def step_between(before: Tree, after: Tree, cursor: Node, question: str | None) -> Step:
     added = after.nodes[-1].id if len(after.nodes) > len(before.nodes) else None
-    return Step(replace(cursor, next_question=question), added)
+    return Step(replace(cursor, next_question=question), added, cursor.id not in after.by_id)
 
 
 def undo(tree: Tree, step: Step) -> Tree | None:
     """The tree without that step, or `None` if it has been edited so that the step no longer stands alone."""
     was = step.cursor
     now = tree.by_id.get(was.id)
+    if step.removed and now is None and was.parent is not None and (parent := tree.by_id.get(was.parent)):
+        tree = tree.change(parent, retracted=parent.retracted[:-1])
+        return replace(tree, nodes=(*tree.nodes, was))
     if now is None or (now.parent, now.claim) != (was.parent, was.claim):
         return None
     if step.added is not None:
@@ -173,8 +184,7 @@ def undo(tree: Tree, step: Step) -> Tree | None:
         if added is None or added.parent is None or tree.children(added.id):
             return None
         tree = tree.remove(added)
-    restored = ("state", "category", "basis", "evidence", "vote", "next_question", "rejected")
-    return tree.change(now, **{name: getattr(was, name) for name in restored})
+    return tree.change(now, **{name: getattr(was, name) for name in _RESTORED})
 
 
 def rejected_for_prompt(tree: Tree, cursor: Node) -> list[str]:

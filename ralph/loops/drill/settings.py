@@ -14,3 +14,17 @@ class DrillSettings(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=Tru
     context: tuple[str, ...] = ()
     """As they were given: relative ones start from the run's `cwd`."""
     interactive: bool = False
+    repro: str | None = None
+    good: str | None = None
+    """The full id of the commit."""
+    verify: tuple[str, ...] = ()
+    concludes: bool = False
+    """Off in runs that began under the first rules: no call of theirs looks, retracts or concludes."""
+
+    @property
+    def has_sources(self) -> bool:
+        return bool(self.context or self.repro)
+
+    @property
+    def investigates(self) -> bool:
+        return self.concludes and self.has_sources

@@ -6,11 +6,13 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Literal
 
-from ralph.system.text import printable
+import msgspec
+
+from ralph.system.text import one_line, printable
 
 NodeId = int | str
-Category = Literal["constraint", "stated-value", "prior-decision", "external-rule", "identity", "empirical"]
-Basis = Literal["cited", "human", "conjecture"]
+Category = Literal["constraint", "stated-value", "prior-decision", "external-rule", "identity", "empirical", "defect"]
+Basis = Literal["tested", "cited", "human", "conjecture"]
 
 MOST_CHILDREN = 3
 
@@ -25,13 +27,29 @@ class Vote:
         return survived if 2 * self.upheld > self.skeptics else f"{survived}, overruled by hand"
 
 
-@dataclass(frozen=True)
-class Citation:
+class Citation(msgspec.Struct, frozen=True, omit_defaults=True):
     """A quote that the runner found in the context, in the file's own words."""
 
     path: str
     line: int
     quote: str
+    around: str = ""
+    """The sentence or line that it is a part of."""
+
+    @property
+    def in_context(self) -> str:
+        """Enough of the source to tell what the quote means."""
+        return one_line(self.around or self.quote)
+
+
+class Attempt(msgspec.Struct, frozen=True, omit_defaults=True):
+    """An experiment that did not confirm its claim."""
+
+    claim: str
+    outcome: str
+    message: str
+    diff: str = ""
+    output: str = ""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -52,8 +70,22 @@ class Node:
     """A question that was asked of this claim and has no answer yet."""
     rejected: tuple[str, ...] = ()
     """Answers that failed to go deeper here."""
+    diff: str | None = None
+    """The change that tested this claim."""
+    tested_in: int | None = None
+    """The round that ran it."""
+    attempts: tuple[Attempt, ...] = ()
+    """The experiments that failed while this was the current claim."""
+    retracted: tuple[str, ...] = ()
+    """Causes of this claim that were shown to be wrong, each with the reason."""
+    missing: str | None = None
+    """The evidence that it would take to go on from here."""
     extra: Mapping[str, Any] = field(default_factory=dict)
     """Fields that a person added, kept as they are."""
+
+    @property
+    def has_proof(self) -> bool:
+        return self.basis == "tested" or self.basis == "cited" or bool(self.evidence)
 
     @property
     def is_hypothesis(self) -> bool:
@@ -123,6 +155,10 @@ class Tree:
         """All that a move at the cursor relies on: its chain, and its siblings."""
         chain = [(node.id, node.claim) for node in self.chain(cursor)]
         return chain, [node.claim for node in self.children(cursor.parent)]
+
+    def attempts(self, cursor: Node) -> list[Attempt]:
+        """The failed experiments of the cursor's chain, the latest last."""
+        return [attempt for node in self.chain(cursor) for attempt in node.attempts]
 
     def can_branch(self, cursor: Node) -> bool:
         return len(self.children(cursor.parent)) < MOST_CHILDREN

@@ -13,18 +13,16 @@ from ralph.system.text import decode, encodable
 
 TREE = "tree.json"
 
-_FIELDS = {field.name for field in dataclasses.fields(Node)} - {"extra"}
+_FIELDS = [field.name for field in dataclasses.fields(Node) if field.name != "extra"]
 _ALWAYS = ("id", "parent", "claim", "state", "category")
 
 
 def dump_tree(tree: Tree) -> str:
     nodes = []
     for node in tree.nodes:
-        known = msgspec.to_builtins(node)
-        extra = known.pop("extra")
-        nodes.append(
-            {key: value for key, value in known.items() if key in _ALWAYS or value not in (None, (), [])} | extra
-        )
+        known = {key: getattr(node, key) for key in _FIELDS}
+        written = {key: value for key, value in known.items() if key in _ALWAYS or value not in (None, ())}
+        nodes.append({**written, **node.extra})
     return msgspec.json.format(msgspec.json.encode({"nodes": nodes, **tree.extra}), indent=2).decode() + "\n"
 
 

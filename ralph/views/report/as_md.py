@@ -9,10 +9,11 @@ _MOST_ITEMS = 20
 
 
 def render(report: Report) -> str:
-    run = report.run
+    run, lead = report.run, report.lead()
     figures = (f"{f.label}: {f.value}{f' ({f.note})' if f.note else ''}" for f in report.figures())
     parts = [
         f"# {markdown_text(run.info.loop)}: {markdown_text(report.title)}",
+        f"**{lead.title}:** {markdown_text(lead.text)}" if lead else "",
         f"**{markdown_text(report.headline())}.** Status: {run.state}, {markdown_text(run.reason)}",
         " · ".join(figures).replace("$", "\\$"),
     ]

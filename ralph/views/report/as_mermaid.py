@@ -1,5 +1,7 @@
 """A flowchart. Ids are made here, so no text from the run reaches Mermaid outside a label."""
 
+import textwrap
+
 from ralph.views.escaping import mermaid_label
 from ralph.views.report.model import Report
 
@@ -9,6 +11,8 @@ _STROKES = {"good": "#2f9e63", "step": "#4b83d6", "warn": "#c98a1b", "bad": "#d6
 
 def render(report: Report) -> str:
     boxes, lines = report.boxes(), []
+    if lead := report.lead():
+        lines.append(f"lead[{mermaid_label(lead.title, *textwrap.wrap(lead.text, 80))}]")
     for index, box in enumerate(boxes):
         lines.append(f"n{index}[{mermaid_label(*box.lines)}]")
         if box.after is not None:

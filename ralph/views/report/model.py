@@ -35,6 +35,12 @@ class Box:
     """The index of the box that leads to it."""
 
 
+@dataclass(frozen=True)
+class Lead:
+    title: str
+    text: str
+
+
 class Report:
     template = "page.html"
     score_name = "score"
@@ -53,6 +59,10 @@ class Report:
             return "No round was played"
         score = next((event.score for event in reversed(self.run.events) if event.score), None)
         return count(len(self.run.played), "round") + (f", last score {score}" if score else " played")
+
+    def lead(self) -> Lead | None:
+        """The answer, for a loop that is asked a question."""
+        return None
 
     def own_flags(self) -> Iterator[Flag]:
         if self._unreadable:

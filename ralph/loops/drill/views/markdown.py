@@ -1,28 +1,39 @@
 """A drill's result as Markdown, to paste into a post-mortem."""
 
 from ralph.loops.drill.tree import Node, Tree
+from ralph.loops.drill.views.findings import Findings
 from ralph.loops.drill.views.text import grounds, next_question, source, tags
-from ralph.views.escaping import markdown_text
+from ralph.views.escaping import markdown_block, markdown_text
 
 _DEEPEST_INDENT = 8
 
 
-def markdown(tree: Tree) -> str:
+def markdown(tree: Tree, found: Findings) -> str:
     """The report's sections, from heading level 2 down."""
     sections = {
+        "The tested fix": _fix(found),
         "The chain": _chain(tree),
         "Bedrock": _bedrocks(tree) or ["None that rests on more than a guess." if tree.bedrocks() else "None reached."],
         "Evidence": _evidence(tree) or ["No claim is backed by a quote."],
+        "Ruled out": [f"- {markdown_text(text)}" for node in tree.nodes for text in node.retracted],
         "Still to check": _unchecked(tree) or ["Nothing: no leaf is open, and no claim is a conjecture."],
     }
     lines = []
     for title, body in sections.items():
-        lines += [f"## {title}", "", *body, ""]
+        lines += [f"## {title}", "", *body, ""] if body else []
     legend = (
+        f"{'*tested*: the failing command passes with the change. ' if found.fix else ''}"
         "*cited*: comes with a quote that was found in the named file. *human*: a person said so. "
         "*conjecture*: a model's guess."
     )
     return "\n".join([*lines, legend])
+
+
+def _fix(found: Findings) -> list[str]:
+    if not found.fix:
+        return []
+    blocks = markdown_block(found.fix.diff or "", "diff"), markdown_block(found.apply_command, "sh")
+    return [markdown_text(found.fix.claim), "", blocks[0], "", blocks[1]]
 
 
 def _chain(tree: Tree) -> list[str]:
@@ -47,7 +58,9 @@ def _evidence(tree: Tree) -> list[str]:
     lines = []
     for node in (tree.by_id[node_id] for node_id in tree.depths):
         lines += [f"- {markdown_text(node.claim)}"] if node.evidence else []
-        lines += [f"  - {markdown_text(source(cited))}: “{markdown_text(cited.quote)}”" for cited in node.evidence]
+        for cited in node.evidence:
+            lines.append(f"  - {markdown_text(source(cited))}: “{markdown_text(cited.quote)}”")
+            lines += [f"    - In: {markdown_text(cited.around)}"] if cited.around else []
     return lines
 
 
@@ -60,6 +73,7 @@ def _unchecked(tree: Tree) -> list[str]:
         elif node.state == "open" and not tree.children(node.id):
             lines += [f"- [ ] Open ({node.basis}): {markdown_text(node.claim)}"]
             lines += [f"  - Next question: {markdown_text(next_question(node))}"]
+            lines += [f"  - Missing evidence: {markdown_text(node.missing)}"] if node.missing else []
         elif node.basis == "conjecture":
             lines += [f"- [ ] Conjecture: {markdown_text(node.claim)}"]
     return lines

@@ -4,17 +4,19 @@ from collections import Counter
 from collections.abc import Iterator
 from itertools import groupby
 
-from ralph.loops.drill.round import AnswerRecord, Details
+from ralph.loops.drill.details import AnswerRecord, Details
 from ralph.loops.drill.rules import Verdict
 from ralph.loops.drill.tree import Node, NodeId
 from ralph.loops.drill.tree_file import TREE, load_tree
 from ralph.loops.drill.views import markdown
+from ralph.loops.drill.views.findings import Findings
 from ralph.loops.drill.views.text import next_question, source, standing, tags
 from ralph.loops.drill.views.tree_layout import TreeRow, lay_out
 from ralph.store.records import Event
 from ralph.system.text import count, one_line
 from ralph.views.flags import Flag
-from ralph.views.report.model import Box, Report
+from ralph.views.report.diffs import Line, patch_lines
+from ralph.views.report.model import Box, Lead, Report
 from ralph.views.report.run_facts import RunFacts
 from ralph.views.text import Tone
 
@@ -30,11 +32,9 @@ class DrillReport(Report):
         self.tree = run.state_file(TREE, load_tree)
         self.places = lay_out(self.tree)
         self.details = run.details(Details)
-        self._closed_in = {
-            self.details[event.round].cursor: event.round
-            for event in run.events
-            if event.verdict == Verdict.BEDROCK and event.round in self.details
-        }
+        self.found = Findings.read(run.folder, self.tree)
+        closings = (self.details.get(event.round) for event in run.events if event.verdict == Verdict.BEDROCK)
+        self._closed_in = {self.challenged(details): details for details in closings if details}
 
     @property
     def title(self) -> str:
@@ -50,7 +50,14 @@ class DrillReport(Report):
         found += [f"{guesses} {'hypothesis' if guesses == 1 else 'hypotheses'} to check"] if guesses else []
         return ", ".join([*found, f"{count(left, 'claim')} still open" if left else "nothing left open"])
 
+    def lead(self) -> Lead | None:
+        return Lead(self.found.title, self.found.text) if self.found.node else None
+
     def own_flags(self) -> Iterator[Flag]:
+        if missing := [node.missing for node in self.tree.open_leaves() if node.missing]:
+            yield Flag("warn", "Evidence is missing", "Add it to the files of --context, then resume.", missing)
+        if self.found.skipped:
+            yield self.found.skipped
         bedrocks = self.tree.bedrocks()
         if guesses := [node.claim for node in bedrocks if node.is_hypothesis]:
             yield Flag("warn", "Hypothesis to check", "Said to be observed, with only a model's word for it.", guesses)
@@ -89,7 +96,13 @@ class DrillReport(Report):
 
     def closing(self, node: Node) -> Details | None:
         """The round in which the skeptics let this claim stand."""
-        return self.details.get(self._closed_in.get(node.id, -1)) if node.vote else None
+        return self._closed_in.get(node.id) if node.vote else None
+
+    def challenged(self, details: Details) -> NodeId:
+        return details.cursor if details.challenged is None else details.challenged
+
+    def changes(self, diff: str | None) -> list[Line]:
+        return patch_lines(diff or "", 200)
 
     def losers(self, details: Details) -> list[AnswerRecord]:
         return [record for index, record in enumerate(details.answers) if index != details.picked]
@@ -100,7 +113,7 @@ class DrillReport(Report):
         return "step" if place.leaf else "plain"
 
     def markdown(self) -> str:
-        return markdown.markdown(self.tree)
+        return markdown.markdown(self.tree, self.found)
 
     def boxes(self) -> list[Box]:
         index: dict[NodeId | None, int] = {place.node.id: number for number, place in enumerate(self.places)}

@@ -1,4 +1,4 @@
-"""A drill's result as text: the tree, its bedrocks and what is still open."""
+"""A drill's result as text: the conclusion, the tree, its bedrocks and what is still open."""
 
 import shutil
 import sys
@@ -7,8 +7,9 @@ from typing import Any
 
 from ralph.loops.drill.tree import Citation, Node, NodeId, Tree
 from ralph.loops.drill.tree_file import TREE, load_tree
+from ralph.loops.drill.views.findings import Findings
 from ralph.store.folder import RunFolder
-from ralph.system.text import count, one_line
+from ralph.system.text import count, one_line, some_of
 from ralph.views.text import wrapped
 
 SUBJECT = "CLAIM"
@@ -16,19 +17,28 @@ SUBJECT = "CLAIM"
 
 def result_text(folder: RunFolder) -> str:
     tree = load_tree(folder.read(TREE))
-    lines = []
+    found, lines = Findings.read(folder, tree), []
+    if found.node:
+        lines += [f"{found.title}: {one_line(found.text)}", ""]
     for prefix, node in outline(tree):
         lines.append(f"{prefix}{one_line(node.claim)} [{tags(tree, node)}]")
         below = prefix.replace("├", "│").replace("└", " ") + ("│ " if tree.children(node.id) else "  ")
-        lines += [f"{below}{source(cited)}: “{one_line(cited.quote, 200)}”" for cited in node.evidence]
+        for cited in node.evidence:
+            lines.append(f"{below}{source(cited)}: “{one_line(cited.quote, 200)}”")
+            lines += [f"{below}  in: {cited.in_context}"] if cited.around else []
+        lines += [f"{below}Ruled out: {one_line(text)}" for text in node.retracted]
     for node in tree.bedrocks():
         title = "Hypothesis to check" if node.is_hypothesis else "Bedrock"
         lines += ["", f"{title} ({grounds(node)}): {one_line(node.claim)}"]
         lines += ["  Path: " + " → ".join(one_line(link.claim, 60) for link in tree.chain(node))]
     for node in tree.open_leaves():
         lines += ["", f"Open ({node.basis}): {one_line(node.claim)}", f"  Next question: {next_question(node)}"]
+        lines += [f"  Missing evidence: {one_line(node.missing)}"] if node.missing else []
+    if found.skipped:
+        lines += ["", f"{found.skipped.title}: {some_of(found.skipped.items)}"]
     text = "\n".join(lines)
-    return wrapped(text, shutil.get_terminal_size().columns - 1) if sys.stdout.isatty() else text
+    text = wrapped(text, shutil.get_terminal_size().columns - 1) if sys.stdout.isatty() else text
+    return f"{text}\n\nThe tested fix: {found.apply_command}" if found.fix else text
 
 
 def batch_row(subject: str, result: Mapping[str, Any]) -> tuple[str, str, list[str]]:
