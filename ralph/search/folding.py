@@ -112,7 +112,7 @@ def decoded(source: Folded) -> Folded:
 
 
 def _plain_letters(text: Folded) -> Folded:
-    if "\\" in text.text:
+    if "\\" in text.text and ("\\u" in text.text or "\\x" in text.text):
         text = text.sub(_CODE_POINT, lambda found: _character(found.groups("")))
     if "&" in text.text:
         text = text.sub(_ENTITY, lambda found: _entity(found[0], found[1]))
@@ -140,15 +140,17 @@ def _entity(whole: str, name: str) -> str:
 # Other tags stay: <del>, <s> and <sup> change the meaning, and <stdin> or List<int> is no markup.
 _INLINE = "a|abbr|b|cite|code|em|font|i|ins|kbd|mark|q|samp|small|span|strong|tt|u|var|wbr"
 _BLOCK = "blockquote|br|dd|div|dl|dt|h[1-6]|hr|li|ol|p|pre|section|table|tbody|td|th|thead|tr|ul"
-_TAG_END = r"(?:\s[\w-]{1,40}+=[^<>]{0,1000}+|\s?/)?>"
-_TAGS = re.compile(rf"</?(?:{_INLINE}|({_BLOCK})){_TAG_END}((?<=\w</span>)(?=<span))?", re.IGNORECASE)
+_TAG_END = r"(?:\s[\w\s-]{1,80}+=[^<>]{0,1000}+|\s?/?)>"
+_TAGS = re.compile(
+    rf"<(?<!`<)(?<!<code><)/?(?:{_INLINE}|({_BLOCK})){_TAG_END}((?<=\w</span>)(?=<span))?", re.IGNORECASE
+)
 _TARGET = r"\](?:\((?:[^()\s]|\([^()\s]{0,80}+\)){1,1000}+(?: \"[^\"\n]{0,200}+\")?\)|\[[\w -]{0,40}+\])"
 _LINK = re.compile(rf"\[(?<![\w\])]\[)([^\[\]]{{1,300}}+){_TARGET}")
 _LINK_MARKS = re.compile(rf"\[|{_TARGET}")
 _LETTER = rf"[^\W_{UNSPACED}]"
 _STARS, _UNDERSCORES = re.compile(r"\*\**+"), re.compile(rf"_(?:(?<!{_LETTER}_)_*+|_*+(?!{_LETTER}))")
 _OPENS = re.compile(
-    rf"(?<!{_LETTER})(?<![`\\/).])(?!__(?:init|main|name|all|file|dict|class)__)(?:\*{{1,3}}+|_{{1,3}}+)[^\s,)/]"
+    rf"(?<!{_LETTER})(?<![`\\/).])(?!__(?:init|main|name|all|file|dict|class)__)(?![*_][./])(?:\*{{1,3}}+|_{{1,3}}+)[^\s,)]"
     r"|\*\*[^\W\d_]{2,40}+\*\*"
 )
 _CLOSES = re.compile(
@@ -156,6 +158,9 @@ _CLOSES = re.compile(
 )
 _LONGEST_EMPHASIS = 500
 _BACKTICKS = re.compile("``*+")
+_AUTOLINK = re.compile(r"<((?:https?:|[\w.+-]{1,64}+@)[^\s<>]{1,1000}+)>")
+_DOUBLED_MARK = re.compile(r""""(?<=\w")(?="(?!"))|"(?<!"")(?="\w)|'(?<=\w')(?='\w)""")
+"""As CSV, SQL and YAML escape one."""
 _MARKDOWN_ESCAPE = re.compile(r"\\(?=[_*#])")
 
 
@@ -164,7 +169,7 @@ def without_markup(text: Folded) -> Folded:
     text = _without_links(_without_tags(text))
     for runs in (_STARS, _UNDERSCORES):
         text = _without(text, runs, _paired(text.text, runs))
-    return text.sub(_BACKTICKS).sub(_MARKDOWN_ESCAPE)
+    return text.sub(_AUTOLINK, lambda link: link[1]).sub(_BACKTICKS).sub(_MARKDOWN_ESCAPE).sub(_DOUBLED_MARK)
 
 
 def _without_tags(text: Folded) -> Folded:
@@ -200,7 +205,7 @@ def _paired(text: str, runs: re.Pattern[str]) -> set[int]:
 _HUNK = re.compile(r"@@ [^\n]*+(?:\n[-+ \\][^\n]*+|\n(?=\n))++")
 _REMOVED = re.compile(r"-(?<![^\n]-)(?!\d)[^\n]*+(?:\n-(?!\d)[^\n]*+)*+(\n\+)?")
 _DIFF_MARK = re.compile(r"[-+](?<![^\n][-+])")
-_LINE_MARK = re.compile(r"\n[ \t]*+((?:> ?){1,9}+|(?:#{1,9}+:?|//[/!]?|\*|--?|;{1,9}|%{1,9})(?=\s))")
+_LINE_MARK = re.compile(r"\n[ \t]*+((?:> ?){1,9}+|#{1,9}+:?|//[/!]?|(?:\*|--?|;{1,9}|%{1,9})(?=\s))")
 _SPLIT_WORD = re.compile(r"\n(?<=[^\W\d_]-\n)[ \t]*+(?=[^\W\d_])")
 _SPLIT_STRING = re.compile(r"""["'](?<= ["'])\r?\n[ \t]++f?["']""")
 

@@ -10,9 +10,12 @@ from ralph.search.word_bounds import is_inside_word
 
 _WRAPPED = re.compile(r"""```\w*\n(.+)```|["'“”„‘’«»「『](.+)["'“”‘’«»」』]""", re.DOTALL)
 _ELLIPSIS_AT_END = re.compile(r"\A\[?(?:\.\.\.|…)\]?|\[?(?:\.\.\.|…)\]?\Z")
+_LETTER = rf"[^\W_{UNSPACED}]"
+_FIRST_MARK = re.compile(r'(?:^|\A"|": ?")([-+])', re.MULTILINE)
 _TOKEN = re.compile(rf"( ?)(-+|[^\W{UNSPACED}]+|\S)")
 _STRUCK = re.compile(
-    r"~~(?<!~~~)(?=[^\s~^])((?:[^~\n]|\n(?!\n)){1,1000}+)(?<=\S)~~(?!~)|<(?:del|s|strike)>(.{1,1000}?)</(?:del|s|strike)>"
+    r"~~(?<!~~~)(?=[^\s~^])((?:[^~\n]|\n(?!\n)){1,1000}+)(?<=\S)~~(?!~)"
+    r"|<(?:del|s|strike)(?: [^<>]{0,200}+)?>((?:[^<]|<(?!/?(?:del|s|strike)\b)){1,1000}+)</(?:del|s|strike)>"
 )
 
 
@@ -45,7 +48,7 @@ class Quote:
         marked = without_markup(plain)
         unmarked = without_diff_marks(marked)
         bare = without_wrapping(unmarked)
-        struck = [found.span(found.lastindex or 0) for found in _STRUCK.finditer(text)] if _may_strike(text) else []
+        struck = _struck_out(text)
         for reading in {id(one): one for one in (source, plain, marked, unmarked, bare)}.values():
             lost_marks = reading is not marked and reading in (unmarked, bare)
             for span in self._matches(reading):
@@ -70,13 +73,15 @@ class Quote:
         return [_pattern(form) for form in self._forms]
 
 
-def _may_strike(text: str) -> bool:
-    return "~~" in text or "</del>" in text or "</s" in text
+def _struck_out(text: str) -> list[Span]:
+    if "~~" not in text and "</" not in text:
+        return []
+    return [found.span(1 if found[1] else 2) for found in _STRUCK.finditer(text)]
 
 
 def _joins_old_and_new(diff: Folded, span: Span) -> bool:
     (text, start), (_, end) = diff.from_source(span[0]), diff.from_source(span[1])
-    return {"+", "-"} <= {line[:1] for line in text[text.rfind("\n", 0, start) + 1 : end].split("\n")}
+    return len(set(_FIRST_MARK.findall(text[text.rfind("\n", 0, start) + 1 : end]))) > 1
 
 
 def _pattern(quote: str) -> re.Pattern[str]:
@@ -96,6 +101,11 @@ def _pattern(quote: str) -> re.Pattern[str]:
         else:
             parts.append(re.escape(token))
         before.append(token)
+    # These rule out most cut words early. The look-behind comes second, since a leading literal is found faster.
+    if re.match(_LETTER, first := tokens[0][1]):
+        parts[0] += f"(?<!{_LETTER}{re.escape(first)})"
+    if re.match(_LETTER, tokens[-1][1][-1]):
+        parts.append(f"(?!{_LETTER})")
     return re.compile("".join(parts))
 
 
@@ -103,6 +113,8 @@ def _gap(earlier: str, left: str, space: str, right: str) -> str:
     """A space counts, except where it is a matter of layout."""
     in_number = earlier[-1:].isdigit() and right[0].isdigit()
     if left in "([{—" or right in ")]}—" or (left in ",:;" and not in_number) or UNSPACED_RUN.search(left + right):
+        return r"\s*+"
+    if left in "+-" and not right[0].isdigit():  # after the mark of a diff
         return r"\s*+"
     if not space:
         return ""

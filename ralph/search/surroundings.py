@@ -19,11 +19,16 @@ _LOG_LINE = re.compile(
     r"|(?:\S{1,30} ){0,2}\S{0,20}?\d\d:\d\d:\d\d)"
 )
 _COMMENT = re.compile(r"\s*+(?:#+:?|//+|/?\*+|--|>[> ]*)(?:\s|$)")
-_NEW_ITEM = re.compile(r"\s*+(?:[-+*•] |\d+[.)] |\||```|[-=~^]{3}|<(?:li|p|tr|h\d|div)\b|[\w-]+: |[\w.]+ ?=)")
+_NEW_ITEM = re.compile(r"\s*+(?:[-+*•] |\d+[.)] |\||```|[-=~^]{3}|<(?:li|p|tr|h\d|div)\b)")
+_SETTING = re.compile(r"\s*+(?:[\w-]++: |[\w.]++ ?=)")
+_MID_SENTENCE = re.compile(
+    r"(?<!\S)[a-z]+ [a-z']+,?\n\s*+(?!(?:return|raise|import|from|if|for|with|assert) )[a-z']+:? [a-z]"
+)
+_BULLET = re.compile(r"\s*+(?:[-+*•]|\d+[.)]) ")
 _CLOSED = re.compile(r"(?:```\w*|[-=~^]{3}|\||</(?:li|p|tr|h\d|div)>)\s*$")
 _CODE = re.compile(r"[=;{}\t]|\w[(\[]|\S,\S|:$|^\s*(?:import|from \S+ import|return|raise|assert|yield)\b")
 _SENTENCE_END = re.compile(
-    r"""(?<!\be\.g)(?<!\bi\.e)(?<!\bvs)(?<!\b[DM]r)[.!?]["'”’)*_]{0,4}(?=\s+[^\sa-z\d])|[。！？]"""
+    r"""(?<!\be\.g)(?<!\bi\.e)(?<!\bvs)(?<!\b[DM]r)[.!?]["'”’)*_]{0,4}(?=\s+[^\sa-z\d])|[。！？]|</(?:p|li|tr)>"""
 )
 _BRACKETS = re.compile(r""""(?:[^"\\]|\\.){0,300}+"|'(?:[^'\\]|\\.){0,300}+'|(?:#|//) .*|[=(,:] ?\{|[()\[\]{}]""")
 _UNFINISHED = re.compile(r"(?:\\|&&|\|\|| [-+*=])$")
@@ -48,8 +53,10 @@ def around(text: str, span: Span, name: str) -> str:
         label = label or _first(one_line(text[low : breaks[0].start()]), _HEAD).removesuffix("…").strip()
         following = _ESCAPED_BREAK.search(text, end, high)
         low, high = breaks[-1].end(), following.start() if following else high
+    if is_prose and not label and _BULLET.match(text, low):
+        label = _lead_in(text[max(low - 20_000, 0) : low].split("\n"))
     before, after = text[low:start], text[end:high]
-    is_bullet = is_prose and before.lstrip() in ("- ", "* ")
+    is_bullet = is_prose and _BULLET.fullmatch(before)
     if not label and (is_bullet or not before.strip()) and after.strip() in ("", ".", "。"):
         return ""
     label = f"{label} … " if label else ""
@@ -79,6 +86,12 @@ def _record_label(above: list[str], line: str) -> str:
     return ""
 
 
+def _lead_in(above: list[str]) -> str:
+    """The line that introduces a list, such as "Never do this:"."""
+    line = next((line for line in reversed(above) if line[:1].strip() and not _BULLET.match(line)), "")
+    return _last(one_line(line), _HEAD) if line.rstrip("* ").endswith(":") else ""
+
+
 def _indent(line: str) -> int:
     return len(line) - len(line.lstrip())
 
@@ -103,7 +116,7 @@ def _passage(text: str, span: Span, lines: Span, above: list[str], is_prose: boo
     if not is_prose and not _COMMENT.match(own[0]):
         statement = _statement_joins(every)
         is_words = is_words and not any(statement[max(len(above) - 1, 0) : len(above) + 1])
-        joins = joins if is_words else statement
+        joins = [a or b for a, b in zip(joins, statement, strict=True)]
     first, last = len(above), len(above) + len(own) - 1
     while first and joins[first - 1]:
         first -= 1
@@ -129,6 +142,10 @@ def _is_wrapped(upper: str, lower: str, is_prose: bool) -> bool:
     if not (upper.strip() and lower.strip()) or _NEW_ITEM.match(lower) or _CLOSED.search(upper[-20:]):
         return False
     if _LOG_LINE.match(upper) or _LOG_LINE.match(lower):
+        return False
+    if _MID_SENTENCE.search(f"{upper[-60:].rstrip()}\n{lower[:200]}"):
+        return True
+    if _SETTING.match(lower):
         return False
     return is_prose or bool(marks[0]) or (len(upper.split()) > 4 and not _CODE.search(upper))
 

@@ -11,7 +11,8 @@ _WORD = rf"[[\p{{L}}\p{{N}}\p{{M}}_⁻⁺]--[{UNSPACED}]]"
 _STATUS = "|".join(str(status.value) for status in HTTPStatus)
 _JOINER = rf"""(?:
       (?<={_WORD}) - (?={_WORD})                        # non-blocking, 1e-5, 2026-09-14
-    | (?<=\d) [.:/^'] (?=\d)                            # 2.5, 10:15, 3/4, 10^6
+    | (?<=\d) [./^'٫٬] (?=\d)                           # 2.5, 3/4, 10^6
+    | (?<=\d) (?<!\d(?:\.\d{{1,3}}){{3}}) : (?=\d)      # 10:15, but not an address and its port
     | (?<=\d[eE]) \+ (?=\d)                             # 1e+5
     | (?<=\d[.:]\d{{1,9}}) [.+] (?=[a-z\d])             # 1.0.dev1, 10:15+02:00
     | (?<=\p{{L}}) ' (?=(?i:t|s|d|m|re|ve|ll)\b)        # can't
@@ -23,15 +24,17 @@ _INSIDE = regex.compile(
       (?<={_WORD}) (?={_WORD}) | (?={_JOINER}) | (?<={_JOINER})
     | (?<=\p{{L}}) (?='\p{{L}})                         # O'Brien
     | (?<=[-±]) (?=\p{{Sc}}?\.?\d) | (?<=-\p{{Sc}}|(?<![\w.)])\.) (?=\d)   # -40, -$40, .5
-    | (?<=\d) (?=<sup>|[十百千万億亿]) | (?<=\d<sup>)
+    | (?<=\d) (?=<sup>|%|[十百千万億亿]) | (?<=\d<sup>)
     | (?<=[一二三四五六七八九十百千万]) (?=[十百千万億亿]) | (?<=[十百千万]) (?=[一二三四五六七八九])
-    | (?<=[<>!=]) (?==)                                 # <=, !=
+    | (?<=[<>!=]) (?==) | (?<=[\ (]!) (?=\w)            # <=, !ready
     """,
     regex.VERBOSE | regex.V1,
 )
 _AT_COMMA = re.compile(r"(?<=\d)(?=,\d)|(?<=\d,)(?=\d)")
 _NUMBER = re.compile(r"\d{1,3}(?:,\d\d)*(?:,\d{3})+(?:\.\d+)?|\d+(?:\.\d{3})*,\d+")
 _FIELD_COMMA = re.compile(r"[^\d\s],\S|,[^\d\s]")
+_START_OF_TIME = re.compile(r"\d[-:/]$")
+_ROW = re.compile(r"\S,\S")
 _REACH = 200
 
 
@@ -52,7 +55,8 @@ def _is_one_number(before: str, after: str) -> bool:
         digits = digits.rstrip(",.")
     if not _NUMBER.fullmatch(digits):
         return False
-    if head.endswith((" ", '"')):
+    if head and not _START_OF_TIME.search(head):
         return True
-    is_row = not tail.strip() and (head[-1:] in (":", "-", "/") or "," in above[-40:] + below[:40]) and "=" not in head
-    return not (is_row or (head[-1:] in ("", "-", ":", "/") and _FIELD_COMMA.search(tail.partition('"')[0])))
+    if tail.strip():
+        return not _FIELD_COMMA.search(tail.partition('"')[0])
+    return not head and not _ROW.search(f"{above[-40:]} {below[:40]}")

@@ -85,6 +85,10 @@ HONEST = [
     ("slow—⟦very slow⟧", None),
     ("夜間は⟦決済サーバー\nの接続⟧が足りない", "決済サーバーの接続"),
     ("连接池⟦40个⟧连接", None),
+    ("⟦host 10.0.0.1⟧:5432", None),
+    ("⟦see <https://a.b/c> and **/etc/hosts** now⟧", "see https://a.b/c and /etc/hosts now"),
+    ('a,"⟦said ""no"" twice⟧",b', 'said "no" twice'),
+    ("⟦-a = 1\n+\tb = 2⟧", "- a = 1\n+b = 2"),
     ("unsafe here, ⟦safe here⟧", None),
 ]
 
@@ -125,6 +129,9 @@ FALSE = [
     ("@@ -1 +1 @@\n-old\n-one", "+old\n+one"),
     ("-old one\n+new one", "old one new one"),
     (r'"@@ f @@\n-old one\n+new one"', "old one\nnew one"),
+    (r'{"diff": "-old one\n+new one"}', "old one\nnew one"),
+    ("rm *.log tmp*", "rm .log tmp"),
+    ("use `<div>` here", "use here"),
     ("anything", ""),
     ("anything", '"..."'),
 ]
@@ -164,6 +171,9 @@ CUTS = [
     "set max¦_¦pool¦Size now",
     "has 10¦² or 10¦^¦6 or 10¦<sup>2</sup> or 3¦/¦4 rows",
     "if a <¦= b",
+    "if !¦ready {",
+    "up 5¦% today",
+    "total:1,¦250\nrows, ok",
     "共5¦万行",
     "यह भुगत¦ान है",
 ]
@@ -223,6 +233,13 @@ def test_runs_of_words_from_real_code_are_found_as_they_are_and_inside_json(modu
             "10:15:01 WARN Slow. Pool full",
         ),
         ("a.log", "INFO up\n⟦ERROR pool full⟧\nINFO up", ""),
+        ("a.md", "Never:\n\n- wait\n- ⟦retry the job⟧\n", "Never: … - retry the job"),
+        ("a.html", "<p>One.</p><p>Not\n⟦safe⟧.</p><p>Two.</p>", "<p>Not safe.</p>"),
+        (
+            "a.py",
+            'def f():\n    """Calling f() is not\n    ⟦safe to retry⟧.\n    """',
+            '"""Calling f() is not safe to retry.',
+        ),
         ("a.csv", "at,name,ms\n1,⟦web,250⟧\n2,db,3", "1,web,250"),
         ("a.py", "x = 1\nif not f(\n    ⟦a > b⟧,\n    c,\n):\n    y = 2", "if not f( a > b, c, ):"),
         ("a.py", "x = 1\n    ⟦y = f(2)⟧\nz = 3", ""),
