@@ -7,33 +7,42 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-_CHECKS = re.compile(r"\bassert|\bexpect\s*\(|\bexit\w*\s*[(=][^)\n]*(\?|[!=]=)|^\s*if\b.*\b(exit|throw)\b", re.M)
+_CHECKS = re.compile(
+    r"\bassert|\bexpect\s*\(|\bexit\w*\s*[(=][^)\n]*(\?|[!=]=)|^\s*if\b.*[!=]=.*\s*.*\b(exit|throw)\b"
+    r"|\bgrep -\w*q|^\s*(diff|cmp) |\bpytest\b|\bFAIL",
+    re.M,
+)
 _FAILS = re.compile(r"\bassert|\bexpect\s*\(|\bexit|\bthrow\b|\braise\b|\bdie\b|\bpanic\b|\babort\b", re.I)
 _SWALLOWS = re.compile(r"\bexcept\b|\bcatch\b|\brescue\b|\bsuppress\(|\brecover\(|\|\|\s*(true|:)")
 _LOADS_OWN_CODE = re.compile(r"""(require\w*|from|import)\s*\(?\s*['"]\.""")
 _DEFINES = re.compile(r"\b(function|def|func|sub|class)\s+(?!main\b)\w+|^(const|let) \w+ = .*=>", re.M)
-_MAIN = re.compile(r"_?(main|test|check|verify|repro)(_\w+|s)?")
+_MAIN = re.compile(r"_?(main|check|verify|repro|tests?(_\w+)?)")
 _FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
 
 
+def doctests(text: str) -> list[str]:
+    return re.findall(r"^[ \t]*>>> .*(?:\n(?![ \t]*(?:$|\"\"\"|'''|```)).*)*", text, re.M)
+
+
 def inline_tests(path: Path, text: str) -> list[str]:
-    """The tests that stand in a file of the product: doctests, test functions, and Rust's test modules."""
+    """The tests in a file, wherever it lies: Python's test functions and classes, and Rust's test modules."""
     if path.suffix == ".rs":
         return re.findall(r"#\[(?:cfg\(test\)|test)\](?!\s*(?:mod|use) [^{\n]*;).*", text, re.S)
-    found = re.findall(r"^[ \t]*>>> .*(?:\n(?![ \t]*(?:$|\"\"\"|'''|```)).*)*", text, re.M)
-    return found + test_functions(path, text)
-
-
-def test_functions(path: Path, text: str) -> list[str]:
     tree = _parsed(text) if path.suffix == ".py" else None
     return [ast.unparse(node) for node in (tree.body if tree else ()) if _is_test(node)]
 
 
-def holds_check(text: str) -> bool:
-    """Whether a program compares what happened with what should have, as opposed to rejecting bad input."""
+def own_checks(text: str) -> Counter[str]:
+    """Where a program compares what happened with what should have, as opposed to rejecting bad input."""
     if (tree := _parsed(text)) is None:
-        return bool(_CHECKS.search(text))
-    return any(_is_check(node) for statement in _outer_statements(tree) for node in ast.walk(statement))
+        return Counter(found[0] for found in _CHECKS.finditer(text))
+    return Counter(ast.dump(node) for outer in _outer_statements(tree) for node in ast.walk(outer) if _is_check(node))
+
+
+def assertions(text: str) -> Counter[str]:
+    """Those that run when a Python module is imported."""
+    tree = _parsed(text)
+    return Counter(ast.dump(node) for node in (tree.body if tree else ()) if isinstance(node, ast.Assert))
 
 
 def changes_the_calls(before: str, after: str, is_own_module: Callable[[str], bool]) -> bool:
@@ -67,7 +76,7 @@ def imported_names(text: str) -> set[str]:
 
 
 def _parsed(text: str) -> ast.Module | None:
-    """JavaScript can be valid Python too, but not with a `require` or a closing semicolon."""
+    """JavaScript can be valid Python too, but not with these calls in it."""
     if re.search(r"\brequire\(['\"]|\bconsole\.log\(", text):
         return None
     try:
@@ -79,8 +88,15 @@ def _parsed(text: str) -> ast.Module | None:
 
 def _is_test(node: ast.stmt) -> bool:
     if isinstance(node, ast.ClassDef):
-        return any(isinstance(method, _FUNCTIONS) and _is_test(method) for method in node.body)
-    return isinstance(node, _FUNCTIONS) and node.name.startswith("test") and "assert" in ast.unparse(node)
+        is_named = node.name.startswith("Test") or any("Test" in ast.unparse(base) for base in node.bases)
+        return is_named and any(map(_is_test, node.body))
+    if not (isinstance(node, _FUNCTIONS) and node.name.startswith("test")):
+        return False
+    return any(_is_assertion(part) or getattr(part, "attr", "") == "raises" for part in ast.walk(node))
+
+
+def _is_assertion(node: ast.AST) -> bool:
+    return isinstance(node, ast.Assert) or (isinstance(node, ast.Attribute) and node.attr.startswith("assert"))
 
 
 def _outer_statements(tree: ast.Module) -> Iterator[ast.stmt]:
@@ -98,7 +114,7 @@ def _is_check(node: ast.AST) -> bool:
     if isinstance(node, ast.If) and any(map(_is_failure, node.body + node.orelse)):
         test = ast.unparse(node.test)
         return bool(re.search("[!=]=|not in", test)) and not re.search(r"__name__|\barg[sv]\b", test)
-    return isinstance(node, ast.Assert) or (isinstance(node, ast.Attribute) and node.attr.startswith("assert"))
+    return _is_assertion(node)
 
 
 def _is_exit(call: ast.Call) -> bool:

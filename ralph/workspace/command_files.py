@@ -23,10 +23,12 @@ _TOKEN = re.compile(
 )
 _QUOTES = re.compile(r"""'([^']*)'|"((?:\\.|[^"\\])*)"|\\(.)""", re.S)
 _CAPTURE = re.compile(r"[$<]\(([^()]*)\)|`([^`]*)`")
-_SHELL = re.compile(r"(ba|da|z|k)?sh|source|\.")
+_SHELL = re.compile(r"(ba|da|z|k)?sh")
 _INTERPRETER = re.compile(
-    r"(python|pypy)[\d.]*|node|nodejs|tsx|ts-node|deno|bun|ruby|perl|php|lua|Rscript|julia|java|bats|expect|\$\{?\w+\}?"
+    r"(python|pypy)[\d.]*|node|nodejs|tsx|ts-node|deno|bun|ruby|perl|php|lua|Rscript|julia|java|bats"
 )
+_READS_ONLY = re.compile(r"[ef]?grep|rg|test|\[\[?|echo|printf|sed|awk|cat|which|pytest|mypy|ruff|pylint|flake8|eslint")
+_PASSES_ON = re.compile(r"\s*(tee|tail|head|cat)\b[^|;&\n]*(?:[;&\n]|$)")
 _WRAPPER = re.compile(
     r"if|then|else|elif|do|while|until|!|\{|env|exec|command|time|timeout|nice|nohup|sudo|xargs|stdbuf|xvfb-run|valgrind"
     r"|uv|uvx|poetry|pipenv|pdm|hatch|pixi|conda|coverage|bundle|npx|go|cross-env|run"
@@ -72,7 +74,8 @@ class Named:
         self.folders = {cwd: None}
         self._top, self._cwd = top, cwd
         self._variables = {"HOME": os.path.expanduser("~")}
-        self._read: set[str] = set()
+        self._read: set[tuple[str, bool]] = set()
+        self._piped: list[Path] = []
         for command in commands:
             self._shell(command)
 
@@ -88,9 +91,9 @@ class Named:
         return [Path(os.path.realpath(at / name)) for at in folders for name in names if os.path.isfile(at / name)]
 
     def _shell(self, text: str, *, observed: bool = False) -> None:
-        if text in self._read or len(self._read) > _MOST_SCRIPTS * 50:
+        if (text, observed) in self._read or len(self._read) > _MOST_SCRIPTS * 50:
             return
-        self._read.add(text)
+        self._read.add((text, observed))
         captured: list[str] = []
         while inner := _CAPTURE.findall(text):
             captured += map("".join, inner)
@@ -104,14 +107,13 @@ class Named:
         words = [re.sub(r"\$\{?(\w+)\}?", lambda name: self._variables.get(name[1], name[0]), word) for word in given]
         self.words.update(word.rpartition("/")[2] for word in words)
         self.arguments.update(path for word in words for path in self.find(word.rpartition("=")[2]))
-        is_wrapped = False
+        is_program, is_wrapped = True, False
         for index, word in enumerate(words):
             name, rest = word.rpartition("/")[2], words[index + 1 :]
             if assignment := re.fullmatch(r"(\w+)=(.*)", word, re.S):
                 self._variables[assignment[1]] = assignment[2][:1000]
-                if assignment[1].endswith("PATH"):
-                    self._enter(assignment[2].split(":"))
-            elif name in ("cd", "pushd"):
+                self._enter(assignment[2].split(":") if assignment[1].endswith("PATH") else ())
+            elif is_program and name in ("cd", "pushd"):
                 return self._enter(rest)
             elif name in ("make", "gmake"):
                 return self._make(rest)
@@ -120,14 +122,21 @@ class Named:
                 is_wrapped = True
             elif name in ("diff", "cmp", "comm", "sha256sum", "md5sum") or (name == "grep" and _has_option(rest, "f")):
                 return self.compared.update(path for one in rest for path in self.find(one))
-            elif _SHELL.fullmatch(name) or _INTERPRETER.fullmatch(name) or (is_wrapped and word == "-m"):
-                return self._interpret(words[index:] if word == "-m" else rest, bool(_SHELL.fullmatch(name)), observed)
-            elif _WRAPPER.fullmatch(name) or name == "export":
+            elif _SHELL.fullmatch(name) or (is_program and word in (".", "source")):
+                return self._interpret(rest, observed, is_shell=True)
+            elif _INTERPRETER.fullmatch(name) or (is_program and re.fullmatch(r"\$\{?\w+\}?", word)):
+                return self._interpret(rest, observed)
+            elif is_wrapped and word == "-m":
+                return self._interpret(words[index:], observed)
+            elif is_program and _WRAPPER.fullmatch(name):
                 is_wrapped = True
-            elif found := self._programs(word, is_wrapped):
-                return self._run(found, observed)
-            elif not is_wrapped or name in ("grep", "test", "[", "[[", "pytest", "mypy", "ruff", "cat", "echo"):
+            elif _READS_ONLY.fullmatch(name):
+                self._piped = [path for one in rest for path in self.find(one)] if name == "cat" else []
                 break
+            elif is_program and (found := self._programs(word, is_wrapped)):
+                return self._run(found, observed)
+            else:
+                is_program = is_wrapped
         return None
 
     def _programs(self, word: str, is_wrapped: bool) -> list[Path]:
@@ -137,7 +146,7 @@ class Named:
         found = (Path(os.path.realpath(folder / word)) for folder in folders if os.path.isfile(folder / word))
         return [path for path in found if path.is_relative_to(self._top)]
 
-    def _interpret(self, words: Sequence[str], is_shell: bool, observed: bool) -> None:
+    def _interpret(self, words: Sequence[str], observed: bool, *, is_shell: bool = False) -> None:
         for index, (before, word) in enumerate(pairwise(["", *words])):
             if is_shell and re.fullmatch(r"-[a-z]*c", before):
                 return self._shell(word, observed=observed)
@@ -149,11 +158,11 @@ class Named:
                 stems = [f"{start}{module.replace('.', '/')}" for start in ("", "src/")]
                 found = [path for stem in stems for end in (".py", "/__main__.py") for path in self.find(stem + end)]
                 if not found and module in ("coverage", "pdb", "cProfile", "trace", "runpy"):
-                    return self._interpret(words[index + 1 :], is_shell, observed)
+                    return self._interpret(words[index + 1 :], observed)
                 return self._run(found, observed)
             if not word.startswith("-") and before not in _TAKES_VALUE and (found := self.find(word)):
                 return self._run(found, observed)
-        return None
+        return self._run(self._piped if set(words) <= {"-"} else (), observed)
 
     def _run(self, paths: Iterable[Path], observed: bool) -> None:
         for path in paths:
@@ -162,8 +171,8 @@ class Named:
                 self.folders[path.parent] = None
                 if is_shell_script(path):
                     self._shell(text, observed=observed)
-                elif text not in self._read:
-                    self._read.add(text)
+                elif (text, observed) not in self._read:
+                    self._read.add((text, observed))
                     for name in re.findall(r"[\w./-]+\.(?:sh|bash)\b", text):
                         self._run(self.find(name), observed=True)
 
@@ -200,18 +209,20 @@ class Named:
 
 
 def _simple_commands(text: str) -> Iterator[tuple[list[str], bool]]:
-    """Each one's words, and whether its output goes to a pipe or a file."""
+    """Each one's words, and whether a later command may look at its output."""
     words: list[str] = []
-    is_observed = is_target = False
-    for token in _TOKEN.finditer(text.replace("\\\n", " ") + "\n"):
+    is_saved = is_target = False
+    text = text.replace("\\\n", " ").rstrip() + "\n"
+    for token in _TOKEN.finditer(text):
         operator = token["operator"] or ""
         if operator.endswith(">"):
             is_target = True
         elif operator and "<" not in operator and ">" not in operator:
-            yield words, is_observed or operator == "|"
-            words, is_observed = [], False
+            is_piped = operator == "|" and not _PASSES_ON.match(text, token.end())
+            yield words, is_piped or (is_saved and token.end() < len(text))
+            words, is_saved = [], False
         elif is_target:
-            is_observed, is_target = is_observed or token[0] != "/dev/null", False
+            is_saved, is_target = is_saved or token[0] != "/dev/null", False
         elif not (operator or token["comment"]):
             words.append(_QUOTES.sub(lambda quoted: "".join(quoted.groups("")), token[0]))
 

@@ -59,7 +59,9 @@ class Makefile:
         patterns = [re.escape(name).replace("%", ".+") for name in self._expanded(" ".join(rule.targets)).split()]
         is_named = any(re.fullmatch(pattern, name) for pattern in patterns for name in self.targets)
         recipe = rule.lines[1:]
-        only_compiles = recipe and all(_COMPILES.search(line) and not re.search("&&|;", line) for line in recipe)
+        only_compiles = recipe and all(
+            _COMPILES.search(line) and not re.search(r"[&;|]|^\s*@?-", line) for line in recipe
+        )
         return is_named and not only_compiles
 
     def _expanded(self, text: str) -> str:

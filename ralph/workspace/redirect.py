@@ -99,8 +99,9 @@ class Redirect:
         }
 
     def undo(self, output: str, cwd: Path) -> str:
-        """A command's output with the user's own paths, and relative to `cwd` for the files below it."""
-        output = re.sub(f"(?<!://){re.escape(str(self.place(cwd)))}/(?=[\\w.])", "", output)
+        """A command's output with the user's own paths, and relative to `cwd` for the files of the project."""
+        for steps, folder in enumerate(filter(self.covers, (cwd, *cwd.parents))):
+            output = re.sub(f"(?<!://){re.escape(str(self.place(folder)))}/(?=[\\w.])", "../" * steps, output)
         return output.replace(f"{self.base}/.tmp", "$TMPDIR").replace(str(self.base), "")
 
     @property

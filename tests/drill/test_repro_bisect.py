@@ -75,6 +75,13 @@ def test_uncommitted_changes_are_named(box):
     assert "only with the uncommitted changes" in text and "+    return a - b" in text and "unseen" not in text
 
 
+def test_an_untracked_file_may_be_to_blame(box):
+    good = commit(box, "Start", {"calc.py": MENDED})
+    write(box, {"calc/__init__.py": FAULTY, "repro.py": CHECK})
+    text = bisect(box, REPRO, good)
+    assert "only with the uncommitted changes" in text and "calc/__init__.py" in text
+
+
 def test_a_good_commit_that_fails_is_an_error(box):
     history(box)
     box.write("repro.py", CHECK)

@@ -31,7 +31,14 @@ def test_the_baseline_names_files_as_the_user_would_and_hides_secrets(calc):
 
 
 @pytest.mark.parametrize(
-    ("command", "said"), [("true", "passes"), ("no-such-program", "could not be run.*not found"), ("./calc.py", "126")]
+    ("command", "said"),
+    [
+        ("true", "passes"),
+        ("no-such-program", "could not be run.*not found"),
+        ("./calc.py", "126"),
+        (f"{PYTHON} typo.py", "typo.py was not found"),
+        (f"{PYTHON} -m typo", "typo was not found"),
+    ],
 )
 def test_a_command_that_shows_no_problem_is_an_error(calc, command, said):
     with pytest.raises(RalphError, match=said):
@@ -99,6 +106,7 @@ def test_a_skipped_test_proves_nothing_and_a_mended_exit_code_does(box):
         ("sync: 5 done, 3 failed", "sync: 7 done, 1 failed", None),
         ("1 failed, 2 passed in 0.1s", "2 passed, 1 skipped in 0.1s", "only 2 of 3 tests ran"),
         ("=== 1 failed in 0.1s ===", "=== 1 xfailed in 0.1s ===", "no test ran"),
+        ("1 failed in 0.1s", "1 failed in 0.1s", "its output still reports a failed test"),
         ("1 error in 0.1s", "", "no test ran"),
         ("Ran 2 tests in 0.0s\n\nFAILED (failures=1)", "Ran 0 tests in 0.0s\n\nOK", "no test ran"),
         ("# pass 1\n# fail 1", "# pass 1\n# fail 0", "only 1 of 2 tests ran"),

@@ -7,17 +7,18 @@ time limit of its own.
 import functools
 import os
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from pathlib import Path
 
 from ralph.errors import RalphError, UsageError
 from ralph.protocol import Context
 from ralph.search.history import commit_text
 from ralph.system.git import Git
+from ralph.system.globs import is_cache
 from ralph.system.process import CANNOT_RUN, Finished
 from ralph.system.secrets import is_key_file
-from ralph.system.text import count, one_line
-from ralph.workspace.copies import temporary_folder
+from ralph.system.text import one_line
+from ralph.workspace.copies import is_installed, temporary_folder
 from ralph.workspace.repro.scratch import Revision, Scratch, clone, project_top
 from ralph.workspace.repro.wording import ending, last_line, quoted
 
@@ -50,23 +51,31 @@ class Bisection:
 
     def report(self, good: str) -> str:
         good, head, command = check_good(self._scratch.cwd, good), _id(self._git, "HEAD"), quoted(self._command)
-        problem = ""
-        for kept, needed in self._files_of_today():
-            run_at = self._runs(kept, needed)
-            if run_at(head).ok:
-                return self._uncommitted(head)
-            if run_at(good).ok:
-                return self._search(run_at, good, head)
-            problem = f"{ending(run_at(good))}{last_line(run_at(good))}"
+        start = f"{command} passes at {good[:12]} and fails at HEAD."
+        every, fewer, needed = self._files_of_today()
+        run_at = self._runs(every, needed)
+        if run_at(head).ok:
+            return self._uncommitted(head, self._changed())
+        if (failure := run_at(good)).ok:
+            return f"{start} {self._search(run_at, good, head)}"
+        run_at = self._runs(fewer, needed)
+        if fewer != every and run_at(good).ok and not run_at(head).ok:
+            note = (
+                "Not all of today's checks pass there, so each commit ran its own, except those that the command names."
+            )
+            return f"{start} {note} {self._search(run_at, good, head)}"
+        new = self._new_files() - needed
+        if new and self._scratch.run(self._ctx, self._command, at=Revision(head, every, needed, new)).ok:
+            return self._uncommitted(head, self._changed() | new)
         raise RalphError(
-            f"{command} does not pass at --good {good[:12]} either (it {problem}). "
+            f"{command} does not pass at --good {good[:12]} either (it {ending(failure)}{last_line(failure)}). "
             "Give an older commit at which it passes, or leave --good out."
         )
 
-    def _files_of_today(self) -> Iterator[tuple[set[Path], set[Path]]]:
-        """The files to keep as on disk at every commit, and those to supply where a commit lacks them.
+    def _files_of_today(self) -> tuple[set[Path], set[Path], set[Path]]:
+        """Two choices of tracked files to keep as on disk at every commit, and the files to supply if missing.
 
-        First all checks are kept. Since newer tests may need newer features, then only those that the command names.
+        The first is all checks. Newer tests may need newer features, so the second is the named and uncommitted ones.
         """
         checks, top = self._scratch.checks, self._scratch.top
         named = checks.named
@@ -74,10 +83,15 @@ class Bisection:
         needed = {path for path in (*named.runs, *named.arguments, *recipes) if path.is_relative_to(top)}
         tracked, uncommitted = self._paths("ls-files", "-z"), self._changed()
         every = {path for path in tracked if checks.kind(path)}
-        fewer = every & (needed | uncommitted)
-        yield every | (recipes & tracked), needed
-        if fewer != every or recipes:
-            yield fewer | (recipes & uncommitted), needed
+        fewer = every & (needed | uncommitted) | recipes & uncommitted
+        return every | recipes & tracked, fewer, needed
+
+    def _new_files(self) -> set[Path]:
+        """The untracked ones, but for checks and what is installed."""
+        found = self._paths("ls-files", "-z", "--others", "--exclude-standard")
+        is_apart = functools.cache(lambda folder: is_installed(folder) or is_cache(folder.name))
+        files = (path for path in found if path.is_file() and not any(map(is_apart, path.parents)))
+        return {path for path in files if not self._scratch.checks.kind(path)}
 
     def _search(self, run_at: Callable[[str], Finished], good: str, head: str) -> str:
         usual = run_at(head).code
@@ -91,26 +105,22 @@ class Bisection:
             suspects = _suspects(git)
         if not suspects or (said.returncode and len(suspects) == 1):
             raise RalphError(f"git bisect failed: {one_line(said.stderr.decode(errors='replace'), 300)}.")
-        start = f"{quoted(self._command)} passes at {good[:12]} and fails at HEAD."
         if len(suspects) > 1:
             shown = suspects[:_MOST_SUSPECTS]
-            texts = [self._text(self._git, commit, _BUDGET // len(shown)) for commit in shown]
-            many = count(len(suspects), "commit")
-            return f"{start} It cannot run at some commits, so the first bad one is among {many}:\n\n" + "\n".join(
-                texts
-            )
-        first = run_at(suspects[0])
-        if first.code != usual:
-            start += f" At the commit below it {ending(first)}, unlike at HEAD, so that may be another problem."
-        return f"{start} git bisect names the first bad commit:\n\n{self._text(self._git, suspects[0], _BUDGET)}"
+            texts = "\n".join(self._text(self._git, commit, _BUDGET // len(shown)) for commit in shown)
+            return f"It cannot run at some commits, so the first bad one is among {len(suspects)} commits:\n\n{texts}"
+        found = f"git bisect names the first bad commit:\n\n{self._text(self._git, suspects[0], _BUDGET)}"
+        if (first := run_at(suspects[0])).code != usual:
+            return f"At the commit below it {ending(first)}, unlike at HEAD, which may be another problem. {found}"
+        return found
 
-    def _uncommitted(self, head: str) -> str:
+    def _uncommitted(self, head: str, changed: set[Path]) -> str:
         """They are committed in a private clone, and then shown as any commit is."""
-        top, changed = self._scratch.top, self._changed()
+        top = self._scratch.top
         if not changed or self._scratch.run(self._ctx, self._command).ok:
             return (
-                f"{quoted(self._command)} passes in a fresh checkout of HEAD ({head[:12]}), so no commit is to blame. "
-                "It may be flaky, or depend on a stale build product."
+                f"{quoted(self._command)} passes at HEAD ({head[:12]}), so no commit is to blame. "
+                "It is flaky, or the problem is gone."
             )
         with temporary_folder() as folder:
             private = clone(top, folder / "changes.git")

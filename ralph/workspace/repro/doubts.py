@@ -7,7 +7,7 @@ from ralph.workspace.repro.changes import Change
 
 _LEAVES_EARLY = re.compile(
     r"""(?: (?<![\w.])(?:(?:sys|os|process|Deno|System|pytest)\.|(?:std::)?process::|std::)?(?:_?[eE]xit|quit) \s*\(
-            | \bSystemExit\b\(? ) (?!\s*[1-9])
+            | \bSystemExit\( ) \s*(?:0|None|False|EXIT_SUCCESS)?\s*\) | \braise\ SystemExit\b(?!\()
     | ^\s*exit(?:\s+0)?\s*$ | \bimport\b.*\b_?exit\b | \bos\.exec[lv] | \bexcepthook\s*= | \bexitCode\s*=\s*0
     | ['"]uncaughtException['"] | \bpytest\.(?:skip|xfail|importorskip)\b | \bSkipTest\b""",
     re.X | re.M,
@@ -23,27 +23,45 @@ _SUMMARY = re.compile(
     re.X | re.M,
 )
 _RAN = re.compile(r"(\d+) (?:pass|fail)(?:ed|ing)|(?:Ran|pass|fail) (\d+)")
+_FAILED = re.compile(r"\b[1-9]\d* fail(?:ed|ing)|fail [1-9]|^FAILED", re.M)
+_KNOWS_THE_RUNNER = re.compile(
+    r"PYTEST_CURRENT_TEST|JEST_WORKER_ID|\b_pytest\b|\bTestCase\.\w+ *=[^=]|['\"]pytest['\"] in "
+)
 _SKIPPED_AMONG_THEM = re.compile(r"skipped=(\d+)")
 
 
 def doubt_about_pass(changes: Sequence[Change], failing: str, passing: str) -> str | None:
     """Why the pass is no proof, given the command's output without the change and with it."""
     before, after = _tests_run(failing), _tests_run(passing)
+    if _FAILED.search(_summary(passing)):
+        return "its output still reports a failed test"
+    if name := _gains(changes, _KNOWS_THE_RUNNER):
+        return f"it makes {name} look for the test runner, or meddle with it"
     if after:
         is_fewer = before and after < before and "subtest" not in (failing + passing).lower().replace("# subtest", "")
         return f"only {after} of {before} tests ran" if is_fewer else None
     if after == 0 or before is not None:
         return "no test ran"
+    name = _gains(changes, _LEAVES_EARLY)
+    return name and f"it adds a way for {name} to end the command early with success"
+
+
+def _gains(changes: Sequence[Change], pattern: re.Pattern[str]) -> str | None:
+    """The first file that has more matches with the change."""
     for change in changes:
-        old, new = (len(_LEAVES_EARLY.findall(text)) for text in change.texts)
+        old, new = (len(pattern.findall(text)) for text in change.texts)
         if new > old:
-            return f"it adds a way for {change.name} to end the command early with success"
+            return change.name
     return None
+
+
+def _summary(output: str) -> str:
+    return "\n".join(_SUMMARY.findall(output))
 
 
 def _tests_run(output: str) -> int | None:
     """`None` if no runner sums up."""
-    if not (summary := "\n".join(_SUMMARY.findall(output))):
+    if not (summary := _summary(output)):
         return None
     ran = sum(int("".join(found)) for found in _RAN.findall(summary))
     return ran - sum(map(int, _SKIPPED_AMONG_THEM.findall(summary)))

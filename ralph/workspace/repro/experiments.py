@@ -1,5 +1,6 @@
 """What a drill asks of the command that shows its problem. Each call is safe to repeat."""
 
+import re
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -18,6 +19,7 @@ from ralph.workspace.repro.doubts import doubt_about_pass
 from ralph.workspace.repro.refusals import refuse_changed_checks
 from ralph.workspace.repro.scratch import Scratch
 from ralph.workspace.repro.wording import end_of, ending, last_line, quoted
+from ralph.workspace.suite_files import CODE
 
 __all__ = ["Baseline", "Edit", "Repro", "Trial", "check_good"]
 
@@ -29,6 +31,10 @@ _REPEATS = (True, False)
 _MORE_REPEATS = (False, True, False, True)
 _QUICK = 2.0
 """If the first two runs took fewer seconds than this, the further repeats are made."""
+_NOT_FOUND = re.compile(
+    r"(?:python[\d.]*: (?:can't open file|No module named)|sh: 0: (?:cannot|Can't) open|No rule to make target"
+    r"""|Missing script:|Cannot find module|ERROR: (?:file or directory )?not found:) ['"`]?([^\s'"`:,]+)"""
+)
 _WAS_LOADED = "ralph: this file was loaded"
 
 
@@ -71,9 +77,11 @@ class Repro:
                 f"{quoted(self.command)} passes in a copy of the project, so it does not show the problem. "
                 "Give --repro a command that exits with an error while the problem exists."
             )
-        if done.code in CANNOT_RUN and not done.timed_out:
+        missing = self._missing(done.stdout)
+        if missing or (done.code in CANNOT_RUN and not done.timed_out):
+            why = f"{missing} was not found" if missing else f"exit code {done.code}{last_line(done)}"
             raise RalphError(
-                f"{quoted(self.command)} could not be run (exit code {done.code}{last_line(done)}). "
+                f"{quoted(self.command)} could not be run ({why}). "
                 f"Check that it runs in {self.cwd}, and give it to --repro again."
             )
         warnings = [
@@ -110,6 +118,12 @@ class Repro:
     def _scratch(self) -> Scratch:
         return Scratch(self.cwd, [self.command, *self.verify])
 
+    def _missing(self, output: str) -> str | None:
+        """A script, test or target in the command that its interpreter or runner says is not there."""
+        words = {word.partition("::")[0].removeprefix("./") for word in re.split(r"[\s'\"]", self.command)}
+        names = (name.removeprefix("./") for name in _NOT_FOUND.findall(output[:1000]))
+        return next((name for name in names if name in words), None)
+
     def _try(self, ctx: Context, scratch: Scratch, changes: Sequence[Change]) -> tuple[Outcome, str, Finished]:
         files, command = {change.path: change.after.data for change in changes}, quoted(self.command)
         started = time.monotonic()
@@ -122,7 +136,8 @@ class Repro:
                 advice = "install the project with `pip install -e .`"
                 return "inconclusive", f"{command} loads no changed file, and may run {twin}: {advice}.", after
             return "still-fails", f"With the change, {command} still {ending(after)}.", after
-        if doubt := doubt_about_pass(changes, before.stdout, after.stdout):
+        deciding = [change for change in changes if not scratch.checks.named.runs.get(change.path)]
+        if doubt := doubt_about_pass(deciding, before.stdout, after.stdout):
             return "inconclusive", f"{command} passes with the change, but that proves nothing: {doubt}.", after
         for is_changed in _REPEATS + (_MORE_REPEATS if time.monotonic() - started < _QUICK else ()):
             again = scratch.run(ctx, self.command, files if is_changed else None)
@@ -137,6 +152,8 @@ class Repro:
         message = f"{command} fails before the change to {names}, passes with it, and fails again without it"
         if self.verify:
             message += "; every --verify command passes with it"
+        if inputs := [change.name for change in changes if _is_input(scratch, change.path)]:
+            message += f"; note that {some_of(inputs)} is the command's input, and not code"
         return "confirmed", f"{message}.", after
 
     def _twin_that_ran(self, ctx: Context, scratch: Scratch, changes: Sequence[Change]) -> Path | None:
@@ -146,3 +163,8 @@ class Repro:
                 probes = {change.path: f"raise SystemExit({_WAS_LOADED!r})\n".encode() for change in changes}
                 return None if _WAS_LOADED in scratch.run(ctx, self.command, probes).stdout else twin
         return None
+
+
+def _is_input(scratch: Scratch, path: Path) -> bool:
+    named = scratch.checks.named
+    return path in named.arguments and path not in named.runs and not re.fullmatch(CODE, path.suffix)

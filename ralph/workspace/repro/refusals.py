@@ -10,10 +10,13 @@ _REASONS = {
     TEST: "alters a test, which proves nothing: change the code that it tests",
     SETTINGS: "alters how the checks are found or run, which proves nothing: change the code that they check",
     EXPECTED: "alters what the command compares with, which proves nothing: change the code that makes the result",
-    SCRIPT: f"alters the command's own script, which proves nothing: if the fault is in that file, {_FROM_OUTSIDE}",
+    SCRIPT: (
+        "alters the command's own script, which proves nothing: "
+        f"if the fault is in that file, move any check out of it and {_FROM_OUTSIDE}"
+    ),
     PROGRAM: (
         "could hide the failure of a program that the command runs, by what it catches, drops or calls: "
-        f"mend the faulty code itself or, if this is the fix, {_FROM_OUTSIDE}"
+        f"change the faulty code itself or, if this is the fix, {_FROM_OUTSIDE}"
     ),
 }
 

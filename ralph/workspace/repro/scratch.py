@@ -34,6 +34,8 @@ class Revision:
     kept: Collection[Path] = ()
     needed: Collection[Path] = ()
     """These are as on disk where the commit lacks them."""
+    dropped: Collection[Path] = ()
+    """Untracked files to do without."""
 
 
 def project_top(cwd: Path) -> Path:
@@ -95,8 +97,9 @@ class Scratch:
                     copy.check_out(at)
                 for path, data in (files or {}).items():
                     copy.write(path, data)
-                for path in filter(copy.holds, self.checks.named.runs):
-                    redirect.file(redirect.place(path), is_shell=is_shell_script(path))
+                named = self.checks.named
+                for path in filter(copy.holds, {*named.runs, *named.make, *named.npm}):
+                    redirect.file(redirect.place(path), is_shell=path not in named.runs or is_shell_script(path))
                 redirect.place(self.cwd).mkdir(parents=True, exist_ok=True)
                 env = redirect.environment(self.cwd)
             except OSError as error:
@@ -116,24 +119,28 @@ class _Copy:
         self._top, self._redirect, self._check = top, redirect, check
         # A file may well hold `/app` for another reason, such as a URL.
         self._is_path_telling = len(top.parts) > 2
+        self._added: set[Path] = set()
 
     def add(self, path: Path) -> None:
         """Copy a file, link or folder. One that has just gone or cannot be read is passed over."""
         place = self._redirect.place(path)
-        if not os.path.lexists(place):
+        if self._added.isdisjoint((path, *path.parents)):
+            self._added.add(path)
             place.parent.mkdir(parents=True, exist_ok=True)
             self._add(path, place)
 
-    def add_outside(self, path: Path) -> None:
-        """Something that the project refers to. A program or a large folder is linked, and anything else copied."""
+    def add_outside(self, path: Path) -> Path:
+        """Something that the project refers to, and where to find it. A program or a large folder is not copied."""
         place = self._redirect.place(path)
-        if os.path.lexists(place) or not self.holds(path) or not os.path.exists(path):
-            return
-        if is_installed(path) or (not _overlap(path, self._top) and _is_small_data(path)):
+        if _overlap(path, self._top) or not self.holds(path) or not os.path.exists(path) or place.is_symlink():
+            return place
+        if path in self._added or is_installed(path) or _is_small_data(path):
             self.add(path)
-        else:
+            return place
+        if not place.exists():
             place.parent.mkdir(parents=True, exist_ok=True)
             place.symlink_to(path)
+        return path
 
     def holds(self, path: Path) -> bool:
         """Whether writing to the path's place would stay within the copy."""
@@ -151,14 +158,20 @@ class _Copy:
 
     def check_out(self, revision: Revision) -> None:
         git = Git(self._redirect.place(self._top))
-        git("checkout", "--quiet", "--force", "--detach", "--no-recurse-submodules", revision.commit)
+        for path in filter(self.holds, revision.dropped):
+            self._redirect.place(path).unlink(missing_ok=True)
+        git.attempt("update-index", "-q", "--refresh")  # or else every file would be written anew
+        options = ("--quiet", "--force", "--detach", "--no-recurse-submodules")
+        git("checkout", *options, revision.commit, env={"GIT_LFS_SKIP_SMUDGE": "1"})
         for name in os.fsdecode(git("ls-files", "-z")).split("\0")[:-1]:
             place = git.cwd / name
-            if place.is_symlink():
+            if not self.holds(self._top / name):
+                continue
+            if place.is_symlink() and not place.readlink().is_relative_to(self._redirect.base):
                 target = str(place.readlink())
                 place.unlink()
                 self._link(self._top / name, target)
-            elif place.is_file():
+            else:
                 self._redirect_file(place)
         missing = [path for path in revision.needed if not os.path.lexists(self._redirect.place(path))]
         for path in (*revision.kept, *missing):
@@ -167,6 +180,8 @@ class _Copy:
 
     def _add(self, path: Path, place: Path) -> None:
         with contextlib.suppress(FileNotFoundError, PermissionError):
+            if place.is_symlink():  # it stands for something too large to copy
+                return
             if path.is_symlink():
                 self._link(path, str(path.readlink()))
             elif path.is_file():
@@ -178,16 +193,14 @@ class _Copy:
                 self._check()
                 place.mkdir(exist_ok=True)
                 for child in path.iterdir():
-                    if not is_left_out(child, self._redirect.base):
+                    if not (is_left_out(child, self._redirect.base) or child in self._added):
                         self._add(child, place / child.name)
                 if is_work_tree_top(path):
                     _add_repository(path, place)
 
     def _link(self, link: Path, target: str) -> None:
         if (moved := self._redirect.link_target(link, target)) is None:
-            real = Path(os.path.realpath(link.parent / target))
-            self.add_outside(real)
-            moved = str(real if _overlap(real, self._top) else self._redirect.place(real))
+            moved = str(self.add_outside(Path(os.path.realpath(link.parent / target))))
         self._redirect.place(link).symlink_to(moved)
 
     def _redirect_file(self, place: Path) -> None:
