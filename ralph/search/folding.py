@@ -122,6 +122,8 @@ def _plain_letters(text: Folded) -> Folded:
         return text
     if not unicodedata.is_normalized("NFC", text.text):
         text = text.sub(_CLUSTER, lambda found: unicodedata.normalize("NFC", found[0]))
+    if not any(mark in text.text for mark in _PLAIN):  # faster than the pattern's own search
+        return text
     return text.sub(_TYPOGRAPHY, lambda found: _PLAIN[found[0]])
 
 
@@ -232,7 +234,7 @@ def without_wrapping(text: Folded) -> Folded:
 
 
 _NOT_KEPT = bytes(code for code in range(128) if not chr(code).isalnum()) + b"ntrf"
-_WIDE_GAP = re.compile("[—\x85\xa0\u1680\u2000-\u200a\u2028\u2029\u202f\u205f\u3000]")
+_WIDE_GAPS = ["—", *(char for char in map(chr, range(0x80, 0x3001)) if char.isspace())]
 
 
 def letters(text: str) -> set[bytes]:
@@ -248,6 +250,6 @@ def letters(text: str) -> set[bytes]:
 
 
 def _kept(text: str) -> bytes:
-    if not text.isascii():
-        text = _WIDE_GAP.sub("", text)
+    for gap in _WIDE_GAPS:
+        text = text.replace(gap, "")
     return text.encode(errors="replace").translate(None, _NOT_KEPT)
