@@ -6,17 +6,26 @@ import sys
 import sysconfig
 import tempfile
 import time
+from collections.abc import Callable
 from contextlib import closing
 from itertools import cycle
 from pathlib import Path
 from random import Random
 
-from ralph.loops.drill.evidence import BUDGET
+from ralph.looks import Look
 from ralph.search.files import list_context
 from ralph.search.index import ContextIndex
 from ralph.search.quotes import locate
+from ralph.search.tools import show
 
 SIZE, FILES = 100_000_000, 10_000
+BUDGET = 8000
+CLAIMS = {
+    "ordinary": "Why does a request to the cart service time out?",
+    "words everywhere": "Why does `self.__init__` return none if a request to the cart service was answered in ms?",
+    "words nowhere": "Why does `zqx_frob()` xyzzy?",
+}
+QUERIES = {"everywhere": "self|request", "one letter": "e", "a name": "__init__", "nowhere": r"zqx\.frob xyzzy"}
 
 
 def write_code(folder: Path) -> None:
@@ -38,17 +47,26 @@ def write_log(folder: Path) -> None:
             )
 
 
+def timed(work: Callable[..., object], *args: object) -> str:
+    start = time.process_time()
+    work(*args)
+    return f"{time.process_time() - start:.2f} s"
+
+
 def measure(folder: Path) -> None:
-    marks = [time.process_time()]
+    start = time.process_time()
     with closing(ContextIndex(list_context(["."], folder), folder, lambda: None)) as index:
-        marks.append(time.process_time())
-        index.search(["Why does a request to the cart service time out?"], [], BUDGET)
-        marks.append(time.process_time())
-        locate(index, next(iter(index.files)), "words that are in no file", [])
-        marks.append(time.process_time())
+        print(f"CPU time:\n  index {time.process_time() - start:.1f} s")
+        name = next(iter(index.files))
+        passages = (f"{title} {timed(index.search, [claim], [], BUDGET)}" for title, claim in CLAIMS.items())
+        print(f"  passages: {', '.join(passages)}")
+        searches = (f"{title} {timed(show, index, Look('search', query=q), BUDGET)}" for title, q in QUERIES.items())
+        print(f"  search look: {', '.join(searches)}")
+        read = timed(show, index, Look("read", name, line=index.line_counts[name]), BUDGET)
+        print(f"  read look {read}, list look {timed(show, index, Look('list'), BUDGET)}")
+        print(f"  false quote {timed(locate, index, name, 'words that are in no file', [])}")
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3)
-    built, searched, checked = (marks[n + 1] - marks[n] for n in range(3))
-    print(f"CPU: index {built:.1f} s, search {searched:.1f} s, false quote {checked:.1f} s; peak memory {peak:.0f} MB")
+    print(f"  peak memory {peak:.0f} MB")
 
 
 def main() -> None:

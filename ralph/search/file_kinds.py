@@ -4,6 +4,8 @@ import re
 from enum import IntEnum
 from typing import Literal
 
+from ralph.search.repeats import shapes
+
 Kind = Literal["code", "json", "table", "log", "settings", "prose"]
 
 _SUFFIXES: dict[Kind, str] = {
@@ -19,7 +21,10 @@ _SUFFIXES: dict[Kind, str] = {
 _BY_SUFFIX = {suffix: kind for kind, suffixes in _SUFFIXES.items() for suffix in suffixes.split()}
 _JSON = re.compile(r'\s*(?:\[\s*)?\{\s*"')
 _STAMPED = re.compile(r"\d\d:\d\d|\d{4}[-/]\d\d|^\W?\d+\b(?![.)] )|\b(?:TRACE|DEBUG|INFO|WARN|WARNING|ERROR|FATAL)\b")
-_LICENCE = re.compile(r"(?:^|/)(?:(?:un)?licen[cs]es?|copying|copyright|notices?|third.party.\w+)(?:[-_.][^/]*)?$")
+_LICENCE = re.compile(
+    r"(?:^|/)(?:(?:(?:UN)?LICEN[CS]E|COPYING|COPYRIGHT|NOTICE|THIRD.PARTY.\w+)(?:[-_.][^/]*)?|LICEN[CS]ES/[^/]+"
+    r"|(?i:(?:mit-)?licen[cs]es?(?:\.(?:txt|md|rst))?))$"
+)
 _GENERATED = re.compile(r"(?:[.-]lock(?:\.json|\.yaml|\.hcl|file)?|shrinkwrap\.json|\bgo\.sum|\.min\.\w+|s\.map)$")
 _TEST = re.compile(r"(?:^|/)(?:tests?|specs?|__tests__|testdata)/|(?:^|/)(?:test_|conftest)|[._](?:test|spec)\.\w+$")
 _CHANGES = re.compile(r"(?:^|/)(?:changelog|changes|history|news)(?:\.\w+)?$")
@@ -50,12 +55,14 @@ def kind_of_file(name: str, start: str) -> Kind:
     if _JSON.match(start):
         return "json"
     lines = [line for line in start.splitlines() if line[:1].strip()]
-    return "log" if known or 2 * sum(bool(_STAMPED.search(line[:60])) for line in lines) > len(lines) else "prose"
+    stamped = sum(bool(_STAMPED.search(line[:60])) for line in lines)
+    repeats = len(lines) > 3 * len(set(shapes(start)))
+    return "log" if known or repeats or 2 * stamped > len(lines) else "prose"
 
 
 def role_of(name: str, kind: Kind) -> Role:
     lower = name.lower()
-    if kind not in ("code", "log", "json", "table") and _LICENCE.search(lower):
+    if kind not in ("code", "log", "json", "table") and _LICENCE.search(name):
         return Role.LICENCE
     if _GENERATED.search(lower):
         return Role.GENERATED

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 
 from ralph.looks import Passage
-from ralph.search.file_kinds import Role, kind_of_file
+from ralph.search.file_kinds import Role, kind_of_file, role_of
 from ralph.search.files import Listing, read_blocks
 from ralph.search.masking import Masker
 from ralph.search.passages import searchable, split, tidy
@@ -57,10 +57,9 @@ class ContextIndex(Store):
         while batch := list(itertools.islice(rows, _BATCH)):
             self.check()
             self.db.executemany("INSERT INTO passages VALUES (?, ?, ?, ?, ?)", batch)
-            made = {name for name in {row[1] for row in batch} if self.role(name) >= Role.GENERATED}
             new = []
             for number, name, _, _, text in batch:
-                if name not in made and (self.kinds[name] == "code" or repeats.is_new(text)):
+                if self.roles[name] < Role.GENERATED and (self.kinds[name] == "code" or repeats.is_new(text)):
                     new.append((number, name, text))
                 else:
                     routine.append(number)
@@ -88,6 +87,7 @@ class ContextIndex(Store):
             tidied = map(tidy, blocks)
             top = next(tidied, "")
             self.kinds[name] = kind_of_file(name, top[:4000])
+            self.roles[name] = role_of(name, self.kinds[name])
             for line, text in split(itertools.chain([top], tidied)):
                 number += 1
                 yield number, name, line, start, text
@@ -95,5 +95,6 @@ class ContextIndex(Store):
             if start:
                 self.files[name], self.lengths[name] = range(first, number + 1), start
                 self.line_counts[name] = line + text.count("\n", 0, -1)
-            self.skipped += skipped
-            self.left_out |= dict.fromkeys([name] if skipped else [], next(iter(skipped), ""))
+            for reason in skipped:
+                self.skipped[reason] += 1
+                self.left_out[name] = reason

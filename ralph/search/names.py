@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from ralph.search.file_kinds import suffix_of
 from ralph.search.source_code import KEYWORDS, Unit, head_of
-from ralph.search.store import ROUTINE, Store
+from ralph.search.store import Store
 from ralph.search.structure import Region
 
 NAME = re.compile(r"(?<![\w$])(?!\d)[\w$]++(?:(?:\.|::|#|->)(?!\d)[\w$]++)*+")
@@ -17,13 +17,19 @@ _FRAME = re.compile(
     r"|(?<![\w./\\@+-])([\w./\\@+-]{1,300}+)(?::|\(|:? line |, line )(\d{1,9})"
 )
 _MOST_PASSAGES = 3000
-_MOST_FILES = 4
+_MOST_FILES = 3
+_MOST_PLACES = 20
 
 
 @dataclass(frozen=True)
 class Definition:
     region: Region
     unit: Unit
+
+    @property
+    def identity(self) -> tuple[str, str]:
+        """The same for overloads."""
+        return self.region.path, self.region.full_name(self.unit)
 
 
 def names_in(text: str) -> list[str]:
@@ -35,38 +41,40 @@ def names_in(text: str) -> list[str]:
         or _CALLED_AFTER.match(text, name.end())
         or _CALLED_BEFORE.search(text, max(name.start() - 12, 0), name.start())
     ]
-    return list(dict.fromkeys(found))
+    return [name for name in dict.fromkeys(found) if not re.fullmatch(r"\w(?:\.\w)*", name)]
 
 
-def definitions_of(store: Store, name: str, within: Collection[str] | None = None) -> list[Definition]:
-    """The best matches of `bar` or `Foo.bar`, where `Foo` may be a type, a module or only a variable."""
+def definitions_of(
+    store: Store, name: str, within: Collection[str] | None = None, *, most_files: int | None = None
+) -> list[Definition]:
+    """The best matches of `bar` or `Foo.bar`, where `Foo` may be a type, a module or only a variable.
+
+    There are none if more than `most_files` files are equally likely. Of overloads, the longest comes first.
+    """
     *owners, last = re.split(r"\.|::|#|->", name)
     owner = owners[-1].lower() if owners else ""
     places = _likely_places(store, last, within)
-
-    def promise(path: str) -> tuple[bool, int]:
-        return not (owner and (_is_module(owner, path) or _mentions(store, path, owner))), store.role(path)
-
-    found: dict[tuple[str, int], tuple[tuple[bool, bool, int, bool], Definition]] = {}
-    for path in sorted(list(places)[:200], key=promise)[:_MOST_FILES]:
-        for region in {(r := store.region(path, at)).offset: r for at in places[path][:_MOST_FILES]}.values():
+    homes = _likely_places(store, owners[-1], places) if owners and len(places) > 1 else {}
+    promise = {path: (path not in homes, not _is_module(owner, path), store.roles[path]) for path in places}
+    likeliest = min(promise.values(), default=None)
+    paths = [path for path in places if promise[path] == likeliest]
+    if most_files and len(paths) > most_files:
+        return []
+    found: dict[tuple[str, int], tuple[tuple[bool, bool], Definition]] = {}
+    for path in paths[:_MOST_FILES]:
+        for region in {(r := store.region(path, at)).offset: r for at in places[path][:_MOST_PLACES]}.values():
             for unit in region.units:
                 if unit.name.endswith(last) and (parts := region.full_name(unit).split("."))[-1] == last:
-                    owned = owner in map(str.lower, parts[:-1])
-                    rank = (not owned, not _is_module(owner, path), store.role(path), unit.kind == "value")
+                    rank = (owner not in map(str.lower, parts[:-1]), unit.kind == "value")
                     found[path, region.offset + unit.head] = rank, Definition(region, unit)
     best = min((rank for rank, _ in found.values()), default=None)
-    return [definition for rank, definition in found.values() if rank == best]
+    chosen = [definition for rank, definition in found.values() if rank == best]
+    order = list(dict.fromkeys(one.identity for one in chosen))
+    return sorted(chosen, key=lambda one: (order.index(one.identity), one.unit.start - one.unit.end))
 
 
 def _is_module(owner: str, path: str) -> bool:
     return bool(owner) and owner in re.split(r"[/.]", path.lower())[-3:-1]
-
-
-def _mentions(store: Store, path: str, word: str) -> bool:
-    query = "SELECT 1 FROM search WHERE search MATCH ? AND rowid BETWEEN ? AND ? LIMIT 1"
-    ids = store.files[path]
-    return bool(store.db.execute(query, (f'"{word}"', ids[0], ids[-1])).fetchone())
 
 
 def _likely_places(store: Store, name: str, within: Collection[str] | None) -> dict[str, list[int]]:
@@ -76,7 +84,7 @@ def _likely_places(store: Store, name: str, within: Collection[str] | None) -> d
     if not code:
         return places
     query = "SELECT rowid FROM search WHERE search MATCH ? AND rowid BETWEEN ? AND ? LIMIT ?"
-    bounds = min(ids[0] for ids in code), min(max(ids[-1] for ids in code), ROUTINE), _MOST_PASSAGES
+    bounds = min(ids[0] for ids in code), max(ids[-1] for ids in code), _MOST_PASSAGES
     # A name may be used too often to look at every use, so those after a keyword are looked at first.
     matches = (" OR ".join(f'"{keyword} {name}"' for keyword in KEYWORDS), f'"{name}"')
     word = re.compile(rf"{re.escape(name)}(?![\w$])")
@@ -103,7 +111,7 @@ def frames_in(store: Store, text: str) -> list[tuple[str, int]]:
         shared = {name: _shared_end(parts, name.split("/")) for name in by_base.get(parts[-1], ())}
         best = [name for name in shared if shared[name] == max(shared.values()) > 0]
         places += [(name, line) for name in best if len(best) <= 2 and 1 <= line <= store.line_counts[name]]
-    return sorted(dict.fromkeys(places), key=lambda place: store.role(place[0]))
+    return sorted(dict.fromkeys(places), key=lambda place: store.roles[place[0]])
 
 
 def _shared_end(path: list[str], name: list[str]) -> int:

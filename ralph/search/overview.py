@@ -17,7 +17,7 @@ def material(index: Store) -> _Material:
     """A file weighs the root of its size, so that neither one huge log nor many tiny files decide alone."""
     weights: dict[_Material, float] = {"prose": 0, "records": 0, "code": 0}
     for name, length in index.lengths.items():
-        if index.role(name) < Role.CHANGELOG and index.kinds[name] != "settings":
+        if index.roles[name] < Role.CHANGELOG and index.kinds[name] != "settings":
             weights[_MATERIALS.get(index.kinds[name], "prose")] += length**0.5
     weights["code"] *= 2  # a project's manual and test data are often larger than its source
     return max(weights, key=weights.__getitem__)
@@ -34,7 +34,7 @@ def listing(index: Store, names: Sequence[str], budget: int) -> str:
         return ""
     first, last = min(names).split("/")[:-1], max(names).split("/")[:-1]
     top = "".join(f"{part}/" for part in first[: shared_ends(first, last)[0]])
-    roles = {name: index.role(name) for name in names}
+    roles = index.roles
     lines: dict[str, str] = {}
     closed = {top: list(names)}
     while closed:

@@ -3,7 +3,8 @@
 BM25 alone fails a drill in two ways. It fills the budget with routine text that repeats the claim's words, so a passage
 counts for less the less it says that the other matches do not. And a cause is seldom written in the words of its
 effect, so the search goes on from the best passages: their rare words, such as a ticket, a host or a setting, lead to
-those that explain them.
+those that explain them. Source code is another matter: its words recur without being routine, and what counts is
+whether a function is named in the claim's words.
 """
 
 import re
@@ -11,8 +12,9 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from ralph.search.file_kinds import Role
+from ralph.search.file_kinds import Role, suffix_of
 from ralph.search.passages import words
+from ralph.search.source_code import head_of
 from ralph.search.store import ROUTINE, Store
 
 _DIGIT = re.compile(r"\d")
@@ -20,6 +22,7 @@ _NAME = re.compile(r"(?<![a-zA-Z\d])(?:[a-zA-Z\d]+(?:[_-][a-zA-Z\d]+)+|(?:[a-z]*
 _CANDIDATES = 1000
 _MOST_WORDS = 48
 _MOST_NAMES = 200
+_STEM = 5
 _LEADS = 4
 _RARE_WORDS = 16
 _RARE = 30
@@ -47,6 +50,8 @@ class _Match:
     text: str
     words: frozenset[str]
     """Without those that hold digits, which make every line of a log look new."""
+    fit: float | None
+    """For source code, what stands in for its novelty."""
 
 
 class Ranker:
@@ -56,26 +61,28 @@ class Ranker:
         self._store = store
         self._scores: dict[int, float] = {}
         self._matches: dict[int, _Match] = {}
+        self._asked: set[str] = set()
         self._routine: set[int] = set()
         self._spread: Counter[str] = Counter()
         """In how many of the matches each word stands."""
 
     def best(self, chain: Sequence[str], hints: Sequence[str]) -> list[tuple[int, bool]]:
         """The ids of passages, the best first, each with whether it only repeats earlier text."""
+        self._asked = {word[:_STEM] for word in telling_words([chain[-1], *hints])}
         direct = self._search(terms([chain[-1], *hints]))
         self._add(direct, 1.0)
         self._add(self._search(terms(reversed(chain[:-1]))), 0.3)
         self._add(self._search(self._rare(_names(" ".join([chain[-1], *hints]))[:_MOST_NAMES])), 0.5)
         leads = self._ranked()[:_LEADS]
         for number, score in leads:
-            text = self._matches[number].text
+            text, pull = self._matches[number].text, 0.1 if self._matches[number].fit else 0.4
             for some in (_names(text), words(text)):
                 found = [pair for pair in self._search(self._rare(some)) if pair[0] != number]
-                self._add(found, 0.4 * (score / leads[0][1]) ** 2)
+                self._add(found, pull * (score / leads[0][1]) ** 2)
         # A small context is shown as far as it fits, even where no word matches.
         files = self._store.files
         if sum(map(len, files.values())) <= _CANDIDATES:
-            plain = [name for name in files if self._store.role(name) < Role.GENERATED]
+            plain = [name for name in files if self._store.roles[name] < Role.GENERATED]
             self._add([(number, 1.0) for name in plain for number in files[name]], 0.001)
         # The closest match is shown however common it is: it may be an error that fills the log.
         return [(number, number in self._routine) for number, _ in [*direct[:1], *self._ranked()]]
@@ -92,24 +99,38 @@ class Ranker:
             if number not in self._matches:
                 path, _, _, text = self._store.passage(number)
                 plain = frozenset(word for word in words(text) if not _DIGIT.search(word))
-                self._matches[number] = _Match(path, text, plain)
+                self._matches[number] = _Match(path, text, plain, self._fit(path, text))
                 self._spread.update(plain)
+
+    def _fit(self, path: str, text: str) -> float | None:
+        if self._store.kinds[path] != "code":
+            return None
+        heads = (head_of(line, suffix_of(path)) for line in text.split("\n") if "(" in line or "def " in line)
+        named = {word[:_STEM] for head in heads if head and head.kind == "function" for word in words(head.name)}
+        return 0.5 + 0.15 * min(len(named & self._asked), 2)
 
     def _ranked(self) -> list[tuple[int, float]]:
         """Best first. Each further passage of one file or folder counts for less, or one would fill the budget."""
-        weighted = {number: score * self._novelty(number) for number, score in self._scores.items()}
+        weighted = {
+            number: self._scores[number]
+            * (match.fit or self._novelty(number))
+            * _WEIGHTS.get(self._store.roles[match.path], 1)
+            for number, match in self._matches.items()
+        }
         seen: Counter[str] = Counter()
         for number in sorted(weighted, key=weighted.__getitem__, reverse=True):
             path = self._matches[number].path
             folder = path.rpartition("/")[0]
-            weighted[number] *= 0.85 ** seen[path] * 0.9 ** min(seen[folder], 10)
+            weighted[number] *= (0.95 if self._matches[number].fit else 0.85) ** seen[path] * 0.9 ** min(
+                seen[folder], 10
+            )
             seen.update((path, folder))
         return sorted(weighted.items(), key=lambda pair: -pair[1])
 
     def _novelty(self, number: int) -> float:
         """From 0.1, for a passage whose every word is in many other matches, to 1 for a few words of its own."""
         own = sum(1 / self._spread[word] ** 2 for word in sorted(self._matches[number].words))
-        return min(0.1 + own / 2, 1) * _WEIGHTS.get(self._store.role(self._matches[number].path), 1)
+        return min(0.1 + own / 2, 1)
 
     def _rare(self, some: Iterable[str]) -> list[str]:
         query = "SELECT count(*) FROM (SELECT 1 FROM search WHERE search MATCH ? LIMIT ?)"

@@ -26,7 +26,7 @@ def read(store: Store, name: str, look: Look, line: int | None, budget: int) -> 
         at = region.offset + unit.head
         others = ", ".join(str(one.region.line_at(one.unit.head)) for one in found[1:6])
         more = f" Also defined at line {others}." if others else ""
-    elif query and (not line or store.offset(name, line + 1) - at > room or total == line):
+    elif query and (not line or store.line_length(name, line) > room):
         if (place := _find(store, name, query, line or 1)) is not None:
             at = place
         elif not line:
@@ -65,6 +65,10 @@ def _span(region: Region, at: int, unit: Unit | None, before: int, room: int) ->
     low, high = (unit.start, unit.end) if unit else region.line_span(at)
     if region.size(low, high) > room:  # a long line
         return _to_whole(region, at, at, *region.grown(at, at, (1, 3), room), room)
+    long = next((one for one in region.around(at) if one.kind == "function" and not unit), None)
+    if long:  # it does not fit, so the room goes to it rather than to its neighbours
+        start, end = region.grown(low, high, (min(2 * before, region.text.count("\n", long.start, low)), _LINES), room)
+        return start, min(end, long.end)
     ahead = _LINES - before - region.text.count("\n", at, high)
     lines = max(before - region.text.count("\n", low, at), 0), max(ahead, 0)
     if "\n" not in region.text[high - 1 : high]:  # a record within a long line

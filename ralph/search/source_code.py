@@ -23,7 +23,7 @@ _MODIFIERS = (
     r"(?:(?:export|default|declare|public|private|protected|internal|static|abstract|final|sealed|open|data|partial"
     r'|override|suspend|inline|async|unsafe|const|local|typedef|case|enum|extern|pub(?:\([\w ]+\))?|\0+|"C") +){0,6}'
 )
-_NAME = r"(?P<name>(?!\d)[\w$]+(?:(?:\.|::?)~?[\w$]+)*[?!]?)"
+_NAME = r"(?P<name>(?!\d)[\w$]+(?:(?:\.|::?)~?[\w$]+)*[?!]?|(?<=def )[][=<>+*/%-]+)"
 _GENERIC = r"(?:<(?:[^<>]|<[^<>]*>)*>)"
 _BY_KEYWORD = re.compile(
     rf"{_MODIFIERS}(?P<keyword>{'|'.join(KEYWORDS)})(?: ?\*|{_GENERIC})? +(?:{_GENERIC} )?"
@@ -34,7 +34,9 @@ _ASSIGNED = re.compile(
     rf"(?:function\b|{_GENERIC}?\([^()]*\)(?::[^=]+)? *=>|\w+ *=>)"
 )
 _BY_SIGNATURE = re.compile(rf"(?:[\w$:<>\[\],.*&?@ ]*[ *&])?[#~]?{_NAME}{_GENERIC}? *\(")
-_BODY = re.compile(r"(?:[^;{}()=\n]|\(\)){0,200}(?:\s{1,200}(?:throws |: )[^;{}\n]{1,300})?[\s\1]{0,300}\{")
+_BODY = re.compile(
+    r"(?: ?\([^()]{0,300}\))?(?:[^;{}()=\n]|\(\)){0,200}(?:\s{1,200}(?:throws |: )[^;{}\n]{1,300})?[\s\1]{0,300}\{"
+)
 _VALUE = re.compile(rf"{_MODIFIERS}(?:(?:let|var|val|readonly) +)?{_NAME} *(?::[^=]+)?=(?!=)|# *define +(\w+)")
 _STATEMENT = re.compile(
     r"(?:if|else|elif|elseif|for|foreach|while|until|switch|match|when|case|catch|try|do|return|throw|new|await|yield"
@@ -42,7 +44,7 @@ _STATEMENT = re.compile(
 )
 _NO_SIGNATURES = frozenset({"py", "pyi", "pyx", "rb", "rake", "go", "rs", "lua", "ex", "exs", "kt", "swift", "r"})
 """Languages in which `name(...) {` is never a definition."""
-_GOES_ON = re.compile(r"\0|(?:where|rescue|ensure|else)\b")
+_GOES_ON = re.compile(r"(?:where|rescue|ensure|else)\b")
 _CLOSES = re.compile(r"end\b|[})\]]")
 _LONGEST_HEAD = 240
 _LONGEST_LEXED = 2000
@@ -63,7 +65,7 @@ class Unit:
 
 def head_of(line: str, suffix: str) -> Unit | None:
     """What a line seems to define, judged by itself. `end` is the place of its `(`, if a body must follow that."""
-    text = line[:_LONGEST_HEAD].strip()
+    text = line[:_LONGEST_HEAD].strip("\1 \t")
     keyword = _BY_KEYWORD.match(text)
     if keyword and (keyword["keyword"] not in ("struct", "enum", "union") or not re.search(r"[(=]|\w;", text)):
         name = f"{keyword['owner']}.{keyword['name']}" if keyword["owner"] else keyword["name"]
@@ -73,7 +75,7 @@ def head_of(line: str, suffix: str) -> Unit | None:
     if "(" in text and suffix not in _NO_SIGNATURES and not _STATEMENT.match(text):
         found = _BY_SIGNATURE.match(text)
         if found and ("{" in text or not text.endswith(";")) and not _STATEMENT.match(found["name"]):
-            return Unit(0, _indent(line) + found.end() - 1, "function", found["name"])
+            return Unit(0, line.index(text) + found.end() - 1, "function", found["name"])
     if keyword and suffix == "rs":
         return Unit(0, 0, "type", keyword["name"])
     if not line[:1].isspace() and (found := _VALUE.match(text)):
@@ -127,17 +129,18 @@ class _Code:
         depth, last, following = _indent(self.lines[number]), number, number + 1
         while following < len(self.lines):
             if self._reach.get(last, last) > last:
-                last = self._reach[last]
+                is_body, last = _indent(self.lines[last]) <= depth, self._reach[last]
+                if is_body and self.lines[last].strip("\1 \t;,") == "}":
+                    break
                 following = last + 1
                 continue
             line = self.lines[following]
             text, deeper = line.strip(), _indent(line) - depth
             if text.strip("\1 \t"):
-                opens = text[0] == "{" and not self.lines[last].rstrip().endswith(("}", ";", ","))
-                if deeper <= 0 and text[0] != "\0" and not (deeper == 0 and (opens or _GOES_ON.match(text))):
+                is_string = text.startswith(("\0", "<<"))
+                opens = text[0] == "{" and not self.lines[last].rstrip().endswith(("}", ";"))
+                if deeper <= 0 and not is_string and not (deeper == 0 and (opens or _GOES_ON.match(text))):
                     return following if deeper == 0 and _CLOSES.match(text) else last
-                last = following
-            elif text and deeper > 0:
                 last = following
             following += 1
         return last
@@ -153,13 +156,13 @@ def _blanked(text: str, suffix: str) -> str:
     lines = text.split("\n")
     if lexer is None or 2 * sum(len(line) for line in lines if len(line) > _LONGEST_LEXED) > len(text):
         return text
-    # Some lexers take quadratic time over one long line or a run of spaces, so they get neither.
+    # Some lexers take quadratic time over a long line, so they get only its ends.
     short = "\n".join(line if len(line) <= _LONGEST_LEXED else f"{line[:200]}{line[-200:]}" for line in lines)
     chars = list(short)
     tokens: Iterator[tuple[int, Any, str]] = lexer.get_tokens_unprocessed(short + "\n")
     for at, token, value in tokens:
         if (token in Comment or token in String) and short.startswith(value := value.rstrip("\n"), at):
-            mark = "\1" if token in Comment or token in String.Doc else "\0"
+            mark = "\1" if token in Comment or (token in String.Doc and value.startswith("/")) else "\0"
             chars[at : at + len(value)] = re.sub(r"\S", mark, value)
     return "\n".join(new.ljust(len(old)) for new, old in zip("".join(chars).split("\n"), lines, strict=True))
 

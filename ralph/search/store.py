@@ -10,7 +10,8 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from ralph.errors import RalphError
-from ralph.search.file_kinds import Kind, Role, role_of, suffix_of
+from ralph.search.file_kinds import Kind, Role, suffix_of
+from ralph.search.source_code import head_of
 from ralph.search.structure import Region, units_of
 from ralph.system.text import one_line
 
@@ -29,7 +30,10 @@ _MOST_NAMESAKES = 20
 _WHOLE = 256_000
 """Characters. The parts of a longer file are found in a stretch around the place of interest."""
 _STRETCH = 40_000
-_RESTART = {"json": re.compile(r'[{,]\s*"\w'), "code": re.compile(r"(?<=\n\n)\w")}
+_RESTART = {
+    "json": re.compile(r'[{,]\s*"\w'),
+    "code": re.compile(r"(?<=\n\n)[ \t]*(?:def |class |func |fn |pub|static |/\*)"),
+}
 
 
 class Store:
@@ -40,6 +44,7 @@ class Store:
         self.files: dict[str, range] = {}
         """The ids of each file's passages."""
         self.kinds: dict[str, Kind] = {}
+        self.roles: dict[str, Role] = {}
         self.lengths: dict[str, int] = {}
         """In characters."""
         self.line_counts: dict[str, int] = {}
@@ -49,9 +54,6 @@ class Store:
     def close(self) -> None:
         self._region.cache_clear()
         self.db.close()
-
-    def role(self, name: str) -> Role:
-        return role_of(name, self.kinds[name])
 
     def blocks(self, name: str, line: int = 1) -> Iterator[str]:
         """A file's text from `line` on, in pieces of up to 300 KB that may end anywhere."""
@@ -73,6 +75,10 @@ class Store:
     def offset(self, name: str, line: int) -> int:
         number, skip = self._line_start(name, line)
         return self.passage(number)[2] + skip
+
+    def line_length(self, name: str, line: int) -> int:
+        end = self.offset(name, line + 1) if line < self.line_counts[name] else self.lengths[name]
+        return end - self.offset(name, line)
 
     def find(self, name: str, text: str, line: int = 1, fold: Callable[[str], str] = str) -> int | None:
         """The offset of the first `text` from `line` on. `fold` must keep the length of a text."""
@@ -97,6 +103,10 @@ class Store:
         """The text around an offset, with its parts."""
         return self._region(name, at // _STRETCH if self.lengths[name] > _WHOLE else None)
 
+    def parse_size(self, name: str) -> int:
+        """How many characters it takes to find the parts around one place."""
+        return self.lengths[name] if self.lengths[name] <= _WHOLE else 3 * _STRETCH
+
     def _parse(self, name: str, part: int | None) -> Region:
         self.check()
         start, end = (0, _WHOLE) if part is None else (max(part - 1, 0) * _STRETCH, (part + 2) * _STRETCH)
@@ -106,7 +116,15 @@ class Store:
         if start and restart:
             skip = restart.start()
             start, line, text = start + skip, line + text.count("\n", 0, skip), text[skip:]
-        return Region(name, start, line, text, units_of(text, self.kinds[name], suffix_of(name)))
+        units = units_of(text, self.kinds[name], suffix_of(name))
+        return Region(name, start, line, text, units, self._owner(name, start) if self.kinds[name] == "code" else "")
+
+    def _owner(self, name: str, at: int) -> str:
+        """The name of the last definition that begins at the margin before an offset."""
+        for line in reversed(re.findall(r"^\w.*", self.stretch(name, max(at - 4 * _WHOLE, 0), at)[1], re.M)):
+            if head := head_of(line, suffix_of(name)):
+                return head.name if head.kind == "type" else ""
+        return ""
 
     def _line_start(self, name: str, line: int) -> tuple[int, int]:
         """A passage, and the place in it."""

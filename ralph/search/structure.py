@@ -9,6 +9,7 @@ from ralph.search.source_code import Unit, definitions
 _JSON_MARK = re.compile(r'"(?:[^"\\\n]++|\\.)*+"?|[{}]')
 _ENTRY = re.compile(r"^(?:Traceback .*\n(?:[ \t].*\n)++.*\n?|\S.*+\n?(?:(?:[ \t]|Caused by).*+\n?)*+)", re.M)
 _HEADING = re.compile(r"^(?:```(?s:.*?)(?:^```|\Z)|#{1,6} +(\S.*)|(\w.*+)\n(?:={3,}|-{3,}|~{3,}|\^{3,})$)", re.M)
+_MARGIN = re.compile(r"^\w", re.M)
 _SETTING = re.compile(r"^(?:\[+([^]\n]+)\]+ *$|([\w.-]+):(?!\S))", re.M)
 
 
@@ -57,6 +58,8 @@ class Region:
     line: int
     text: str
     units: list[Unit]
+    owner: str = ""
+    """The type that was begun before `text`, and goes on to its first line at the margin."""
 
     def line_at(self, at: int) -> int:
         return self.line + self.text.count("\n", 0, at)
@@ -75,6 +78,8 @@ class Region:
 
     def full_name(self, unit: Unit) -> str:
         outer = [other.name for other in self.around(unit.head) if other.name and other.head < unit.head]
+        if self.owner and not _MARGIN.search(self.text, 0, unit.head + 1):
+            outer.insert(0, self.owner)
         return ".".join([*outer, re.sub("::?", ".", unit.name)])
 
     def line_span(self, at: int) -> tuple[int, int]:
