@@ -62,7 +62,7 @@ def kind_of_file(name: str, start: str) -> Kind:
 
 def role_of(name: str, kind: Kind) -> Role:
     lower = name.lower()
-    if kind not in ("code", "log", "json", "table") and _LICENCE.search(name):
+    if _BY_SUFFIX.get(suffix_of(name), "prose") == "prose" and _LICENCE.search(name):
         return Role.LICENCE
     if _GENERATED.search(lower):
         return Role.GENERATED

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 
 from ralph.looks import Look, Passage, Seen
 from ralph.search.file_kinds import Role
@@ -10,6 +11,7 @@ from ralph.search.names import Definition, definitions_of
 from ralph.search.passages import cost, folded, tidy, words
 from ralph.search.ranking import matches, telling_words, terms
 from ralph.search.reading import bare_name
+from ralph.search.repeats import Repeats
 from ralph.search.scan import LONGEST_QUERY, MOST_HITS, WIDTH, Hit, Scan, clipped, scanned
 from ralph.search.store import Store
 from ralph.search.structure import first_part, size
@@ -33,7 +35,8 @@ def search(store: Store, names: Sequence[str], look: Look, budget: int) -> Seen:
     if not (hits := _by_words(store, names, query)):
         return Seen(look, note=f"{asked}, or any of its words. Try another word, or `list` the files.")
     shown = _fitting(hits[: MOST_HITS // 3], budget - min(250, budget // 3))
-    return Seen(look, _passages(shown), f"{asked}. These hold the most of its words.")
+    passages = tuple(Passage(hit.path, hit.line, hit.text) for hit in shown)
+    return Seen(look, passages, f"{asked}. These hold the most of its words.")
 
 
 def _defining(one: Definition) -> Hit:
@@ -44,23 +47,26 @@ def _defining(one: Definition) -> Hit:
 def _folded(store: Store, hits: list[Hit]) -> list[Hit]:
     """Many lines of one kind become their first and last. Rows and fields differ in what matters, so they may stay."""
     kinds: dict[object, list[Hit]] = {}
-    are_few = sum(hit.alike for hit in hits) <= MOST_HITS
+    are_few, repeats = sum(hit.alike for hit in hits) <= MOST_HITS, Repeats()
     for number, hit in enumerate(hits):
         kind = store.kinds[hit.path]
         is_entry = kind == "log" or (kind == "json" and hit.text.startswith("{") and hit.text.endswith("}"))
         folds = is_entry or (kind in ("json", "table") and not are_few)
-        kinds.setdefault((hit.path, kind_of(hit.text)) if folds else number, []).append(hit)
+        key = (hit.path, kind_of(hit.text)) if folds else number
+        if is_entry and not are_few and key not in kinds and not repeats.is_new(hit.text):
+            continue  # it differs from many others in a name or two
+        kinds.setdefault(key, []).append(hit)
     kept: list[Hit] = []
     for some in kinds.values():
-        if (alike := sum(hit.alike for hit in some)) > _FEW:
-            first = min(some, key=lambda hit: hit.line)
-            first.alike, first.last = alike, max(max(hit.line, hit.last) for hit in some)
-            some = [first]
-            if first.last > first.line and len(kept) < MOST_HITS and store.line_length(first.path, first.last) <= WIDTH:
-                at = store.offset(first.path, first.last)
-                text = store.stretch(first.path, at, at + WIDTH)[1].partition("\n")[0].rstrip()
-                some.append(Hit(first.path, first.last, text, 3))
-        kept += some
+        first = min(some, key=lambda hit: hit.line)
+        alike, last = sum(hit.alike for hit in some), max(max(hit.line, hit.last) for hit in some)
+        if alike <= _FEW or last == first.line:
+            kept += [replace(hit, alike=1) for hit in some]
+            continue
+        kept.append(replace(first, alike=alike, last=last))
+        if len(kept) < MOST_HITS and store.line_length(first.path, last) <= WIDTH:
+            at = store.offset(first.path, last)
+            kept.append(Hit(first.path, last, store.stretch(first.path, at, at + WIDTH)[1].partition("\n")[0], 3))
     return kept
 
 

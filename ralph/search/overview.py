@@ -57,7 +57,7 @@ def listing(index: Store, names: Sequence[str], budget: int) -> str:
                 return _cut(lines, budget)
             lines = lines_before
             continue
-        most = 0
+        most, spare = 0, spare - len(" more .suffix-of-all")
         while most < len(files) and (spare := spare - size(_entry(index, files[most])) - 2) > 0:
             most += 1
         if files:

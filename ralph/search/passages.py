@@ -24,6 +24,12 @@ def cost(passage: Passage) -> int:
     return len(f"{passage.path}{passage.text}".encode()) + _HEADING
 
 
+def trimmed(passage: Passage) -> Passage:
+    """Without the empty lines at its start."""
+    text = passage.text.lstrip("\n") or passage.text
+    return Passage(passage.path, passage.line + len(passage.text) - len(text), text)
+
+
 def folded(text: str) -> str:
     """In lower case, and of the same length."""
     return text.lower() if text.isascii() else text.replace("İ", "i").lower().replace("ς", "σ")

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from ralph.looks import Passage
 from ralph.search.names import Definition, definitions_of
-from ralph.search.passages import cost
+from ralph.search.passages import cost, trimmed
 from ralph.search.store import Store
 from ralph.search.structure import Region, size
 
@@ -95,7 +95,7 @@ class Picks:
             for start, end in _merged(spans):
                 rank = next((n for n, (p, at) in enumerate(leading) if p == path and start <= at < end), len(leading))
                 found.append(((rank, self._store.files[path][0], start), path, self._store.stretch(path, start, end)))
-        return [Passage(path, line, text) for _, path, (line, text) in sorted(found)]
+        return [trimmed(Passage(path, line, text)) for _, path, (line, text) in sorted(found)]
 
 
 def _merged(spans: Sequence[Span]) -> list[Span]:

@@ -2,7 +2,7 @@
 
 from ralph.looks import Look, Passage, Seen
 from ralph.search.names import NAME, definitions_of
-from ralph.search.passages import cost, folded
+from ralph.search.passages import cost, folded, trimmed
 from ralph.search.source_code import Unit
 from ralph.search.store import Store
 from ralph.search.structure import Region
@@ -41,7 +41,7 @@ def read(store: Store, name: str, look: Look, line: int | None, budget: int) -> 
     if start >= end:
         return Seen(look, note="There is no room left to show it.")
     passage = Passage(name, region.line_at(start), region.text[start:end])
-    return Seen(look, (passage,), _note(store, region, at, start, end) + more)
+    return Seen(look, (trimmed(passage),), _note(store, region, at, start, end) + more)
 
 
 def bare_name(query: str) -> str:

@@ -7,9 +7,10 @@ from dataclasses import dataclass
 
 from ralph.search.file_kinds import suffix_of
 from ralph.search.passages import folded
+from ralph.search.ranking import matches, terms
 from ralph.search.repeats import shapes
 from ralph.search.source_code import head_of
-from ralph.search.store import Store
+from ralph.search.store import ROUTINE, Store
 from ralph.search.structure import first_part, size
 
 MOST_HITS = 60
@@ -17,11 +18,12 @@ WIDTH = 400
 """Bytes of a line."""
 _LONG_LINE = 2000
 """A longer line may give several hits."""
-_MOST_KEPT = 15_000
+_MOST_KEPT = 8000
 """After this many, only one line of each block is kept."""
 _MOST_WORK = 15_000_000
-"""About a second's. A line counts 1 for each choice that is sought in it, and 4 more if it holds that."""
+"""About a second's, where 1 is the work of seeking one text in one line."""
 _MOST_CHOICES = 8
+_RECORDS = ("log", "json", "table")
 LONGEST_QUERY = 500
 
 
@@ -50,8 +52,13 @@ def scanned(store: Store, names: Sequence[str], query: str) -> "Scan":
                 if scan.hits:
                     del scans[number + 1 :]
             if scans[0].is_full:
-                return scans[0]
-    return scans[-1]
+                break
+        if scans[0].is_full:
+            break
+    scan = scans[0] if scans[0].is_full else scans[-1]
+    if scan.is_full or len(scan.hits) >= _MOST_KEPT:
+        scan.add_unusual(set(names))
+    return scan
 
 
 def _readings(query: str) -> Iterator[list[list[str]]]:
@@ -104,9 +111,20 @@ class Scan:
             self._last = path, first + numbers[-1]
             self._keep(path, first, block, numbers)
 
+    def add_unusual(self, names: set[str]) -> None:
+        """Where there were too many lines to keep, the index knows which passages of a log say something new."""
+        again, known = Scan(self._store, self._choices), {(hit.path, hit.line) for hit in self.hits}
+        found, routine = matches(self._store, terms(parts[0] for parts in self._choices), range(ROUTINE))
+        for number in sorted({number for number, _ in found} - routine):
+            path, line, _, text = self._store.passage(number)
+            if path in names and self._store.kinds[path] in _RECORDS:
+                again.add(path, line, text, folded(text))
+        kinds = {shapes(hit.text)[0] for hit in self.hits}
+        self.hits += [h for h in again.hits if (h.path, h.line) not in known and shapes(h.text)[0] not in kinds]
+
     def _keep(self, path: str, first: int, block: str, numbers: list[int]) -> None:
         lines, room = block.split("\n"), max(_MOST_KEPT - len(self.hits), 1)
-        if self._store.kinds[path] not in ("log", "json", "table"):
+        if self._store.kinds[path] not in _RECORDS:
             for number in numbers[: min(room, 500)]:
                 self.hits += self._hits(path, first + number, lines[number])
             return
@@ -114,6 +132,7 @@ class Scan:
         shaped = shapes(block)
         for number in numbers:
             alike.setdefault(shaped[number], []).append(number)
+        self._work += 8 * len(alike)
         # Rare lines first, since there may be no room for all.
         for shape, some in sorted(alike.items(), key=lambda pair: len(pair[1])):
             if shape not in self._groups and (room := room - 1) < 0:
@@ -128,7 +147,7 @@ class Scan:
 
     def _hits(self, path: str, number: int, line: str) -> list[Hit]:
         lower, found = folded(line), list[Hit]()
-        most = MOST_HITS if len(line) > _LONG_LINE and len(self.hits) < _MOST_KEPT else 1
+        most = MOST_HITS if len(line) > _LONG_LINE and len(self.hits) < 5 * MOST_HITS else 1
         end = 0
         while len(found) < most:
             places = [(at, parts[0]) for parts in self._choices if (at := lower.find(parts[0], end)) >= 0]
@@ -156,8 +175,7 @@ def _whole_lines(store: Store, path: str) -> Iterator[tuple[int, str]]:
         text, left = carried + block, left - len(block)
         end = start = text.rfind("\n") + 1 if left else len(text)
         if len(text) - end > 100_000:
-            end = len(first_part(text, size(text) - 1))
-            end = end if end > len(text) - 200 else len(text)
+            end = len(text) - 200 + len(first_part(text[-200:], size(text[-200:]) - 1))
             start = end - LONGEST_QUERY
         yield line, text[:end]
         line, carried = line + text.count("\n", 0, start), text[start:]

@@ -1,7 +1,7 @@
 """The passages of a prompt: what the claim names, what the chain has cited, then the best matches, each one whole."""
 
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 
 from ralph.looks import Passage
@@ -11,6 +11,7 @@ from ralph.search.names import frames_in, names_in
 from ralph.search.passages import cost, words
 from ralph.search.picks import Picks, Span
 from ralph.search.ranking import Ranker, telling_words
+from ralph.search.repeats import Repeats
 from ralph.search.store import Store
 from ralph.search.structure import Region
 
@@ -64,6 +65,7 @@ class _Matches:
             if store.kinds[passage.path] in _REPEATS:
                 self._counts.update(map(self._kind, passage.text.splitlines()))
         self._folded: list[tuple[str, int, str]] = []
+        self._repeats: defaultdict[frozenset[str], Repeats] = defaultdict(Repeats)
         self._parsed: set[str] = set()
 
     def add(self, ranked: Sequence[tuple[int, bool]]) -> None:
@@ -112,7 +114,7 @@ class _Matches:
             record = path, region.offset + low, region.text[low:high]
             if kind == "code":
                 self._picks.add(*record)
-            elif not self._add_record(*record, _REPEATS[kind][0]):
+            elif self._is_new(kind, record[2]) and not self._add_record(*record, _REPEATS[kind][0]):
                 self._folded.append(record)
 
     def _parts(self, region: Region, start: int, end: int) -> Iterator[Span]:
@@ -128,6 +130,11 @@ class _Matches:
                 at = next((unit.start for unit in region.units if unit.start > at), end)
         if re.search(r"\w", region.text[loose:end]):
             yield loose, end
+
+    def _is_new(self, kind: str, record: str) -> bool:
+        """Not if many others differ from it only in a name or two, and hold the same words of the claim."""
+        held = frozenset(self._words.intersection(words(record)))
+        return kind == "table" or self._repeats[held].is_new(record)
 
     def _add_record(self, path: str, start: int, text: str, most: int) -> bool:
         kind, left = self._kind(text), self._picks.left
