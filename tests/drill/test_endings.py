@@ -178,6 +178,8 @@ def test_a_config_that_names_each_released_role_needs_no_other_agent(box):
 
 def test_reports_name_the_files_that_were_skipped(box):
     box.write(".gitignore", "*.log\n"), box.write("export.log", "quota"), box.write("review.pdf", "%PDF-1.4")
+    box.write(".venv/lib/a.py", "pass"), box.write(".venv/lib/b.py", "pass")
     _, outcome = drilled(CITED, options={"context": "."})
+    assert "review.pdf (binary), .venv/ (ignored)\n" in summary_text(outcome)
     for text in (summary_text(outcome), render(RunFolder(box.latest), "md"), render(RunFolder(box.latest), "html")):
         assert ("export.log (ignored)" in text, "review.pdf (binary)" in text) == (True, True)

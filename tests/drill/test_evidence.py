@@ -59,8 +59,8 @@ def test_a_true_quote_is_recorded_with_its_line_and_every_role_sees_it(box):
     assert all(NOTES.strip() in request.prompt for request in player.requests if request.role != "conclude")
     assert '"40 connections ran dry"' in player.prompts("select", 1)[0]
     assert all('"It’s unsafe at ttl=50, or at 2.5 s."' in prompt for prompt in player.prompts("skeptic"))
-    for view in (result_text, markdown):
-        assert "ctx/notes.md:3: “40 connections ran dry”" in view(RunFolder(box.latest))
+    assert "ctx/notes.md:3: “40 connections ran dry”" in markdown(RunFolder(box.latest))
+    assert "ctx/notes.md:3: “At night the pool of 40 connections ran dry.”" in result_text(RunFolder(box.latest))
     shutil.rmtree(box.cwd / "ctx")  # the replay that follows every test must not need it
 
 

@@ -1,6 +1,7 @@
 """The answer to the user's question: one last call, or the deepest supported claim in its place."""
 
 from collections.abc import Sequence
+from dataclasses import fields
 from hashlib import sha256
 from typing import Any
 
@@ -11,13 +12,13 @@ from ralph.looks import Passage
 from ralph.loops.drill.prompt_values import passage_values
 from ralph.loops.drill.proof import reproduced
 from ralph.loops.drill.replies import Conclusion
+from ralph.loops.drill.settings import DrillSettings
 from ralph.loops.drill.tree import Node, NodeId, Tree
 from ralph.protocol import Ask, Context, Ending, Failure, Halt
 from ralph.system.text import one_line, printable
 
 CONCLUSION = "conclusion.json"
 _MOST_CLAIMS = 40
-_TOLD = ("id", "parent", "state", "category", "basis", "evidence", "vote", "diff", "retracted", "missing")
 
 
 class Concluded(msgspec.Struct, frozen=True, omit_defaults=True):
@@ -39,13 +40,13 @@ def conclusion_of(tree: Tree, stored: bytes | None) -> Concluded:
     return written if written.tree == _digest(tree) and written.node in tree.by_id else _stand_in(tree)
 
 
-def conclude(ctx: Context, tree: Tree, ending: Ending) -> Concluded | None:
+def conclude(ctx: Context, settings: DrillSettings, tree: Tree, ending: Ending) -> Concluded | None:
     """Whatever goes wrong here leaves the run's status as it is."""
     root = tree.children(None)[0]
     nothing_found = len(tree.nodes) == 1 and root.state == "open" and not root.missing
     if nothing_found or not conclusion_of(tree, ctx.read(CONCLUSION)).stand_in:
         return None
-    values = conclusion_values(tree, ending, reproduced(ctx))
+    values = conclusion_values(settings, tree, ending, reproduced(ctx))
     ids = {str(claim["id"]): claim["id"] for claim in values["claims"]}
 
     def check(reply: Conclusion) -> str | None:
@@ -63,15 +64,18 @@ def conclude(ctx: Context, tree: Tree, ending: Ending) -> Concluded | None:
     return Concluded(printable(reply.text).strip(), ids[str(reply.node)], tree=_digest(tree))
 
 
-def conclusion_values(tree: Tree, ending: Ending, passages: Sequence[Passage]) -> dict[str, Any]:
+def conclusion_values(
+    settings: DrillSettings, tree: Tree, ending: Ending, passages: Sequence[Passage]
+) -> dict[str, Any]:
     """This call alone sees every branch. Of a large tree it sees the root and the deepest claims."""
     root, *causes = (tree.by_id[node_id] for node_id in tree.depths)
     kept = {node.id for node in sorted(causes, key=lambda node: _support(tree, node))[-_MOST_CLAIMS:]}
     claims = [
-        {**{field: getattr(node, field) for field in _TOLD}, "claim": printable(node.claim)}
+        {**{field.name: getattr(node, field.name) for field in fields(Node)}, "claim": printable(node.claim)}
         for node in (root, *(node for node in causes if node.id in kept))
     ]
-    return {"claims": claims, "status": ending.status, "reason": ending.reason, "passages": passage_values(passages)}
+    ended = {"status": ending.status, "reason": ending.reason}
+    return {"claims": claims, "passages": passage_values(passages), "verify": settings.verify, **ended}
 
 
 def _stand_in(tree: Tree) -> Concluded:

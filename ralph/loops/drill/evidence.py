@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import islice
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
 import msgspec
 
@@ -37,7 +37,7 @@ _MOST_NAMES = 200
 
 
 class Skipped(msgspec.Struct, frozen=True):
-    """`skipped.json`: the files of `--context` that were not read."""
+    """`skipped.json`: the files and folders of `--context` that were not read."""
 
     total: int = 0
     files: dict[str, str] = {}
@@ -52,7 +52,7 @@ class Retrieved(msgspec.Struct, frozen=True):
     passages: list[Passage]
     file_map: str = ""
     material: Material = "prose"
-    left_out: dict[str, str] = {}
+    left_out: Skipped = Skipped()
 
 
 @dataclass(frozen=True)
@@ -96,13 +96,13 @@ class Sources:
         def act() -> Retrieved:
             index = self._open(ctx)
             passages = index.search(claims, hints, BUDGET, cited=places)
-            # What someone may have meant as evidence comes before caches and build folders.
-            left_out = sorted(index.left_out.items(), key=lambda pair: (pair[1] == "ignored", pair[0].count("/")))
-            overview = file_map(index, _MAP), material(index), dict(islice(left_out, _MOST_NAMES))
+            left_out = _left_out(index)
+            skipped = Skipped(len(left_out), dict(islice(left_out.items(), _MOST_NAMES)))
+            overview = file_map(index, _MAP), material(index), skipped
             return Retrieved(len(index.files), dict(index.skipped), passages, *overview)
 
         found = ctx.effect("context", Retrieved, act, key=repr((claims, hints)))
-        shown = replace(shown, passages=found.passages, skipped=Skipped(sum(found.skipped.values()), found.left_out))
+        shown = replace(shown, passages=found.passages, skipped=found.left_out)
         if not self._settings.investigates:
             return shown
         return replace(shown, file_map=found.file_map, material="code" if self._settings.repro else found.material)
@@ -142,8 +142,7 @@ class Sources:
         found = ctx.effect(f"quotes-{name}", list[Located | None], act, key=repr(quotes))
         if None in found:
             return None
-        kept = (one for one in found if one and _says_much(one.text))
-        cited = (Citation(one.path, one.line, one_line(one.text, _LONGEST_QUOTE), one.around) for one in kept)
+        cited = (_citation(one, shown.material) for one in found if one and _says_much(one.text))
         return tuple(dict.fromkeys(cited))[:MOST_QUOTES]
 
     def _show(self, ctx: Context, look: Look, budget: int) -> Seen:
@@ -158,6 +157,25 @@ class Sources:
             if notice := index.masker.notice("--context", listing.keys):
                 ctx.say(notice, warning=True)
         return self._index
+
+
+def _citation(found: Located, material: Material) -> Citation:
+    """On one line. Code is hard to read without its line ends, so they are marked."""
+    quote, around = one_line(found.text, _LONGEST_QUOTE), found.around
+    if material == "code" and "\n" in found.text.strip():
+        marked = " ⏎ ".join(filter(None, map(one_line, found.text.split("\n"))))
+        around = (around or quote).replace(quote, one_line(marked, _LONGEST_QUOTE))
+    return Citation(found.path, found.line, quote, around)
+
+
+def _left_out(index: ContextIndex) -> dict[str, str]:
+    """A folder that is ignored whole counts as one. Files come first: someone may have meant them as evidence."""
+    read = {folder for name in index.files for folder in PurePosixPath(name).parents}
+    folded = {}
+    for name, reason in index.left_out.items():
+        unread = [folder for folder in PurePosixPath(name).parents if folder not in read and folder.name]
+        folded[f"{unread[-1]}/" if unread and reason == "ignored" else name] = reason
+    return dict(sorted(folded.items(), key=lambda pair: (pair[0].endswith("/"), pair[0].count("/"))))
 
 
 def _says_much(quote: str) -> bool:

@@ -96,7 +96,7 @@ class Drill(Loop):
     def finish(self, ctx: Context, ending: Ending) -> Mapping[str, str | bytes]:
         if not self._settings.concludes or ending.status in (Status.FAILED, Status.STOPPED):
             return {}
-        written = conclude(ctx, load_tree(ctx.read(TREE)), ending)
+        written = conclude(ctx, self._settings, load_tree(ctx.read(TREE)), ending)
         return {CONCLUSION: dump_state(written)} if written else {}
 
     def result(self, ctx: Context) -> Mapping[str, Any]:
@@ -126,7 +126,7 @@ class Drill(Loop):
             "answer": later | {"angle": rules.angles_for(1, 1)[0]},
             "select": later | {"options": [option(Case(Answer("descend", "A cause.")))]},
             "skeptic": later | plea | {"angle": rules.SKEPTIC_ANGLES[0]},
-            "conclude": conclusion_values(tree, Ending(Status.DONE, "no open leaf is left"), []),
+            "conclude": conclusion_values(self._settings, tree, Ending(Status.DONE, "no open leaf is left"), []),
         }
         return [(role, samples[role]) for role in self.roles]
 

@@ -43,6 +43,8 @@ def shared_values(tree: Tree, cursor: Node, settings: DrillSettings, shown: Show
         "investigating": settings.investigates,
         "material": shown.material,
         "file_map": shown.file_map,
+        "can_close": len(nodes) > settings.min_depth or bool(settings.repro and cursor.parent is not None),
+        "has_guess": any(node.basis == "conjecture" for node in nodes),
         "can_look": settings.investigates and bool(settings.context),
         "can_retract": settings.investigates and can_retract(cursor),
         "repro": settings.repro,

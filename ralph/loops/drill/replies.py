@@ -1,6 +1,7 @@
 """What each role of a drill answers."""
 
 import functools
+from collections.abc import Mapping
 from typing import Annotated, Any, Literal, cast
 
 import msgspec
@@ -95,11 +96,12 @@ class Conclusion(msgspec.Struct, frozen=True):
             raise ValueError("`text` is empty")
 
 
-def unasked(settings: DrillSettings) -> set[str]:
-    """The fields and choices that are of no use in this drill."""
+def unasked(settings: DrillSettings, values: Mapping[str, Any]) -> set[str]:
+    """The fields and choices that are of no use in this drill, or at this claim."""
     names = set() if settings.repro else {"experiment"}
     if not settings.has_sources:
         names.add("evidence")
     if not settings.investigates:
-        names |= {"retract", "defect", "final", "missing", "beside_the_point", "confirms", "wrong"}
-    return names
+        return names | {"retract", "defect", "final", "missing", "beside_the_point", "confirms", "wrong"}
+    offered = {"bedrock": "can_close", "branch": "can_branch", "retract": "can_retract", "confirms": "has_guess"}
+    return names | {name for name, condition in offered.items() if not values[condition]}

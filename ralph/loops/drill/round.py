@@ -211,7 +211,8 @@ class DrillRound:
         if not (case.evidence or self._cursor.evidence):
             case = replace(case, evidence=next((cited for d, cited in self._heard() if cited and not d.refuted), ()))
         move = case.move(Verdict.BEDROCK, f"{category}, {vote}: {self._cursor.claim}")
-        return replace(move, category=category, vote=vote)
+        reasons = (one_line(doubt.reason or "", 400) for doubt, _ in self._heard() if not doubt.refuted)
+        return replace(move, category=category, vote=vote, upheld_because=tuple(islice(filter(None, reasons), 5)))
 
     def _heard(self) -> list[tuple[Doubt, tuple[Citation, ...]]]:
         pairs = zip(self.details.skeptics, self.details.skeptics_evidence, strict=True)
@@ -244,7 +245,7 @@ class DrillRound:
         values = shared_values(self._tree, self._cursor, self._settings, self.shown, self._spins)
         values |= {"question": self.details.question, **own} if self.details.question else own
         looking = self._sources.looking(self._ctx, self.shown, _LOOK_TURNS.get(role, 0))
-        return Ask(role, reply, values, slot, label, unasked=unasked(self._settings), looking=looking)
+        return Ask(role, reply, values, slot, label, unasked=unasked(self._settings, values), looking=looking)
 
     def _fan_out(self, asks: Sequence[Ask[T]]) -> list[T | Failure]:
         return self._ctx.parallel([partial(self._ask, ask) for ask in asks])

@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from enum import StrEnum
-from typing import Literal
+from typing import Any, Literal
 
 from ralph.loops.drill.replies import Doubt
 from ralph.loops.drill.tree import Attempt, Basis, Category, Citation, Node, NodeId, Tree, Vote, gist
@@ -31,7 +31,7 @@ ANGLES: Mapping[Material, tuple[str, ...]] = {
 SKEPTIC_ANGLES = ("deeper cause", "contrary evidence", "rival cause", "what is left over", "would the fix hold")
 _ATTEMPTS_KEPT = 3
 _RESTORED = (
-    *("state", "category", "basis", "evidence", "vote"),
+    *("state", "category", "basis", "evidence", "vote", "upheld_because"),
     *("next_question", "rejected", "diff", "tested_in", "attempts", "missing"),
 )
 MOST_SPINS = 3
@@ -82,6 +82,7 @@ class Move:
     """The new claim, or else the reason."""
     category: Category | None = None
     vote: Vote | None = None
+    upheld_because: tuple[str, ...] = ()
     rejected: tuple[str, ...] = ()
     evidence: tuple[Citation, ...] = ()
     basis: Basis = "conjecture"
@@ -125,7 +126,8 @@ def apply(tree: Tree, cursor: Node, move: Move, question: str | None, number: in
     """The tree after a move at the cursor."""
     tested = {"diff": move.fix.diff, "tested_in": number} if move.fix else {}
     fresh = {"basis": move.basis, "evidence": move.evidence, "round": number, **tested}
-    settled = {"category": move.category, "vote": move.vote, "rejected": (), "next_question": None, "missing": None}
+    settled: dict[str, Any] = {"category": move.category, "vote": move.vote, "upheld_because": move.upheld_because}
+    settled |= {"rejected": (), "next_question": None, "missing": None}
     for node_id in move.confirms:
         tree = tree.change(tree.by_id[node_id], basis="cited", evidence=move.evidence)
     cursor = tree.by_id[cursor.id]

@@ -66,6 +66,8 @@ class Node:
     question: str | None = None
     """The question that this claim answers."""
     vote: Vote | None = None
+    upheld_because: tuple[str, ...] = ()
+    """What the skeptics who let it stand have checked."""
     next_question: str | None = None
     """A question that was asked of this claim and has no answer yet."""
     rejected: tuple[str, ...] = ()

@@ -9,7 +9,7 @@ from ralph.loops.drill.evidence import SKIPPED, Skipped
 from ralph.loops.drill.proof import FIX
 from ralph.loops.drill.tree import Node, Tree
 from ralph.store.folder import RunFolder
-from ralph.system.text import count, one_line
+from ralph.system.text import one_line
 from ralph.views.flags import Flag
 from ralph.views.text import shell_path
 
@@ -45,6 +45,6 @@ def _skipped(folder: RunFolder) -> Flag | None:
     except msgspec.DecodeError:
         return None
     names = [f"{one_line(name, 200)} ({reason})" for name, reason in skipped.files.items()]
-    title = f"Skipped {count(skipped.total, 'file')} of --context"
+    names += [f"and {more:,} more"] if (more := skipped.total - len(names)) else []
     advice = "Name an ignored or linked file itself to have it read, and save a binary one as text."
-    return Flag("plain", title, advice, names) if skipped.total else None
+    return Flag("plain", "Skipped in --context", advice, names) if skipped.total else None

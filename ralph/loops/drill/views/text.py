@@ -23,14 +23,14 @@ def result_text(folder: RunFolder) -> str:
     for prefix, node in outline(tree):
         lines.append(f"{prefix}{one_line(node.claim)} [{tags(tree, node)}]")
         below = prefix.replace("├", "│").replace("└", " ") + ("│ " if tree.children(node.id) else "  ")
-        for cited in node.evidence:
-            lines.append(f"{below}{source(cited)}: “{one_line(cited.quote, 200)}”")
-            lines += [f"{below}  in: {cited.in_context}"] if cited.around else []
+        quotes = [f"{source(cited)}: “{cited.in_context}”" for cited in node.evidence]
+        lines += [f"{below}{quote}" for quote in dict.fromkeys(quotes)]
         lines += [f"{below}Ruled out: {one_line(text)}" for text in node.retracted]
     for node in tree.bedrocks():
         title = "Hypothesis to check" if node.is_hypothesis else "Bedrock"
-        lines += ["", f"{title} ({grounds(node)}): {one_line(node.claim)}"]
-        lines += ["  Path: " + " → ".join(one_line(link.claim, 60) for link in tree.chain(node))]
+        lines += ["", f"{title} ({grounds(node)}): {one_line(node.claim, 200)}"]
+        if len(tree.chain(node)) < len(tree.nodes):
+            lines.append("  Path: " + " → ".join(one_line(link.claim, 60) for link in tree.chain(node)))
     for node in tree.open_leaves():
         lines += ["", f"Open ({node.basis}): {one_line(node.claim)}", f"  Next question: {next_question(node)}"]
         lines += [f"  Missing evidence: {one_line(node.missing)}"] if node.missing else []
