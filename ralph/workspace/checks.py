@@ -37,6 +37,7 @@ _RUNNER_MODULES = {*_RUNNERS, "_pytest", "pluggy", "iniconfig", "py", "sitecusto
 _PYTEST_FILES = ("pyproject.toml", "setup.cfg", "pytest.ini", "tox.ini")
 _CHECK_NAME = re.compile(r"(repro|reproduce[rs]?|reproduction|check|verify|smoke)( .*)?|.* repro")
 _ONLY_CHECK_WORDS = re.compile(r"(\b(run|do|all|ci|checks?|tests?|bug|issue|regression|poc|mre|crash)\b ?)+(?<!^run)")
+_COMPILED_PROGRAM = re.compile(r"\b(int|void|fn|func) main\(")
 _HELPER_NAME = re.compile(r"(\w+ )?(helpers?|harness|assert(s|ions)?)|checks?|verify")
 _EXPECTED_NAME = re.compile(r".*\b(expect(ed)?|golden|want(ed)?|baseline|snapshots?|approved)\b.*")
 
@@ -66,7 +67,8 @@ class Checks:
         if self._is_script(path):
             return SCRIPT
         is_data = (is_argument or path.name in self._used) and not re.fullmatch(CODE, path.suffix)
-        is_expected = _EXPECTED_NAME.fullmatch(f"{_words(path.parent.name)} {_words(path.name)}")
+        name = path.name if path.parent in self.named.folders else f"{path.parent.name} {path.name}"
+        is_expected = _EXPECTED_NAME.fullmatch(_words(name))
         return EXPECTED if path in self.named.compared or (is_data and is_expected) else None
 
     def changed(self, path: Path, before: str, after: str) -> str | None:
@@ -119,7 +121,7 @@ class Checks:
             return is_judged_by_exit_code or is_named_check or bool(own_checks(script_text(path)))
         if not re.fullmatch(CODE, path.suffix) or is_package(path.parent):
             return False
-        if is_named_check and path in named.arguments:
+        if is_named_check and (path in named.arguments or _COMPILED_PROGRAM.search(script_text(path))):
             return True
         is_helper = self._is_used(path) and (_HELPER_NAME.fullmatch(name) or name.startswith("repro"))
         return bool(is_helper and re.search(r"\bassert|\bexit\b", script_text(path)))

@@ -16,12 +16,12 @@ FIX = Edit("calc.py", "a - b", "a + b")
 
 
 class Shell:
-    def __init__(self, timeout=60):
-        self.timeout, self.commands = timeout, []
+    def __init__(self):
+        self.commands = []
 
     def shell(self, command, cwd, timeout=None, env=None):
         self.commands.append(command)
-        return run_command(command, cwd=cwd, env=env, timeout=self.timeout, merge=True)
+        return run_command(command, cwd=cwd, env=env, timeout=timeout or 60, merge=True)
 
     def check(self):
         pass

@@ -20,8 +20,8 @@ def history(box, fault=None, start=None):
 
 def bisect(box, command, good, cwd=None, timeout=60):
     before = everything_in(box.cwd)
-    text = Repro(cwd or box.cwd, command).first_bad_commit(
-        Shell(timeout), good, lambda path: path.name != "private.txt"
+    text = Repro(cwd or box.cwd, command, timeout=timeout).first_bad_commit(
+        Shell(), good, lambda path: path.name != "private.txt"
     )
     assert everything_in(box.cwd) == before
     return text

@@ -5,6 +5,7 @@ import shutil
 import subprocess
 import sys
 import tempfile
+from pathlib import Path
 
 import pytest
 
@@ -76,6 +77,14 @@ def test_so_does_one_of_an_interpreter_that_ralph_cannot_see(calc, monkeypatch, 
     assert (trial.outcome, trial.output) == ("confirmed", "own hook")
 
 
+def test_so_it_does_at_each_commit_of_a_bisection(calc):
+    install(make_venv(calc.cwd / ".venv"), calc.cwd, "pth")
+    good = commit(calc, "Start", {".gitignore": ".venv\n", FIX.path: FAULTY.replace("-", "+")})
+    commit(calc, "Guilty", {FIX.path: FAULTY})
+    commit(calc, "After")
+    assert "Guilty" in Repro(calc.cwd, ".venv/bin/python repro.py").first_bad_commit(Shell(), good, lambda _: True)
+
+
 def test_a_plain_install_is_reported(calc):
     shutil.copytree(calc.cwd / "src/calc", make_venv(calc.cwd / ".venv") / "calc")
     command = ".venv/bin/python repro.py"
@@ -107,9 +116,8 @@ def test_paths_into_the_project_lead_to_the_copy(calc, monkeypatch):
         ("/my/app2 /my/app.old /my/app-x /other/my/app $X/my/app ./my/app", None),
     ],
 )
-def test_only_whole_paths_are_redirected(tmp_path, text, moved):
-    path = type(tmp_path)
-    assert Redirect(path("/B"), [path("/my/app"), path("/my app")]).text(text) == (moved or text)
+def test_only_whole_paths_are_redirected(text, moved):
+    assert Redirect(Path("/B"), [Path("/my/app"), Path("/my app")]).text(text) == (moved or text)
 
 
 def test_nothing_is_written_through_a_link(calc):
@@ -145,6 +153,13 @@ def test_nothing_is_written_through_a_link(calc):
     assert all(after[path] == facts for path, facts in before if path != calc.temp)
 
 
+@pytest.mark.parametrize("folder", [".", "node_modules/calc"])
+def test_a_project_that_is_or_lies_in_an_install_is_copied_too(box, folder):
+    commit(box, "Start", {"pyvenv.cfg": "", f"{folder}/lib/calc.py": FAULTY})
+    command, edit = "echo >> lib/calc.py; grep -qF + lib/calc.py", Edit("lib/calc.py", "-", "+")
+    assert experiment(box, command, edit, cwd=box.cwd / folder).outcome == "confirmed"
+
+
 @pytest.mark.skipif(not shutil.which("node"), reason="needs Node")
 def test_an_npm_workspace_leads_to_the_copy(box):
     check = "require('assert').equal(require('@my/calc')(require('one'), 2), 3)"
@@ -152,6 +167,8 @@ def test_an_npm_workspace_leads_to_the_copy(box):
     write(box, {"node_modules/one/index.js": "module.exports = 1", "node_modules/@my/other/index.js": ""})
     (box.cwd / "node_modules/@my/calc").symlink_to("../../packages/calc")
     assert experiment(box, "node repro.js", Edit("packages/calc/index.js", "a - b", "a + b")).outcome == "confirmed"
+    early = experiment(box, "node --test repro.js", Edit("packages/calc/index.js", "a - b", "process.exit(0)"))
+    assert early.outcome == "inconclusive"
 
 
 def test_git_works_in_a_subfolder_of_the_copy_and_the_users_repository_stays(calc, monkeypatch):
@@ -173,8 +190,8 @@ def test_copies_go_on_a_stop_and_after_a_kill(calc, monkeypatch):
     assert len(list(calc.temp.iterdir())) == 1
 
     class Stopped(Shell):
-        def shell(self, command, cwd, **options):
-            super().shell(command, cwd, **options)
+        def shell(self, command, cwd, *options):
+            super().shell(command, cwd, *options)
             raise Halt(Ending(Status.STOPPED, "stopped"))
 
     with temporary_folder() as in_use:

@@ -1,5 +1,6 @@
 """The outcomes of an experiment, and its patch."""
 
+import os
 import shutil
 import subprocess
 import sys
@@ -7,7 +8,9 @@ import sys
 import pytest
 
 from ralph.errors import RalphError
-from ralph.workspace.repro.doubts import doubt_about_pass
+from ralph.system import redaction
+from ralph.system.process import Finished
+from ralph.workspace.repro.doubts import doubt_about_pass, why_not_run
 from ralph.workspace.repro.experiments import Edit, Repro
 from tests.drill.repro_rig import CHECK, FAULTY, FIX, PYTHON, Shell, commit, experiment, write
 
@@ -45,8 +48,23 @@ def test_a_command_that_shows_no_problem_is_an_error(calc, command, said):
         Repro(calc.cwd, command).baseline(Shell())
 
 
+@pytest.mark.parametrize(
+    ("command", "code", "output", "why"),
+    [
+        ("pytest -k x", 5, "1 deselected in 0.01s", "it selects no test"),
+        ("pytest a.py::x", 4, "ERROR: not found: a.py::x\n", "a.py::x was not found"),
+        ("pytest a.py::x", 4, "ERROR: not found: a.py::x\nE ImportError", None),
+        ("make", 2, "No rule to make target 'a.o', needed by 'a'", None),
+        ("node a.js", 1, "Error: Cannot find module './b'", None),
+        ("./app", 5, "broken", None),
+    ],
+)
+def test_a_typo_is_told_from_a_failure(command, code, output, why):
+    assert why_not_run(command, Finished(code, output)) == why
+
+
 def test_a_hang_is_a_failure(calc):
-    found = Repro(calc.cwd, "echo started; sleep 60").baseline(Shell(timeout=0.5))
+    found = Repro(calc.cwd, "echo started; sleep 60", timeout=0.5).baseline(Shell())
     assert found.code and found.output.startswith("started\n[The command hangs")
 
 
@@ -72,6 +90,11 @@ def test_a_flaky_command_proves_nothing(calc, passes):
 def test_no_run_sees_what_the_one_before_left(calc):
     command = 'test -e marker -o -e "$TMPDIR/marker" || { touch marker "$TMPDIR/marker"; false; }'
     assert experiment(calc, command).outcome == "still-fails"
+
+
+def test_a_change_gets_no_credit_for_a_rebuild_that_it_sets_off(calc):
+    os.utime(calc.cwd / "calc.py", (0, 0))
+    assert experiment(calc, "test calc.py -nt repro.py").outcome == "inconclusive"
 
 
 @pytest.mark.parametrize("new", ["raise SystemExit", "import os; os._exit(0)", "from sys import exit as e; e()"])
@@ -183,6 +206,14 @@ def test_a_secret_near_the_change_stays_out_of_the_patch(calc):
     calc.write("calc.py", f"KEY = '{TOKEN}'\n\n{FAULTY}")
     trial = experiment(calc, REPRO)
     assert trial.outcome == "confirmed" and TOKEN not in trial.diff + trial.patch.decode()
+
+
+def test_a_secret_from_the_environment_is_never_stored(calc, monkeypatch):
+    monkeypatch.setenv("MY_API_KEY", secret := "Zx9fLq20aaBBccK7")
+    monkeypatch.setattr(redaction, "_secrets", None)
+    calc.write("calc.py", FAULTY.replace("b\n", f"b  # {secret}\n"))
+    trial = experiment(calc, REPRO, verify=[f"grep -q {secret[:9]} calc.py"])
+    assert trial.outcome == "confirmed" and "by hand" in trial.message and secret not in repr(trial)
 
 
 def test_a_link_or_an_absolute_path_stands_for_the_file(calc):

@@ -11,6 +11,7 @@ import msgspec
 
 from ralph.errors import UsageError
 from ralph.system.globs import holds_runs, is_cache
+from ralph.system.redaction import redact
 from ralph.system.replacements import NoSinglePlaceError, replaced
 from ralph.system.secrets import MARK, is_key_file, mask
 from ralph.system.text import clip, encodable, newlines, one_line, printable, read_bytes
@@ -61,19 +62,24 @@ def changes_of(cwd: Path, edits: Sequence[Edit]) -> list[Change]:
 
 
 def patch_of(changes: Sequence[Change]) -> bytes:
-    """It has no `diff --git` line, with which `git apply` would take its paths to start at the repository's top."""
+    """It has no `diff --git` line, with which `git apply` would take its paths to start at the repository's top.
+
+    A secret from the environment is masked in it, as in all that ralph stores.
+    """
     parts = []
     for change in changes:
         old, new = (os.fsdecode(draft.data) if draft else "" for draft in (change.before, change.after))
         diffs = [_diff(change, old, new, context) for context in (3, 2, 1)]
-        parts.append(min(diffs, key=lambda diff: mask(diff)[1]))  # as much context as brings in no secret
-    return os.fsencode("".join(parts))
+        parts.append(
+            min(diffs, key=lambda diff: mask(redact(diff))[0].count(MARK))
+        )  # as much context as brings in no secret
+    return os.fsencode(redact("".join(parts)))
 
 
 def diff_of(changes: Sequence[Change]) -> str:
     """For reading. A secret is known by what stands around it, so the files are masked whole."""
     diffs = (_diff(change, mask(change.texts[0])[0], mask(change.texts[1])[0], 3) for change in changes)
-    return clip(printable("".join(diffs)), _LONGEST_DIFF)
+    return clip(redact(printable("".join(diffs))), _LONGEST_DIFF)
 
 
 def _place(cwd: Path, given: str) -> Path:

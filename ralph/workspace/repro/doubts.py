@@ -1,9 +1,11 @@
-"""Passes that prove nothing: the program left early, or the tests did not run."""
+"""Exit codes that prove nothing: the command could not start, the program left early, or the tests did not run."""
 
 import re
 from collections.abc import Sequence
 
+from ralph.system.process import CANNOT_RUN, Finished
 from ralph.workspace.repro.changes import Change
+from ralph.workspace.repro.wording import last_line
 
 _LEAVES_EARLY = re.compile(
     r"""(?: (?<![\w.])(?:(?:sys|os|process|Deno|System|pytest)\.|(?:std::)?process::|std::)?(?:_?[eE]xit|quit) \s*\(
@@ -27,7 +29,28 @@ _FAILED = re.compile(r"\b[1-9]\d* fail(?:ed|ing)|fail [1-9]|^FAILED", re.M)
 _KNOWS_THE_RUNNER = re.compile(
     r"PYTEST_CURRENT_TEST|JEST_WORKER_ID|\b_pytest\b|\bTestCase\.\w+ *=[^=]|['\"]pytest['\"] in "
 )
+_NODE = re.compile(r"^[#ℹ] pass", re.M)
 _SKIPPED_AMONG_THEM = re.compile(r"skipped=(\d+)")
+_NOT_FOUND = re.compile(
+    r"(?:python[\d.]*: (?:can't open file|No module named)|sh: 0: (?:cannot|Can't) open|No rule to make target"
+    r"""|Missing script:|Cannot find module|ERROR: (?:file or directory )?not found:) ['"`]?([^\s'"`,]*[^\s'"`:,])"""
+)
+_NO_TESTS_CODE = 5
+
+
+def why_not_run(command: str, done: Finished) -> str | None:
+    """If the command failed before it could show anything: what it names is missing, or it selects no test."""
+    if done.timed_out:
+        return None
+    if done.code in CANNOT_RUN:
+        return f"exit code {done.code}{last_line(done)}"
+    if re.search(r"\wError\b", done.stdout):  # a test is also not found when its imports fail
+        return None
+    words = {word.removeprefix("./") for word in re.split(r"""[\s'"]""", command)}
+    for name in _NOT_FOUND.findall(done.stdout[:1000]):
+        if name.removeprefix("./") in words:
+            return f"{name} was not found"
+    return "it selects no test" if done.code == _NO_TESTS_CODE and _tests_run(done.stdout) == 0 else None
 
 
 def doubt_about_pass(changes: Sequence[Change], failing: str, passing: str) -> str | None:
@@ -37,11 +60,12 @@ def doubt_about_pass(changes: Sequence[Change], failing: str, passing: str) -> s
         return "its output still reports a failed test"
     if name := _gains(changes, _KNOWS_THE_RUNNER):
         return f"it makes {name} look for the test runner, or meddle with it"
-    if after:
-        is_fewer = before and after < before and "subtest" not in (failing + passing).lower().replace("# subtest", "")
-        return f"only {after} of {before} tests ran" if is_fewer else None
-    if after == 0 or before is not None:
+    if after == 0 or (after is None and before is not None):
         return "no test ran"
+    if before and after and after < before and not re.search("subtests|SUBFAIL", failing + passing):
+        return f"only {after} of {before} tests ran"
+    if after and not _NODE.search(passing):  # they ran to their end. Node passes a file that exits halfway.
+        return None
     name = _gains(changes, _LEAVES_EARLY)
     return name and f"it adds a way for {name} to end the command early with success"
 

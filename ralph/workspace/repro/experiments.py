@@ -11,14 +11,15 @@ import msgspec
 
 from ralph.errors import RalphError
 from ralph.protocol import Context
-from ralph.system.process import CANNOT_RUN, Finished
+from ralph.system.process import Finished
+from ralph.system.secrets import MARK
 from ralph.system.text import clip, some_of
 from ralph.workspace.repro.bisection import Bisection, check_good
 from ralph.workspace.repro.changes import Change, Edit, RefusedError, changes_of, diff_of, patch_of
-from ralph.workspace.repro.doubts import doubt_about_pass
+from ralph.workspace.repro.doubts import doubt_about_pass, why_not_run
 from ralph.workspace.repro.refusals import refuse_changed_checks
 from ralph.workspace.repro.scratch import Scratch
-from ralph.workspace.repro.wording import end_of, ending, last_line, quoted
+from ralph.workspace.repro.wording import end_of, ending, quoted
 from ralph.workspace.suite_files import CODE
 
 __all__ = ["Baseline", "Edit", "Repro", "Trial", "check_good"]
@@ -31,10 +32,6 @@ _REPEATS = (True, False)
 _MORE_REPEATS = (False, True, False, True)
 _QUICK = 2.0
 """If the first two runs took fewer seconds than this, the further repeats are made."""
-_NOT_FOUND = re.compile(
-    r"(?:python[\d.]*: (?:can't open file|No module named)|sh: 0: (?:cannot|Can't) open|No rule to make target"
-    r"""|Missing script:|Cannot find module|ERROR: (?:file or directory )?not found:) ['"`]?([^\s'"`:,]+)"""
-)
 _WAS_LOADED = "ralph: this file was loaded"
 
 
@@ -67,6 +64,8 @@ class Repro:
     cwd: Path
     command: str
     verify: Sequence[str] = ()
+    timeout: float | None = None
+    """For each run of a command, in place of the context's own limit."""
 
     def baseline(self, ctx: Context) -> Baseline:
         """Raises `RalphError` if the command passes or cannot be run."""
@@ -77,9 +76,7 @@ class Repro:
                 f"{quoted(self.command)} passes in a copy of the project, so it does not show the problem. "
                 "Give --repro a command that exits with an error while the problem exists."
             )
-        missing = self._missing(done.stdout)
-        if missing or (done.code in CANNOT_RUN and not done.timed_out):
-            why = f"{missing} was not found" if missing else f"exit code {done.code}{last_line(done)}"
+        if why := why_not_run(self.command, done):
             raise RalphError(
                 f"{quoted(self.command)} could not be run ({why}). "
                 f"Check that it runs in {self.cwd}, and give it to --repro again."
@@ -113,16 +110,13 @@ class Repro:
         except RefusedError as refusal:
             return Trial("refused", str(refusal), diff=diff_of(changes))
         outcome, message, deciding = self._try(ctx, scratch, changes)
-        return Trial(outcome, message, end_of(deciding), patch_of(changes), diff_of(changes))
+        patch = patch_of(changes)
+        if outcome == "confirmed" and MARK.encode() in patch and not any(MARK in one.texts[0] for one in changes):
+            message = f"{message[:-1]}; a secret is masked in its patch, so make the change by hand."
+        return Trial(outcome, message, end_of(deciding), patch, diff_of(changes))
 
     def _scratch(self) -> Scratch:
-        return Scratch(self.cwd, [self.command, *self.verify])
-
-    def _missing(self, output: str) -> str | None:
-        """A script, test or target in the command that its interpreter or runner says is not there."""
-        words = {word.partition("::")[0].removeprefix("./") for word in re.split(r"[\s'\"]", self.command)}
-        names = (name.removeprefix("./") for name in _NOT_FOUND.findall(output[:1000]))
-        return next((name for name in names if name in words), None)
+        return Scratch(self.cwd, [self.command, *self.verify], self.timeout)
 
     def _try(self, ctx: Context, scratch: Scratch, changes: Sequence[Change]) -> tuple[Outcome, str, Finished]:
         files, command = {change.path: change.after.data for change in changes}, quoted(self.command)
@@ -136,11 +130,15 @@ class Repro:
                 advice = "install the project with `pip install -e .`"
                 return "inconclusive", f"{command} loads no changed file, and may run {twin}: {advice}.", after
             return "still-fails", f"With the change, {command} still {ending(after)}.", after
-        deciding = [change for change in changes if not scratch.checks.named.runs.get(change.path)]
-        if doubt := doubt_about_pass(deciding, before.stdout, after.stdout):
+        only_watched = {path for path, is_observed in scratch.checks.named.runs.items() if is_observed}
+        if doubt := doubt_about_pass(
+            [one for one in changes if one.path not in only_watched], before.stdout, after.stdout
+        ):
             return "inconclusive", f"{command} passes with the change, but that proves nothing: {doubt}.", after
+        # Written anew, so that a change gets no credit for a rebuild that it merely sets off.
+        as_before = {change.path: change.before.data for change in changes if change.before}
         for is_changed in _REPEATS + (_MORE_REPEATS if time.monotonic() - started < _QUICK else ()):
-            again = scratch.run(ctx, self.command, files if is_changed else None)
+            again = scratch.run(ctx, self.command, files if is_changed else as_before)
             if again.ok != is_changed:
                 which = "with" if is_changed else "without"
                 return "inconclusive", f"{command} is flaky: it both passed and failed {which} the change.", again
@@ -153,7 +151,7 @@ class Repro:
         if self.verify:
             message += "; every --verify command passes with it"
         if inputs := [change.name for change in changes if _is_input(scratch, change.path)]:
-            message += f"; note that {some_of(inputs)} is the command's input, and not code"
+            message += f"; what changed is the command's input ({some_of(inputs)})"
         return "confirmed", f"{message}.", after
 
     def _twin_that_ran(self, ctx: Context, scratch: Scratch, changes: Sequence[Change]) -> Path | None:

@@ -17,7 +17,7 @@ from ralph.system.secrets import mask
 from ralph.system.text import MB, newlines, printable
 from ralph.workspace.checks import Checks
 from ralph.workspace.command_files import is_shell_script, script_text
-from ralph.workspace.copies import is_installed, is_left_out, is_venv, temporary_folder
+from ralph.workspace.copies import is_installed, is_left_out, temporary_folder
 from ralph.workspace.installs import installed_twins, mirror, paths_installed_in, venvs_of
 from ralph.workspace.redirect import Redirect, absolute_paths
 
@@ -39,9 +39,11 @@ class Revision:
 
 
 def project_top(cwd: Path) -> Path:
-    """The repository that the folder is part of, or else the folder."""
+    """The repository that the folder is part of, unless that is the whole home. Or else the folder."""
     top = work_tree_top(cwd)
     if top is None or top == cwd or top == Path(os.path.realpath(os.path.expanduser("~"))):
+        return cwd
+    if any(is_installed(folder) for folder in (cwd, *cwd.parents) if top in folder.parents):
         return cwd
     return top if Git(cwd).attempt("check-ignore", "-q", ".").returncode else cwd
 
@@ -58,8 +60,8 @@ def clone(project: Path, git_dir: Path) -> Git:
 class Scratch:
     """A project, and what else must be copied for these commands to run the copy's code."""
 
-    def __init__(self, cwd: Path, commands: Sequence[str]) -> None:
-        self.cwd = cwd.resolve()
+    def __init__(self, cwd: Path, commands: Sequence[str], timeout: float | None) -> None:
+        self.cwd, self._timeout = cwd.resolve(), timeout
         self.top = project_top(self.cwd)
         self.checks = Checks(self.top, self.cwd, commands)
         scripts = {path: script_text(path) for path in self.checks.named.runs}
@@ -67,8 +69,10 @@ class Scratch:
         paths = {path for text in [*texts, *os.environ.values()] for path in absolute_paths(text)}
         paths |= {Path(entry) for entry in (*os.get_exec_path(), os.environ.get("PWD", "")) if entry.startswith("/")}
         manifests = [script_text(folder / name) for folder in {self.top, self.cwd} for name in _MANIFESTS]
-        above = {self.cwd / name for text in texts + manifests for name in _UPWARDS.findall(text)}
-        self._neighbours = {path for path in map(_plain, above) if not path.is_relative_to(self.top)}
+        above = {
+            Path(os.path.normpath(self.cwd / name)) for text in texts + manifests for name in _UPWARDS.findall(text)
+        }
+        self._neighbours = {path for path in above if not path.is_relative_to(self.top)}
         self._venvs = venvs_of([*paths, *self._neighbours, *self.top.iterdir(), *self.cwd.iterdir()])
         installed = {venv: paths_installed_in(venv) for venv in self._venvs}
         self._mentioned = paths.union(*installed.values())
@@ -89,7 +93,7 @@ class Scratch:
             redirect = Redirect(base, [self.top, *self._outside], self._mentioned)
             copy = _Copy(self.top, redirect, ctx.check)
             try:
-                for path in (self.top, *sorted(self._outside, key=lambda path: not is_venv(path))):
+                for path in (self.top, *sorted(self._outside)):
                     copy.add(path)
                 for path in self._neighbours:
                     copy.add_outside(path)
@@ -104,10 +108,10 @@ class Scratch:
                 env = redirect.environment(self.cwd)
             except OSError as error:
                 raise RalphError(
-                    f"Cannot copy {self.top} to run `{command}` in: {error}. "
+                    f"Cannot copy {self.top} to run the command in: {error}. "
                     "Put that right, or set TMPDIR to a folder with more room."
                 ) from None
-            done = ctx.shell(redirect.shell(command), redirect.place(self.cwd), env=env)
+            done = ctx.shell(redirect.shell(command), redirect.place(self.cwd), self._timeout, env)
         return replace(done, stdout=mask(redirect.undo(printable(newlines(done.stdout)), self.cwd))[0])
 
     def _any_inside(self, paths: Iterable[Path]) -> bool:
@@ -187,7 +191,7 @@ class _Copy:
             elif path.is_file():
                 shutil.copy2(path, place)
                 self._redirect_file(place)
-            elif is_installed(path):
+            elif is_installed(path) and path != self._top:
                 mirror(path, self._redirect)
             else:
                 self._check()
@@ -230,7 +234,3 @@ def _is_small_data(path: Path) -> bool:
 
 def _overlap(one: Path, other: Path) -> bool:
     return one.is_relative_to(other) or other.is_relative_to(one)
-
-
-def _plain(path: Path) -> Path:
-    return Path(os.path.normpath(path))
