@@ -1,11 +1,10 @@
 """The look `list`, for one file: its definitions, its headings, or the shape of its records."""
 
 import json
-import re
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
-from typing import Any
+from typing import Any, NamedTuple
 
 from ralph.search.file_kinds import suffix_of
 from ralph.search.overview import size_text
@@ -16,6 +15,12 @@ from ralph.system.text import count, one_line
 _LONGEST = 2_000_000
 """Characters. The outline of a longer file is that of its beginning."""
 _MOST_KEYS = 30
+
+
+class _Entry(NamedTuple):
+    text: str
+    short: str = ""
+    depth: int = 0
 
 
 def outline(store: Store, name: str, budget: int) -> str:
@@ -44,38 +49,39 @@ def _top(text: str) -> str:
     return "\n".join(one_line(line, 600) for line in text.split("\n", 2)[:2])
 
 
-def _named_entries(region: Region) -> list[tuple[int, str]]:
-    """Each with its depth. A value counts as one deeper, so that it is left out sooner."""
+def _named_entries(region: Region) -> list[_Entry]:
+    """A value counts as one deeper, so that it is left out sooner."""
     entries, ends, line, at = [], list[int](), 1, 0
     for unit in region.units:
         ends = [end for end in ends if end > unit.head]
         line, at = line + region.text.count("\n", at, unit.head), unit.head
         head = one_line(region.text[unit.head : unit.head + 200].partition("\n")[0], 90).rstrip(" {:")
-        entries.append((len(ends) + (unit.kind == "value"), f"{line}: {'  ' * len(ends)}{head}"))
+        lead = f"{line}: {'  ' * len(ends)}"
+        entries.append(_Entry(lead + head, lead + one_line(unit.name, 90), len(ends) + (unit.kind == "value")))
         ends.append(unit.end)
     return entries
 
 
-def _fitted(entries: list[tuple[int, str]], budget: int) -> str:
-    """First the parameters go, then the deepest entries, then the last."""
-    short = [(depth, re.sub(r"(?<=\w)\(.*| =.*", "", text)) for depth, text in entries]
-    deepest = min(max(depth for depth, _ in entries), 8)
-    for some, limit in [(entries, 1000), *((short, depth) for depth in range(deepest, -1, -1))]:
-        text = "".join(f"{text}\n" for depth, text in some if depth <= limit)
-        if size(text) <= budget - 70:
+def _fitted(entries: list[_Entry], budget: int) -> str:
+    """First the parameters go, then the deepest entries, unless little would be left, then the last."""
+    room, text = budget - 60, "".join(f"{entry.text}\n" for entry in entries)
+    for depth in range(min(max(entry.depth for entry in entries), 8), -1, -1):
+        fewer = "".join(f"{entry.short or entry.text}\n" for entry in entries if entry.depth <= depth)
+        if size(text) <= room or (size(fewer) < room // 4 and fewer.count("\n") < len(entries)):
             break
-    text = first_part(text, budget - 70)
+        text = fewer
+    text = first_part(text, room)
     left = len(entries) - text.count("\n")
     return f"{text}And {left:,} more. `search` finds one by its name." if left else text.rstrip("\n")
 
 
-def _json_entries(region: Region) -> list[tuple[int, str]]:
+def _json_entries(region: Region) -> list[_Entry]:
     try:
-        return [(0, f"JSON: {_shape([json.loads(region.text)], 0)}"), *_first_records(region)]
+        return [_Entry(f"JSON: {_shape([json.loads(region.text)], 0)}"), *_first_records(region)]
     except (ValueError, RecursionError):  # one record a line, or the beginning of a long file
         records = [record for _, record in _records(region)]
         found = f"{count(len(records), 'JSON record')}, which `patterns` sums up: {_shape(records, 0)}"
-        return [(0, found)] if records else []
+        return [_Entry(found)] if records else []
 
 
 def _records(region: Region, after: int = 0) -> Iterator[tuple[int, Any]]:
@@ -87,7 +93,7 @@ def _records(region: Region, after: int = 0) -> Iterator[tuple[int, Any]]:
             after = unit.end
 
 
-def _first_records(region: Region) -> Iterator[tuple[int, str]]:
+def _first_records(region: Region) -> Iterator[_Entry]:
     """The beginning of each record of a file that has many lines."""
     line, at = 1, 0
     root = region.text.lstrip().startswith("{")
@@ -95,7 +101,7 @@ def _first_records(region: Region) -> Iterator[tuple[int, str]]:
         line, at = line + region.text.count("\n", at, start), start
         if line > 1:
             values = [one_line(value if isinstance(value, str) else json.dumps(value), 60) for value in record.values()]
-            yield 0, f"{line}: {one_line(' | '.join(values), 150)}"
+            yield _Entry(f"{line}: {one_line(' | '.join(values), 150)}")
 
 
 def _shape(values: list[Any], depth: int) -> str:

@@ -59,7 +59,8 @@ class Picks:
             if not (unit and self.add_span(region, unit.start, unit.end, room)):
                 share = room if number == len(places) - 1 else room // 2
                 lines = (12, 12) if self._store.kinds[path] == "code" else (2, 4)
-                self.add_span(region, *region.grown(at, at, lines, min(share, 1500) - cost(Passage(path, 0, ""))))
+                share = min(share, 1500) - cost(Passage(path, 0, ""))
+                self.add_span(region, *region.grown_whole(at, at, lines, share))
 
     def add_definitions(self, names: Sequence[str], first_room: int, room: int) -> None:
         """The first may take `first_room` by itself. One that does not fit gives its beginning, after the rest."""

@@ -64,7 +64,7 @@ def _span(region: Region, at: int, unit: Unit | None, before: int, room: int) ->
         unit = region.whole(at, room)
     low, high = (unit.start, unit.end) if unit else region.line_span(at)
     if region.size(low, high) > room:  # a long line
-        return _to_whole(region, at, at, *region.grown(at, at, (1, 3), room), room)
+        return region.grown_whole(at, at, (1, 3), room)
     long = next((one for one in region.around(at) if one.kind == "function" and not unit), None)
     if long:  # it does not fit, so the room goes to it rather than to its neighbours
         start, end = region.grown(low, high, (min(2 * before, region.text.count("\n", long.start, low)), _LINES), room)
@@ -73,16 +73,7 @@ def _span(region: Region, at: int, unit: Unit | None, before: int, room: int) ->
     lines = max(before - region.text.count("\n", low, at), 0), max(ahead, 0)
     if "\n" not in region.text[high - 1 : high]:  # a record within a long line
         lines = 1, 3
-    return _to_whole(region, low, high, *region.grown(low, high, lines, room), room)
-
-
-def _to_whole(region: Region, low: int, high: int, start: int, end: int, room: int) -> tuple[int, int]:
-    """A function or record that an end cuts is taken whole if it fits, and else left out."""
-    if (cut := region.whole(end - 1, room)) and cut.end > end:
-        end = cut.end if region.size(start, cut.end) <= room else max(cut.start, high)
-    if (cut := region.whole(start, room)) and cut.start < start:
-        start = cut.start if region.size(cut.start, end) <= room else min(cut.end, low)
-    return start, end
+    return region.grown_whole(low, high, lines, room)
 
 
 def _note(store: Store, region: Region, at: int, start: int, end: int) -> str:

@@ -41,8 +41,9 @@ def select(
     claim, hinted = chain[-1], "\n".join(hints)
     picks.add_places(frames_in(store, claim)[:_MOST_FRAMES], budget)
     picks.add_definitions(names_in(claim), budget, budget * 3 // 4)
-    picks.add_places(frames_in(store, hinted)[:_MOST_FRAMES], min(picks.left, budget // 2))
     places = [(path, line) for path, line in cited if 1 <= line <= store.line_counts.get(path, 0)]
+    share = budget // 2 if places else budget * 3 // 4
+    picks.add_places(frames_in(store, hinted)[:_MOST_FRAMES], min(picks.left, share))
     picks.add_places(places, min(picks.left, budget // 2), hints)
     spare = picks.left // 3
     picks.add_definitions(names_in("\n".join([*reversed(chain[:-1]), hinted])), spare, spare)

@@ -66,6 +66,8 @@ class Unit:
 def head_of(line: str, suffix: str) -> Unit | None:
     """What a line seems to define, judged by itself. `end` is the place of its `(`, if a body must follow that."""
     text = line[:_LONGEST_HEAD].strip("\1 \t")
+    if text.startswith("* "):  # within a comment
+        return None
     keyword = _BY_KEYWORD.match(text)
     if keyword and (keyword["keyword"] not in ("struct", "enum", "union") or not re.search(r"[(=]|\w;", text)):
         name = f"{keyword['owner']}.{keyword['name']}" if keyword["owner"] else keyword["name"]

@@ -97,6 +97,15 @@ class Region:
             before = before.removeprefix("\n")
         return start - len(before), end + len(first_part(after, spare - size(before)))
 
+    def grown_whole(self, low: int, high: int, lines: tuple[int, int], room: int) -> tuple[int, int]:
+        """The same, but a function or record that an end would cut is taken whole if it fits, and else left out."""
+        start, end = self.grown(low, high, lines, room)
+        if (cut := self.whole(end - 1, room)) and cut.end > end:
+            end = cut.end if self.size(start, cut.end) <= room else max(cut.start, high)
+        if (cut := self.whole(start, room)) and cut.start < start:
+            start = cut.start if self.size(cut.start, end) <= room else min(cut.end, low)
+        return start, end
+
 
 def first_part(text: str, room: int) -> str:
     """As much as fits in `room` bytes: whole lines if any does, else whole words, else whole characters."""

@@ -40,6 +40,13 @@ def test_list_gives_files_and_outlines(index):
         assert (seen.passages, text in seen.note, "no heading" in seen.note) == ((), True, False), seen.note
 
 
+def test_a_long_outline_keeps_the_methods_of_a_lone_class(box):
+    box.write("big.py", "class Big:\n" + "\n".join(function(f"m{n}", 1, "    ") for n in range(400)))
+    with index_of() as index:
+        note = look(index, "list", "big.py", budget=1500).note
+    assert "1: Big\n2:   m0\n6:   m1\n" in note and " more. `search`" in note
+
+
 def test_search_puts_definitions_first_and_spreads_over_files(index):
     seen = look(index, "search", query="TAKE", budget=1500)
     assert {(p.path, p.line) for p in seen.passages[:2]} == {("src/pool.py", 82), ("src/queue.py", 2)}
