@@ -54,6 +54,10 @@ def codes_in(line: str) -> tuple[str, ...]:
     return tuple(_CODE.findall(line, 0, _LONGEST))
 
 
+def code_places(line: str) -> list[int]:
+    return [found.start(1) for found in _CODE.finditer(line, 0, _LONGEST)]
+
+
 def time_in(line: str) -> str:
     """The first time in it, as it is written, or nothing."""
     if found := _TIME.search(line, 0, _LONGEST):

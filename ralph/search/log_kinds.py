@@ -5,37 +5,43 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import pairwise
+from statistics import median
+from typing import NamedTuple
 
 from ralph.search.line_kinds import codes_in, time_in, wording_of
+from ralph.search.outlines import OutlineCache, outlines
 from ralph.search.records import Batch
 from ralph.system.text import count
 
 _MOST_KINDS = 5000
-_MOST_CACHED = 20_000
+_MOST_SEARCHES = 60_000
+"""Past this many searches for a kind, they are made only for entries that look like errors, and a sample."""
 _LONGEST = 2000
 _VARIETY = 8
 """More different words than this in one place make it a variable, such as a user's name."""
 _ANY = "*"
 _ERROR, _WARNING, _ROUTINE = range(3)
-_WORD = re.compile(r"""[^\s,;"'=:|()\[\]{}]+""")
+_WORD = re.compile(r"""(?!:)[^\s,;"'=|()\[\]{}]+""")
 _LEVEL = re.compile(
     r"""\b(?:(?:level|severity|lvl)\w*"?[=:]\ ?"?(?i:([a-z]+))
     | (TRACE|DEBUG|INFO|NOTICE|WARN|WARNING|ERROR|ERR|SEVERE|CRIT|CRITICAL|FATAL|PANIC)\b)""",
     re.X,
 )
 _TROUBLE = re.compile(
-    r"(?<!no )(?<!# )(?:error|exception|fail(?:ed|ure|ing)?|fatal|panic|traceback|segfault|killed|denied|refused"
-    r"""|timed out|out of memory|deadlock|\bemerg|\bcrit|\bcannot|could not|unable to)\b"""
-    r"""(?!"?[=:] ?(?:null|false|""|nil))""",
-    re.I,
+    r"""(?:(?<!no\ )(?<!\#\ )(?<![/_-])\b(?:errors?|exception|fail(?:ed|ure|ing)?|fatal|panic|traceback|segfault|killed
+    | denied|refused|timed\ out|out\ of\ memory|deadlock|emerg|crit|cannot|could\ not|unable\ to)|[a-z]{3}exception
+    | [a-z]{2}error:)(?![\w-]|"?[=:]\ ?(?:null|false|""|nil|\#))""",
+    re.X,
 )
-_DOUBT = re.compile(r"\b(?:warn|retry|timeout|slow|deprecat|invalid|exceed|exhaust)", re.I)
+_DOUBT = re.compile(r"\b(?:warn|retry|timeout|slow|deprecat|invalid|exceed|exhaust)")
+_ALARM = re.compile("error|fatal|panic|exception")
 
-Key = tuple[int, tuple[str, ...], tuple[str, ...]]
+Words = tuple[str, ...]
+Key = tuple[int, Words, Words]
 """Severity, codes and words."""
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, eq=False)
 class Kind:
     severity: int
     first: int
@@ -46,64 +52,73 @@ class Kind:
     is_mixed: bool = False
     """Whether its lines differ in a word."""
 
+    @property
+    def gap(self) -> float:
+        """Lines from one to the next."""
+        return (self.last - self.first + 1) / self.count
+
+
+class _Member(NamedTuple):
+    words: Words
+    """Those that it is compared by."""
+    own_words: Words
+    kind: Kind
+
 
 class Tally:
     def __init__(self, batches: Iterable[Batch]) -> None:
         self.kinds: dict[Key, Kind] = {}
         self.dropped = 0
         """Entries whose kinds there was no room for."""
-        self._by_outline: dict[object, Kind] = {}
-        self._coded: set[bytes] = set()
+        self._cache: OutlineCache[Kind] = OutlineCache()
+        self._searches = 0
         for batch in batches:
             self._add(batch)
             if len(self.kinds) > _MOST_KINDS:
                 self._shrink()
-            if len(self._by_outline) + len(self._coded) > _MOST_CACHED:
-                self._by_outline.clear()
-                self._coded.clear()
 
     def _add(self, batch: Batch) -> None:
-        """Finding a kind is slow, so it is done once for all entries that differ only in hexadecimal digits."""
-        numbers, texts = batch
-        outlines = "\0".join(texts).encode().translate(None, b"0123456789abcdef").split(b"\0")
-        known, coded = self._by_outline, self._coded
-        for number, text, outline in zip(numbers, texts, outlines, strict=False):
-            kind = known.get((outline, codes_in(text)) if outline in coded else outline)
-            if kind is None:
-                if not text.strip():
-                    continue
-                kind = self._kind(number, text, outline)
-            kind.count += 1
-            kind.last, kind.last_text = number, text[:_LONGEST]
+        exact, keyed = self._cache.exact.get, self._cache.get
+        for number, text, outline in zip(*batch, outlines(batch[1]), strict=True):
+            if kind := exact(outline) or keyed(outline, text) or self._search(number, text, outline):
+                kind.count += 1
+                kind.last, kind.last_text = number, text[:_LONGEST]
 
-    def _kind(self, number: int, text: str, outline: bytes) -> Kind:
+    def _search(self, number: int, text: str, outline: bytes) -> Kind | None:
+        if not text.strip():
+            return None
+        self._searches += 1
+        if self._searches > _MOST_SEARCHES and self._searches % 50 and not _ALARM.search(text[:200].lower()):
+            self.dropped += 1
+            return None
         parts = text.split("\n")
         wording = " ".join(dict.fromkeys(map(wording_of, parts if len(parts) < 12 else parts[:6] + parts[-6:])))
         codes = codes_in(text)
         key = (_severity(wording, codes), codes, tuple(_WORD.findall(wording)[:200]))
         if key not in self.kinds:
             self.kinds[key] = Kind(key[0], number, _shortened(text, _LONGEST))
-        if len(outline) < _LONGEST:
-            if codes:
-                self._coded.add(outline)
-            self._by_outline[(outline, codes) if outline in self._coded else outline] = self.kinds[key]
+        self._cache.put(outline, text, self.kinds[key])
         return self.kinds[key]
 
-    def merge(self) -> None:
-        """Make one of kinds that differ only in names, paths and the like."""
+    def merge(self, *, roughly: bool = False) -> None:
+        """Make one of kinds that differ only in names, paths and the like. `roughly` leaves out words with digits."""
         groups = defaultdict(list)
-        for key in self.kinds:
-            groups[key[0], key[1], len(key[2])].append(key)
-        merged = {}
-        for keys in groups.values():
-            for words, alike in _alike(keys):
-                kinds = [self.kinds[key] for key in alike]
-                first, last = min(kinds, key=lambda kind: kind.first), max(kinds, key=lambda kind: kind.last)
-                first.count, first.last, first.last_text = sum(kind.count for kind in kinds), last.last, last.last_text
-                first.is_mixed |= len(kinds) > 1
-                merged[keys[0][0], keys[0][1], words] = first
-        self.kinds = merged
-        self._by_outline.clear()
+        for (severity, codes, words), kind in self.kinds.items():
+            taken = tuple(word for word in words if "#" not in word) if roughly else words
+            groups[severity, codes, len(taken)].append(_Member(taken, words, kind))
+        self.kinds = {}
+        for (severity, codes, _), members in groups.items():
+            for words, alike in _alike(members):
+                apart = _standing_out(alike)
+                for member in alike:
+                    self._join((severity, codes, member.own_words if member in apart else words), member.kind)
+        self._cache.clear()
+
+    def _join(self, key: Key, kind: Kind) -> None:
+        if (other := self.kinds.setdefault(key, kind)) is not kind:
+            first, last = (kind, other)[other.first < kind.first], (kind, other)[other.last > kind.last]
+            first.count, first.last, first.last_text = kind.count + other.count, last.last, last.last_text
+            first.is_mixed, self.kinds[key] = True, first
 
     def _shrink(self) -> None:
         self.merge()
@@ -112,21 +127,33 @@ class Tally:
         self.dropped += sum(kind.count for _, kind in ranked[_MOST_KINDS // 2 :])
 
 
-def _alike(keys: list[Key]) -> Iterator[tuple[tuple[str, ...], list[Key]]]:
+def _alike(members: list[_Member]) -> Iterator[tuple[Words, list[_Member]]]:
     """Split by the place with the fewest different words, until only lone places with many are left."""
-    waiting = [keys]
+    waiting = [members]
     while waiting:
-        keys = waiting.pop()
-        places = [set(words) for words in zip(*(key[2] for key in keys), strict=True)]
+        members = waiting.pop()
+        places = [set(words) for words in zip(*(member.words for member in members), strict=True)]
         variety = {at: len(words) + _VARIETY * (_ANY in words) for at, words in enumerate(places) if len(words) > 1}
         are_lone = 3 * len(variety) <= len(places) and all(b - a > 1 for a, b in pairwise(variety))
         if not variety or (are_lone and min(variety.values()) > _VARIETY):
-            yield tuple(_ANY if at in variety else word for at, word in enumerate(keys[0][2])), keys
+            yield tuple(_ANY if at in variety else word for at, word in enumerate(members[0].words)), members
             continue
         place, parts = min(variety, key=variety.__getitem__), defaultdict(list)
-        for key in keys:
-            parts[key[2][place]].append(key)
+        for member in members:
+            parts[member.words[place]].append(member)
         waiting += parts.values()
+
+
+def _standing_out(members: list[_Member]) -> list[_Member]:
+    """The few that are rare where the others are common, or that start late and then are common."""
+    kinds = [member.kind for member in members]
+    usual, start = median(kind.count for kind in kinds), min(kind.first for kind in kinds)
+    odd = [
+        member
+        for member, kind in zip(members, kinds, strict=True)
+        if kind.count <= usual / 10 or (kind.count >= 10 and kind.first - start > 20 * kind.gap)
+    ]
+    return odd if len(odd) <= min(5, len(members) / 4) else []
 
 
 def _severity(wording: str, codes: tuple[str, ...]) -> int:
@@ -135,7 +162,7 @@ def _severity(wording: str, codes: tuple[str, ...]) -> int:
         return _ERROR
     if any(re.fullmatch(r"5\d\d|[56]0", code) for code in codes):
         return _ERROR
-    if _TROUBLE.search(wording):
+    if _TROUBLE.search(wording := wording.lower()):
         return _WARNING if level else _ERROR
     is_doubtful = level.startswith("warn") or any(re.fullmatch(r"4\d\d?", code) for code in codes)
     return _WARNING if is_doubtful or (not level and _DOUBT.search(wording)) else _ROUTINE
@@ -148,6 +175,8 @@ def describe(batches: Iterable[Batch], budget: int) -> tuple[str, str]:
         return "", ""
     if tally.dropped or any(_ANY in key[2] for key in tally.kinds) or len(tally.kinds) > budget // 300:
         tally.merge()
+    if len(tally.kinds) > budget // 100:
+        tally.merge(roughly=True)
     kinds = sorted(tally.kinds.values(), key=lambda kind: kind.first)
     total = sum(kind.count for kind in kinds) + tally.dropped
     heading = f"{count(total, 'record')} of {count(len(kinds), 'kind')}, in the order of their first lines:\n"
@@ -179,9 +208,8 @@ def _ranked(kinds: list[Kind]) -> list[Kind]:
     classes: list[list[Kind]] = [[], [], [], []]
     for kind in kinds:
         # Had it been there all along, it would have come up within a few of its usual gaps.
-        gap = (kind.last - kind.first + 1) / kind.count
-        is_new = kind.first - start > max(5 * gap, (end - start) / 20)
-        is_unusual = is_new or kind.count <= 3 or end - kind.last > max(10 * gap, (end - start) / 20)
+        is_new = kind.first - start > max(5 * kind.gap, (end - start) / 20)
+        is_unusual = is_new or kind.count <= 3 or end - kind.last > max(10 * kind.gap, (end - start) / 20)
         classes[kind.severity if kind.severity < _ROUTINE or is_unusual else 3].append(kind)
     onsets = [kind for kind in classes[_ERROR] + classes[_WARNING] if kind.first - start > (end - start) / 20]
     onset = max(onsets, key=lambda kind: (-kind.severity, kind.count)).first if onsets else end

@@ -2,25 +2,27 @@
 
 import re
 from array import array
-from collections import defaultdict
+from bisect import bisect_left
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from operator import itemgetter
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
 from ralph.search.records import Batch
 from ralph.search.shifts import FEWEST, Numbers, Shift, best_cut, find_shifts
-from ralph.search.tables import Row, Table
+from ralph.search.tables import Table
 from ralph.system.text import count, one_line
 
 _MOST_SERIES = 2000
 _MOST_POINTS = 512
 _MOST_SHIFTS = 4
+_LARGEST = 1e100
 _LINE, _COUNT, _SUM, _LOW, _HIGH = range(5)
 
-Key = tuple[Any, int]
+Key = tuple[tuple[Any, ...], int]
 """The labels of its rows, and its column."""
 
 
@@ -40,7 +42,7 @@ class Series:
     def settle(self) -> None:
         lines, values = np.array(self._lines), np.array(self._values)
         self._lines, self._values = array("d"), array("d")
-        known = np.abs(values) < 1e100
+        known = np.abs(values) < _LARGEST
         if not known.any():
             return
         lines, values = lines[known], values[known]
@@ -99,6 +101,8 @@ def describe(
     for key, one in series.items():
         check()
         found[key] = list(_events(key, one, is_backwards))
+    for key, event in _gaps(series, is_backwards):
+        found[key].append(event)
     # Every series gets its strongest shift told before any gets a second.
     ranked = sorted(
         (
@@ -126,31 +130,29 @@ def describe(
             listed.append(words)
     left_out = sum(map(len, found.values())) - len(told), len(steady) - len(listed)
     if any(left_out):
-        notes.insert(0, f"Left out: {count(left_out[0], 'smaller shift')}, {left_out[1]:,} steady series. Use `query`.")
+        notes.insert(0, f"Left out: {count(left_out[0], 'shift')} and {left_out[1]:,} steady series. Use `query`.")
     return text + (f"Steady, lowest to highest: {'; '.join(listed)}\n" if listed else ""), " ".join(notes)
 
 
 def _gather(table: Table, batches: Iterable[Batch], query: str) -> tuple[dict[Key, Series], list[str], bool]:
     """The series whose names hold every word of the query, what was left out, and whether the newest row is first."""
     series: dict[Key, Series] = {}
-    odd_lines = too_many = backwards = 0
+    odd_lines = too_many = 0
+    order: Counter[int] = Counter()
     for batch in batches:
-        numbers, rows = table.rows(batch)
-        if len(rows) < len(batch[0]):
+        numbers, columns = table.columns(batch)
+        if len(numbers) < len(batch[0]):
             odd_lines += sum(n >= table.first_line and bool(text.strip()) for n, text in zip(*batch, strict=True))
-            odd_lines -= len(rows)
-        if not rows:
-            continue
-        lines, columns = np.array(numbers, float), list(zip(*rows, strict=True))
-        values = {at: _numbers(table, at, columns[at]) for at in table.measures}
+            odd_lines -= len(numbers)
+        lines, values = np.array(numbers, float), {at: _numbers(table, at, columns[at]) for at in table.measures}
         groups = defaultdict(list)
-        for at, labels in enumerate(map(_labels_of(table), rows)):
+        for at, labels in enumerate(table.keys(columns)):
             groups[labels].append(at)
         for labels, members in groups.items():
             chosen = np.array(members)
             for column, cells in values.items():
                 if (key := (labels, column)) not in series:
-                    name = _name(table, rows[members[0]], column)
+                    name = _name(table, key)
                     if not all(word in name.casefold() for word in query.split()):
                         continue
                     if len(series) == _MOST_SERIES:
@@ -158,24 +160,22 @@ def _gather(table: Table, batches: Iterable[Batch], query: str) -> tuple[dict[Ke
                         continue
                     series[key] = Series(one_line(name, 150))
                 series[key].add(lines[chosen], cells[chosen])
-        longest = max(groups.values(), key=len)
-        start, end = (_order(table.time(rows[longest[at]])) for at in (0, -1))
-        backwards += (start > end) - (start < end)
+        times = [_order(table.time(columns, at)) for at in max(groups.values(), key=len, default=[])[:100]]
+        order.update((a < b) - (a > b) for a, b in pairwise(times))
     for one in series.values():
         one.settle()
     notes = [f"{count(odd_lines, 'line')} did not fit the columns."] if odd_lines else []
     if too_many:
         notes.append(f"Only the first {_MOST_SERIES:,} series were read, not {count(too_many, 'value')} of others.")
-    return {key: one for key, one in series.items() if one.last_line}, notes, backwards > 0
+    if min(order[1], order[-1]) > order.total() / 4:
+        notes.append("The rows are not in the order of their times, so shifts may be missed.")
+    return {key: one for key, one in series.items() if one.last_line}, notes, order[-1] > 3 * order[1]
 
 
-def _labels_of(table: Table) -> Callable[[Row], Any]:
-    return itemgetter(*table.labels) if table.labels else lambda _: None
-
-
-def _name(table: Table, row: Row, column: int) -> str:
-    labels = [(table.names[at], str(row[at]).strip()) for at in table.labels if row[at] not in (None, "")]
-    words = [text if text[:1].isalpha() or text[:1] == "/" else f"{name}={text}" for name, text in labels]
+def _name(table: Table, key: Key) -> str:
+    cells, column = key
+    labels = [(table.names[at], str(cell).strip()) for at, cell in zip(table.labels, cells, strict=True)]
+    words = [text if re.match(r"[^\W\d]|/", text) else f"{name}={text}" for name, text in labels if text]
     is_implied = words and len(table.measures) == 1 and table.names[column].lower() == "value"
     return " ".join(words if is_implied else [*words, table.names[column] or f"column {column + 1}"])
 
@@ -183,8 +183,8 @@ def _name(table: Table, row: Row, column: int) -> str:
 def _numbers(table: Table, column: int, cells: Sequence[Any]) -> Numbers:
     try:
         if table.is_plain:
-            return np.array(cells, float)
-    except (ValueError, OverflowError):
+            return np.fromiter(map(float, cells), float, len(cells))
+    except (ValueError, TypeError, OverflowError):
         pass
     read = {cell: table.measures[column](cell) for cell in set(cells)}
     return np.array([read[cell] for cell in cells])
@@ -231,8 +231,23 @@ def _events(key: Key, series: Series, is_backwards: bool) -> Iterator[Event]:
         yield Event(shift.strength, shift.start / size, words(shift))
 
 
+def _gaps(series: dict[Key, Series], is_backwards: bool) -> Iterator[tuple[Key, Event]]:
+    """The series that start late or stop early, where most run all through the file."""
+    spans = {key: (int(one.points[_LINE, 0]), one.last_line) for key, one in series.items()}
+    top, bottom = min(first for first, _ in spans.values()), max(last for _, last in spans.values())
+    if sum(last - first > 0.8 * (bottom - top) for first, last in spans.values()) < len(spans) / 2:
+        return
+    for key, (first, last) in spans.items():
+        number = series[key].points[_COUNT].sum()
+        for line, gap, is_end in ((first, first - top, is_backwards), (last, bottom - last, not is_backwards)):
+            if number >= FEWEST and gap > max(12 * (last - first) / number, (bottom - top) / 50):
+                progress = abs(is_backwards - (line - top) / (bottom - top))
+                words = f": {series[key].name} has its {'last' if is_end else 'first'} value"
+                yield key, Event(0.5, progress, [Place(key, range(line, line + 1)), words])
+
+
 def _locate(table: Table, batches: Iterable[Batch], places: list[Place]) -> None:
-    labels_of, last = _labels_of(table), max((place.among.stop for place in places), default=0)
+    last = max((place.among.stop for place in places), default=0)
     for numbers, texts in batches:
         if not numbers:
             continue
@@ -240,11 +255,13 @@ def _locate(table: Table, batches: Iterable[Batch], places: list[Place]) -> None
             return
         for place in places:
             if place.among.start <= numbers[-1] and place.among.stop > numbers[0]:
-                start, end = np.searchsorted(numbers, [place.among.start, place.among.stop])
-                labels, column = place.key
-                for line, row in zip(*table.rows((numbers[start:end], texts[start:end])), strict=True):
-                    if labels_of(row) == labels and abs(value := _numbers(table, column, [row[column]])[0]) < 1e100:
-                        place.seen.append((line, value, table.time(row)))
+                start, end = bisect_left(numbers, place.among.start), bisect_left(numbers, place.among.stop)
+                lines, columns = table.columns((numbers[start:end], texts[start:end]))
+                rows = [at for at, labels in enumerate(table.keys(columns)) if labels == place.key[0]]
+                values = _numbers(table, place.key[1], [columns[place.key[1]][at] for at in rows])
+                for at, value in zip(rows, values, strict=True):
+                    if abs(value) < _LARGEST:
+                        place.seen.append((lines[at], value, table.time(columns, at)))
 
 
 def _order(time: str) -> tuple[float, ...]:

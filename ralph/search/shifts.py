@@ -36,13 +36,14 @@ def find_shifts(values: Numbers, lows: Numbers, highs: Numbers) -> list[Shift]:
         return []
     edges = _edges(values)
     levels = [_level(values[a:b]) for a, b in pairwise(edges)]
+    has_means = bool(np.any(lows < highs))
     shifts = []
     for _, run in groupby(range(1, len(levels)), key=lambda at: levels[at] > levels[at - 1]):
         cuts = list(run)
         shifts += _explain(values, edges[cuts[0] - 1 : cuts[-1] + 2])
     for a, b in pairwise(edges):
         spikes = _spikes(values[a:b], lows[a:b], highs[a:b], a)
-        shifts += [spike for spike in spikes if not any(_is_part(spike, shift) for shift in shifts)]
+        shifts += [spike for spike in spikes if not any(_is_part(spike, shift, has_means) for shift in shifts)]
     shifts.sort(key=lambda shift: shift.start)
     for at, (one, following) in enumerate(pairwise(shifts), 1):
         if one.shape == "ramp" and following.shape != "spike":
@@ -50,10 +51,11 @@ def find_shifts(values: Numbers, lows: Numbers, highs: Numbers) -> list[Shift]:
     return shifts
 
 
-def _is_part(spike: Shift, shift: Shift) -> bool:
+def _is_part(spike: Shift, shift: Shift, has_means: bool) -> bool:
     """A point on the way from one level to the other is no spike."""
     is_near = shift.start - 2 <= spike.end <= shift.end + 1
-    return is_near and (shift.shape == "ramp" or (spike.after - shift.before) * (spike.after - shift.after) <= 0)
+    is_between = (spike.after - shift.before) * (spike.after - shift.after) <= 0
+    return is_near and (shift.shape == "ramp" or has_means or is_between)
 
 
 def _level(values: Numbers) -> float:

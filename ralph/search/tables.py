@@ -5,9 +5,9 @@ import functools
 import math
 import re
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import pairwise, repeat
 from typing import Any
 
 import msgspec
@@ -15,7 +15,7 @@ import msgspec
 from ralph.search.line_kinds import time_in
 from ralph.search.records import Batch
 
-Row = Sequence[Any]
+Row = Column = Sequence[Any]
 
 _SAMPLE = 3000
 _MISSING = frozenset({"", "-", "--", "na", "n/a", "#n/a", "nan", "null", "none", "inf", "+inf", "-inf"})
@@ -30,6 +30,7 @@ _TIME_NAME = re.compile(
 _LABEL_NAME = re.compile(r"(?:.*[_. -])?(?:id|pid|port|status|code|version)|.*[a-z](?-i:Id|ID)", re.I)
 _LOG_NAME = re.compile(r"(?:.*[_.@])?(?:msg|message|level|levelname|severity(?:_?text)?|lvl|log)", re.I)
 _EVENT_NAME = re.compile(r"(?:.*[_.])?(?:status(?:_?code)?|event|err(?:or)?)", re.I)
+_WORD = re.compile(r"\d{4}-\d\d-\d\d \d\d:\S+|\S+")
 _LEVELS = frozenset({"DEBUG", "INFO", "WARN", "WARNING", "FATAL"})
 
 
@@ -43,18 +44,31 @@ class Table:
     is_plain: bool
     """Whether a number that Python can read means what Python reads."""
     split: Callable[[list[str]], list[Row]]
+    delimiter: str
+    """Nothing for JSON."""
     first_line: int
 
-    def rows(self, batch: Batch) -> tuple[list[int], list[Row]]:
-        """Only those that have all the columns."""
-        numbers, rows, width = batch[0], self.split(batch[1]), len(self.names)
-        if numbers and (numbers[0] < self.first_line or set(map(len, rows)) != {width}):
-            kept = [at for at, row in enumerate(rows) if len(row) == width and numbers[at] >= self.first_line]
-            return [numbers[at] for at in kept], [rows[at] for at in kept]
-        return numbers, rows
+    def columns(self, batch: Batch) -> tuple[list[int], list[Column]]:
+        """Of the rows that have them all."""
+        (numbers, texts), width, mark = batch, len(self.names), self.delimiter
+        is_even = mark.strip(" ") and numbers and numbers[0] >= self.first_line
+        if (
+            is_even
+            and set(map(str.count, texts, repeat(mark))) == {width - 1}
+            and '"' not in (flat := mark.join(texts))
+        ):
+            cells = flat.split(mark)
+            return numbers, [cells[at::width] for at in range(width)]
+        rows = self.split(texts)
+        kept = [at for at, row in enumerate(rows) if len(row) == width and numbers[at] >= self.first_line]
+        return [numbers[at] for at in kept], list(zip(*(rows[at] for at in kept), strict=True)) or [()] * width
 
-    def time(self, row: Row) -> str:
-        return " ".join(str(row[at]).strip() for at in self.times if row[at] is not None)
+    def time(self, columns: list[Column], row: int) -> str:
+        return " ".join(str(columns[at][row]).strip() for at in self.times if columns[at][row] is not None)
+
+    def keys(self, columns: list[Column]) -> Iterable[tuple[Any, ...]]:
+        """The labels of each row."""
+        return zip(*(columns[at] for at in self.labels), strict=True) if self.labels else repeat((), len(columns[0]))
 
 
 def recognize(batch: Batch) -> Table | None:
@@ -122,7 +136,7 @@ def _table(
         return None
     is_plain = not any(reader.keywords["comma"] for reader in measures.values())
     shown = times[:2] if len(times) > 1 and not any(":" in cell for cell in columns[times[0]]) else times[:1]
-    return Table(names, shown, labels, dict(measures), is_plain, split, first_line)
+    return Table(names, shown, labels, dict(measures), is_plain, split, delimiter, first_line)
 
 
 def _numbered_label(columns: list[tuple[str, ...]], keys: list[int], measures: list[int]) -> int | None:
@@ -173,7 +187,7 @@ def _number(cell: Any, *, comma: bool, unit: str) -> float:
 
 def _split_text(delimiter: str, texts: list[str]) -> list[Row]:
     if delimiter == " ":
-        return [text.split() for text in texts]
+        return [_WORD.findall(text) for text in texts]
     if '"' not in "".join(texts):
         return [text.split(delimiter) for text in texts]
     # Closing each line keeps a stray quote from swallowing the next.
