@@ -7,7 +7,9 @@ from itertools import islice
 from typing import NamedTuple
 
 from ralph.search.commits import Change, Commit, Repository, Text, Version, masked, shown
+from ralph.search.structure import size
 from ralph.system.diffs import Stretch, compare, hunks
+from ralph.system.secrets import MARK
 from ralph.system.text import count, one_line
 
 _MOST_FILES = 40
@@ -18,6 +20,7 @@ _LONGEST_LINE = 400
 _MOST_KEPT = 30_000
 _LEAST_DIFF = 600
 _SHORT_ID = 10
+_MARKS = re.compile(rf"{re.escape(MARK)}[^\]]*\]")
 _DEFINITION = re.compile(
     r"\s*(?!(?:if|elif|else|for|while|with|switch|case|catch|except|return)\b)"
     r"(?:(?:\w+ )*(?:def|class|func|fn|function) |\w[^=]*\(.*\{$)"
@@ -80,9 +83,7 @@ def show(repository: Repository, commit: Commit, allowed: Callable[[str], bool],
         likely = (change for change in changes if _may_hold(repository, change, focus.query))
         read = ((change, _diff(repository, change, focus)) for change in likely)
         diffs = dict(islice(((change, diff) for change, diff in read if diff and diff.holds_query), _MOST_FILES))
-    if not diffs and not (
-        focus.query in commit.message.casefold() and focus.query in masked(commit.message).casefold()
-    ):
+    if not diffs and not (focus.query in commit.message.casefold() and _holds(masked(commit.message), focus.query)):
         return None
     for change in changes:
         if change not in diffs and sum(map(bool, diffs.values())) < _MOST_FILES:
@@ -114,15 +115,19 @@ def _allowed_part(change: Change, allowed: Callable[[str], bool]) -> Change | No
 
 def _may_hold(repository: Repository, change: Change, query: str) -> bool:
     """A quick test that spares masking: whether the lines with the query differ, as far as raw bytes can tell."""
-    sides = [(repository.data(side.blob) or b"") if side else b"" for side in (change.old, change.new)]
-    if not query.isascii() or any(b"\0" in data[:1000] for data in sides):
-        return True
-    needle = query.encode()
-    old, new = (
-        [line for line in data.splitlines() if needle in line.lower()] if needle in data.lower() else []
-        for data in sides
-    )
-    return old != new
+    sides = []
+    for side in (change.old, change.new):
+        data = (repository.data(side.blob) or b"") if side else b""
+        text = data.decode(errors="replace").casefold()
+        if b"\0" in data[:1000] or (not query.isascii() and "\ufffd" in text):
+            return True
+        sides.append([line for line in text.split("\n") if query in line] if query in text else [])
+    return sides[0] != sides[1]
+
+
+def _holds(text: str, query: str) -> bool:
+    """A mark does not count, or a match would tell which of its letters are in the secret."""
+    return query in text.casefold() and query in _MARKS.sub("\0", text).casefold()
 
 
 def _diff(repository: Repository, change: Change, focus: Focus) -> Diff | None:
@@ -172,7 +177,7 @@ def _hunk(group: list[Stretch], old: list[str], new: list[str], focus: Focus) ->
         lines += [] if same else ["+" + line for line in new[after]]
     hit = None
     if focus.query:
-        hit = next((at for at, text in enumerate(lines) if text[0] != " " and focus.query in text[1:].casefold()), None)
+        hit = next((at for at, text in enumerate(lines) if text[0] != " " and _holds(text[1:], focus.query)), None)
     spans = [(group[0].old.start, group[-1].old.stop), (group[0].new.start, group[-1].new.stop)]
     before_text, after_text = (f"{start + (end > start)},{end - start}" for start, end in spans)
     header = f"@@ -{before_text} +{after_text} @@ {_enclosing(new, spans[1][0])}".rstrip()
@@ -197,10 +202,6 @@ def _short(line: str, query: str) -> str:
         return line
     start = max(line.casefold().find(query) - _LONGEST_LINE // 2, 1)
     return f"{line[0]}{'[...] ' if start > 1 else ''}{line[start : start + _LONGEST_LINE]} [...]"
-
-
-def size(text: str) -> int:
-    return len(text.encode())
 
 
 def cut(text: str, limit: int) -> str:

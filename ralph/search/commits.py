@@ -25,10 +25,20 @@ from ralph.system.text import MB, Decoded, detect_encoding, encodable, newlines,
 SECONDS = 10
 _LARGEST = 2 * MB
 # A partial clone would fetch what it lacks, with the programs that its config names.
-_ENV = {"GIT_LITERAL_PATHSPECS": "1", "GIT_NO_LAZY_FETCH": "1", "GIT_ALLOW_PROTOCOL": "none"}
+_ENV = {"GIT_FLUSH": "1", "GIT_NO_LAZY_FETCH": "1", "GIT_ALLOW_PROTOCOL": "none"}
 _SETTINGS = ("-c", "core.fsmonitor=false", "-c", "log.follow=false", "-c", "diff.relative=false")
 _LOG = (
-    *("log", "-z", "--raw", "--root", "--no-abbrev", "--no-color", "--no-notes", "--encoding=UTF-8"),
+    *(
+        "--literal-pathspecs",
+        "log",
+        "-z",
+        "--raw",
+        "--root",
+        "--no-abbrev",
+        "--no-color",
+        "--no-notes",
+        "--encoding=UTF-8",
+    ),
     *("--no-show-signature", "--no-ext-diff", "--no-textconv", "--find-renames", "-l200"),
     "--format=%H%x00%P%x00%aI%x00%cI%x00%ct%x00%an%x00%B",
 )
@@ -68,7 +78,7 @@ class Text(NamedTuple):
 
 
 class Repository:
-    """Every command ends `SECONDS` after it is opened. Reading then raises `TimeoutError`."""
+    """Once it is stopped, reading raises `TimeoutError`."""
 
     def __init__(self, git: Git, stack: ExitStack) -> None:
         self.git, self._stack = git, stack
@@ -93,6 +103,23 @@ class Repository:
     @functools.cached_property
     def is_shallow(self) -> bool:
         return self.git("rev-parse", "--is-shallow-repository").strip() == b"true"
+
+    def ignores(self, path: str) -> bool:
+        """By today's ignore files."""
+        process, fields = self._ignoring
+        try:
+            os.write(cast("IO[bytes]", process.stdin).fileno(), os.fsencode(f"./{path}\0"))
+            _file, _line, rule, _path = (next(fields, None) for _ in range(4))
+        except BrokenPipeError:
+            rule = None
+        if rule is None:
+            raise self._failure(process)
+        return bool(rule) and not rule.startswith(b"!")
+
+    @functools.cached_property
+    def _ignoring(self) -> tuple[subprocess.Popen[bytes], Iterator[bytes]]:
+        process = self._start("check-ignore", "--no-index", "--stdin", "-z", "--verbose", "--non-matching")
+        return process, _fields(cast("IO[bytes]", process.stdout))
 
     def commit(self, commit_id: str, *paths: str) -> Commit | None:
         """A merge is compared with its first parent."""

@@ -9,10 +9,11 @@ from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 from ralph.looks import Look, Passage, Seen
-from ralph.search.commit_diffs import Focus, Shown, cut, shares, show, size
+from ralph.search.commit_diffs import Focus, Shown, cut, shares, show
 from ralph.search.commits import SECONDS, Repository, opened
 from ralph.search.files import _TOOLING
 from ralph.search.index import ContextIndex
+from ralph.search.structure import size
 from ralph.system.git import Git, GitError, work_tree_top
 from ralph.system.secrets import is_key_file
 from ralph.system.text import count, one_line
@@ -31,9 +32,13 @@ class _Reach:
         self.files = {str(file.relative_to(top)) for file in files}
         self._holders = {folder for file in files for folder in file.parents}
         self._folders = [folder for folder in folders if folder.is_relative_to(top) or top.is_relative_to(folder)]
-        self.allows = functools.cache(self._allows)
+        self.covers = functools.cache(self._covers)
 
-    def _allows(self, name: str) -> bool:
+    def allows(self, repository: Repository, name: str) -> bool:
+        return self.covers(name) and (name in self.files or not repository.ignores(name))
+
+    def _covers(self, name: str) -> bool:
+        """Whether it is a file of the context, or is gone from one of the context's folders."""
         path = self.top / name
         if name in self.files:
             return not is_key_file(path)
@@ -41,12 +46,9 @@ class _Reach:
             return False
         if not any(path.is_relative_to(folder) for folder in self._folders):
             return False
-        # It is gone. What is left of its folder may be a link, another repository or a run.
+        # What is left of its folder may be a link, another repository or a run.
         folder = next(filter(os.path.lexists, path.parents))
-        if folder not in self._holders or work_tree_top(folder) != self.top:
-            return False
-        command = ("-c", "core.fsmonitor=false", "check-ignore", "--no-index", "-z", "--stdin")
-        return Git(self.top).attempt(*command, stdin=os.fsencode(f"./{name}\0")).returncode == 1
+        return folder in self._holders and work_tree_top(folder) == self.top
 
     def everything(self) -> list[str]:
         """Paths for git that cover it, and may cover more."""
@@ -77,7 +79,7 @@ def history(index: ContextIndex, look: Look, budget: int, folders: Sequence[Path
         focus = Focus(focus.query, today, line)
     found, problems = _gather(index, targets, focus, query)
     if not found:
-        advice = "Try a shorter `query`, or a `path` alone." if query else "Use `search` on the files instead."
+        advice = "Try a shorter `query`, or a `path` alone." if query else "Use `list` or `search` instead."
         return Seen(look, note=cut(" ".join(problems or ["No commit in the context's files matches.", advice]), budget))
     return _fitted(look, found, " ".join(problems), budget)
 
@@ -91,7 +93,7 @@ def commit_text(git: Git, revision: str, allowed: Callable[[str], bool], budget:
         try:
             if (commit := repository.commit(commit_id)) and (shown := show(repository, commit, allowed, Focus())):
                 return shown.text(budget)
-        except (GitError, TimeoutError):
+        except (GitError, OSError):
             why = "Its changes could not be read."
     return cut(f"commit {commit_id}\n{why}\n", budget)
 
@@ -120,7 +122,7 @@ def _targets(index: ContextIndex, reaches: list[_Reach], path: str) -> dict[_Rea
         names = [str(place.relative_to(reach.top)) for place in sorted(places) if place.is_relative_to(reach.top)]
         if any(reach.top.is_relative_to(place) for place in meant):
             targets[reach] = reach.everything()
-        elif names := [name for name in names if meant or reach.allows(name)]:
+        elif names := [name for name in names if meant or reach.covers(name)]:
             targets[reach] = names
     return targets
 
@@ -151,7 +153,7 @@ def _gather(
 def _by_id(repository: Repository, reach: _Reach, paths: list[str], query: str) -> Shown | None:
     if (revision := _REVISION.fullmatch(query)) and (commit_id := repository.resolve(revision[1])):
         commit = repository.commit(commit_id, *paths)
-        return commit and show(repository, commit, reach.allows, Focus())
+        return commit and show(repository, commit, functools.partial(reach.allows, repository), Focus())
     return None
 
 
@@ -161,10 +163,10 @@ def _matches(
     if not repository.resolve("HEAD"):
         repository.git("rev-parse", "--git-dir")  # raises, unless the repository is only empty
         return
-    is_file = len(paths) == 1 and not (reach.top / paths[0]).is_dir()
+    is_file = len(paths) == 1 and not os.path.isdir(reach.top / paths[0])  # noqa: PTH112 - any name is safe
     for commit in repository.log("-c", *(["--follow"] if is_file else []), "HEAD", "--", *paths):
         index.check()
-        if shown := show(repository, commit, reach.allows, focus):
+        if shown := show(repository, commit, functools.partial(reach.allows, repository), focus):
             yield shown
 
 

@@ -29,7 +29,7 @@ _CODE = re.compile(
         | (?:[sS]tatus|STATUS|[cC]ode|errno|Errno|signal|level|exit(?:ed)?(?:\ with)?)\\?"?\ ?[=:]?
         | (?:GET|POST|PUT|PATCH|DELETE|HEAD|OPTIONS)[ ,;]+/[^\s,;]*+(?:\ ->|\ -|[,;])?(?=\ ?[1-5]\d\d\b)
         | returned | responded(?:\ with)? | Completed(?=\ \d+\ [A-Z]) | \|(?=\ [1-5]\d\d\ \|)
-    )\ *\\?"?(-?\d{1,3})(?![\w.:/]\w|\w|\ (?:ms|rows|items|results|records|bytes)\b)""",
+    )\ *\\?"?(-?\d{1,3})(?![\w.:/]\w|\w|\ (?:ms|rows|items|results|records|bytes)\b(?!=))""",
     re.X,
 )
 
@@ -49,13 +49,20 @@ def wording_of(line: str) -> str:
     return _RUN.sub("#", _SPACES.sub(" ", text)).strip()
 
 
-def codes_in(line: str) -> tuple[str, ...]:
+def codes_in(line: str, code: re.Pattern[str] = _CODE) -> tuple[str, ...]:
     """The numbers that say how something ended: an HTTP status, an exit code, a level."""
-    return tuple(_CODE.findall(line, 0, _LONGEST))
+    return tuple(code.findall(line, 0, _LONGEST))
 
 
-def code_places(line: str) -> list[int]:
-    return [found.start(1) for found in _CODE.finditer(line, 0, _LONGEST)]
+def code_pattern(first_line: str) -> re.Pattern[str]:
+    """What finds the codes in a file: their column, if the line is a header that names one."""
+    for mark in ",;\t":
+        names = [name.strip('" ') for name in first_line.split(mark)]
+        if len(names) > 2 and all(re.fullmatch(r"[^\d=:{]*", name) for name in names):
+            for at, name in enumerate(names):
+                if re.fullmatch(r"(?:.*[-_. ])?(?:status(?:.?code)?|(?:exit|response).?code)", name, re.I):
+                    return re.compile(rf'^(?:(?:"[^"]*"|[^{mark}"])*+{mark}){{{at}}}[ "]*(\d{{1,3}})\b')
+    return _CODE
 
 
 def time_in(line: str) -> str:

@@ -8,8 +8,8 @@ from itertools import pairwise
 from statistics import median
 from typing import NamedTuple
 
-from ralph.search.line_kinds import codes_in, time_in, wording_of
-from ralph.search.outlines import OutlineCache, outlines
+from ralph.search.kind_cache import KindCache
+from ralph.search.line_kinds import code_pattern, codes_in, time_in, wording_of
 from ralph.search.records import Batch
 from ralph.system.text import count
 
@@ -66,11 +66,12 @@ class _Member(NamedTuple):
 
 
 class Tally:
-    def __init__(self, batches: Iterable[Batch]) -> None:
+    def __init__(self, batches: Iterable[Batch], code: re.Pattern[str]) -> None:
+        self._code = code
         self.kinds: dict[Key, Kind] = {}
         self.dropped = 0
         """Entries whose kinds there was no room for."""
-        self._cache: OutlineCache[Kind] = OutlineCache()
+        self._cache: KindCache[Kind] = KindCache(code)
         self._searches = 0
         for batch in batches:
             self._add(batch)
@@ -79,7 +80,7 @@ class Tally:
 
     def _add(self, batch: Batch) -> None:
         exact, keyed = self._cache.exact.get, self._cache.get
-        for number, text, outline in zip(*batch, outlines(batch[1]), strict=True):
+        for number, text, outline in zip(*batch, self._cache.outlines(batch[1]), strict=True):
             if kind := exact(outline) or keyed(outline, text) or self._search(number, text, outline):
                 kind.count += 1
                 kind.last, kind.last_text = number, text[:_LONGEST]
@@ -93,7 +94,7 @@ class Tally:
             return None
         parts = text.split("\n")
         wording = " ".join(dict.fromkeys(map(wording_of, parts if len(parts) < 12 else parts[:6] + parts[-6:])))
-        codes = codes_in(text)
+        codes = codes_in(text, self._code)
         key = (_severity(wording, codes), codes, tuple(_WORD.findall(wording)[:200]))
         if key not in self.kinds:
             self.kinds[key] = Kind(key[0], number, _shortened(text, _LONGEST))
@@ -168,9 +169,9 @@ def _severity(wording: str, codes: tuple[str, ...]) -> int:
     return _WARNING if is_doubtful or (not level and _DOUBT.search(wording)) else _ROUTINE
 
 
-def describe(batches: Iterable[Batch], budget: int) -> tuple[str, str]:
+def describe(batches: Iterable[Batch], first_line: str, budget: int) -> tuple[str, str]:
     """The summary, in `budget` bytes, and what it leaves out."""
-    tally = Tally(batches)
+    tally = Tally(batches, code_pattern(first_line))
     if not tally.kinds:
         return "", ""
     if tally.dropped or any(_ANY in key[2] for key in tally.kinds) or len(tally.kinds) > budget // 300:
@@ -182,16 +183,16 @@ def describe(batches: Iterable[Batch], budget: int) -> tuple[str, str]:
     heading = f"{count(total, 'record')} of {count(len(kinds), 'kind')}, in the order of their first lines:\n"
     room = budget - len(heading)
     for width in (1200, 600, 300):
-        texts = {kind.first: _told(kind, width) for kind in kinds}
+        texts = {kind: _told(kind, width) for kind in kinds}
         if sum(len(text.encode()) for text in texts.values()) <= room:
             break
     shown = set()
     for kind in _ranked(kinds):
-        if (size := len(texts[kind.first].encode())) <= room:
+        if (size := len(texts[kind].encode())) <= room:
             room -= size
-            shown.add(kind.first)
+            shown.add(kind)
     notes = []
-    if rest := [kind for kind in kinds if kind.first not in shown]:
+    if rest := [kind for kind in kinds if kind not in shown]:
         errors = sum(kind.severity == _ERROR for kind in rest)
         notes.append(
             f"Left out: {count(len(rest), 'kind')} ({errors:,} of errors) with "
@@ -199,7 +200,7 @@ def describe(batches: Iterable[Batch], budget: int) -> tuple[str, str]:
         )
     if tally.dropped:
         notes.append(f"{count(tally.dropped, 'record')} were too varied to group, so counts may be low.")
-    return heading + "".join(texts[first] for first in sorted(shown)), " ".join(notes)
+    return heading + "".join(texts[kind] for kind in kinds if kind in shown), " ".join(notes)
 
 
 def _ranked(kinds: list[Kind]) -> list[Kind]:
@@ -213,13 +214,13 @@ def _ranked(kinds: list[Kind]) -> list[Kind]:
         classes[kind.severity if kind.severity < _ROUTINE or is_unusual else 3].append(kind)
     onsets = [kind for kind in classes[_ERROR] + classes[_WARNING] if kind.first - start > (end - start) / 20]
     onset = max(onsets, key=lambda kind: (-kind.severity, kind.count)).first if onsets else end
-    turns: dict[int, int] = {}
+    turns: dict[Kind, int] = {}
     for members, wait in zip(classes, (1, 3, 2, 12), strict=True):
         by_count = sorted(members, key=lambda kind: -kind.count)
         by_nearness = sorted(members, key=lambda kind: abs(kind.first - onset))
-        order = dict.fromkeys(kind.first for pair in zip(by_nearness, by_count, strict=True) for kind in pair)
-        turns |= {first: (place + 1) * wait for place, first in enumerate(order)}
-    return sorted(kinds, key=lambda kind: (turns[kind.first], kind.severity))
+        order = dict.fromkeys(kind for pair in zip(by_nearness, by_count, strict=True) for kind in pair)
+        turns |= {kind: (place + 1) * wait for place, kind in enumerate(order)}
+    return sorted(kinds, key=lambda kind: (turns[kind], kind.severity))
 
 
 def _told(kind: Kind, width: int) -> str:

@@ -16,7 +16,8 @@ def patterns(index: ContextIndex, name: str, look: Look, budget: int) -> Seen:
         return Seen(look, note="That file has no text. Use `list` to see the files.")
     path, query = f"patterns:{name}", (look.query or "").strip().casefold()
     room = budget - len(path.encode()) - _NOTE
-    start = records.start_of_objects(next(index.blocks(name)))
+    head = next(index.blocks(name))
+    start = records.start_of_objects(head)
 
     def read(split: Callable[[Iterator[str]], Iterator[records.Batch]]) -> Iterator[records.Batch]:
         return split(index.blocks(name)) if start is None else records.objects(index.blocks(name), start)
@@ -27,7 +28,7 @@ def patterns(index: ContextIndex, name: str, look: Look, budget: int) -> Seen:
 
         text, note = series.describe(table, lambda: read(records.lines), query, room, index.check)
     if not text:
-        text, note = log_kinds.describe(_holding(query, read(records.entries)), room)
+        text, note = log_kinds.describe(_holding(query, read(records.entries)), head[:2000].partition("\n")[0], room)
     if not text:
         return Seen(look, note="No line holds that. Try a shorter `query`, or none." if query else "The file is blank.")
     if len(text.encode()) > room:

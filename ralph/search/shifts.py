@@ -155,7 +155,8 @@ def _is_far(odd: Numbers, usual: Numbers) -> bool:
     size = len(odd) + len(usual)
     low, middle, high = np.percentile(usual, [2, 50, 98])
     ordered, few = np.sort(odd), len(odd) // 4
-    grain = 3 * np.diff(np.unique(np.concatenate([odd, usual]))).min(initial=np.inf) / len(usual)  # of rounded values
+    # Rounded values often repeat, so a few equal ones do not show that there is no noise.
+    grain = 9 * np.diff(np.unique(np.concatenate([odd, usual]))).min(initial=np.inf) / (len(odd) * len(usual))
     if max(ordered[few] - middle, middle - ordered[-1 - few]) > (1.5 + 20 / len(usual)) * max(high - low, grain):
         return True
     spread = max(np.sqrt((odd.var() * len(odd) + usual.var() * len(usual)) / (size - 2)), grain)

@@ -15,7 +15,8 @@ import msgspec
 from ralph.search.line_kinds import time_in
 from ralph.search.records import Batch
 
-Row = Column = Sequence[Any]
+Row = Sequence[Any]
+Column = Sequence[Any]
 
 _SAMPLE = 3000
 _MISSING = frozenset({"", "-", "--", "na", "n/a", "#n/a", "nan", "null", "none", "inf", "+inf", "-inf"})
@@ -27,7 +28,7 @@ _DATE = re.compile(
 _TIME_NAME = re.compile(
     r"[@_]?(?:ts|t|time(?:stamp)?|date(?:time)?|day|week|month|year|step|epoch|iter\w*|index|)", re.I
 )
-_LABEL_NAME = re.compile(r"(?:.*[_. -])?(?:id|pid|port|status|code|version)|.*[a-z](?-i:Id|ID)", re.I)
+_LABEL_NAME = re.compile(r".*[_. -]id|(?:.*[_. -])?(?:pid|port|status|code|version)|.*[a-z](?-i:Id|ID)", re.I)
 _LOG_NAME = re.compile(r"(?:.*[_.@])?(?:msg|message|level|levelname|severity(?:_?text)?|lvl|log)", re.I)
 _EVENT_NAME = re.compile(r"(?:.*[_.])?(?:status(?:_?code)?|event|err(?:or)?)", re.I)
 _WORD = re.compile(r"\d{4}-\d\d-\d\d \d\d:\S+|\S+")
@@ -128,7 +129,9 @@ def _table(
         if sum(map(bool, columns[at])) > len(rows) / 2
         and (len(set(columns[at])) <= len(rows) / 3 or moments < len(rows) / 10)
     ]
-    measures = {at: reader for at, reader in readers.items() if at not in times + named}
+    measures = {
+        at: reader for at, reader in readers.items() if at not in times + named and not _counts_rows(columns[at])
+    }
     if times and (numbered := _numbered_label(columns, times + labels, list(measures))) is not None:
         labels.append(numbered)
         del measures[numbered]
@@ -146,10 +149,14 @@ def _numbered_label(columns: list[tuple[str, ...]], keys: list[int], measures: l
     def distinct(chosen: list[int]) -> int:
         return len(set(zip(*(columns[at] for at in chosen), strict=True)))
 
-    if distinct(keys) > 0.6 * size:
+    if distinct(keys) > 0.9 * size:
         return None
     few = (at for at in measures[:-1] if len(set(columns[at])) <= size / 3 and all(map(str.isdigit, columns[at])))
     return next((at for at in few if distinct([*keys, at]) == size), None)
+
+
+def _counts_rows(cells: Sequence[str]) -> bool:
+    return all(map(str.isdecimal, cells)) and all(float(b) - float(a) == 1 for a, b in pairwise(cells))
 
 
 def _is_time(name: str, cells: Sequence[str], is_numeric: bool) -> bool:

@@ -1,11 +1,10 @@
 """Quick keys for log entries, so that the slow search for an entry's kind is made once for all that share a key."""
 
+import re
 from collections import defaultdict
 from collections.abc import Callable, Hashable
 from operator import itemgetter
 from typing import Generic, TypeVar
-
-from ralph.search.line_kinds import code_places
 
 T = TypeVar("T")
 
@@ -14,22 +13,23 @@ _LONGEST = 2000
 _LETTERS = bytes(range(65, 91)) + bytes(range(97, 123)) + bytes(range(128, 256)) + b"-_+/."
 _ONLY_WORDS = bytes(byte if byte in _LETTERS else 32 for byte in range(256))
 _VARIETY = 100
+_DIGITS, _HEXADECIMAL = b"0123456789", b"0123456789abcdef"
 
 
-def outlines(texts: list[str]) -> list[bytes]:
-    """Each without its hexadecimal digits, which takes out times, numbers and most ids."""
-    return "\0".join(texts).encode().translate(None, b"0123456789abcdef").split(b"\0")
-
-
-class OutlineCache(Generic[T]):
+class KindCache(Generic[T]):
     """Each time that it is emptied, it learns in which places the outlines keep changing, and passes over those."""
 
-    def __init__(self) -> None:
+    def __init__(self, code: re.Pattern[str]) -> None:
+        self._code, self._deleted = code, _DIGITS
         self.exact: dict[bytes, T] = {}
         """For outlines that say it all."""
         self._keyed: dict[Hashable, T] = {}
         self._codes: dict[Hashable, list[tuple[str, int]]] = {}
         self._stable: dict[tuple[bytes, int], Callable[[list[bytes]], Hashable]] = {}
+
+    def outlines(self, texts: list[str]) -> list[bytes]:
+        """Each without its digits. Once the cache has overflowed, that includes the hexadecimal ones."""
+        return "\0".join(texts).encode().translate(None, self._deleted).split(b"\0") if texts else []
 
     def get(self, outline: bytes, text: str) -> T | None:
         key = outline if outline in self._codes else self._loose(outline)
@@ -40,9 +40,10 @@ class OutlineCache(Generic[T]):
             return
         if len(self.exact) + len(self._keyed) > _MOST_KEYS:
             self.clear()
+            self._deleted = _HEXADECIMAL
         key = outline if outline in self._codes else self._loose(outline)
         # A code is found again by the mark before it, since the outline tells how many such marks come first.
-        if key not in self._codes and (places := code_places(text)):
+        if key not in self._codes and (places := [found.start(1) for found in self._code.finditer(text, 0, _LONGEST)]):
             self._codes[key] = [(text[at - 1], text.count(text[at - 1], 0, at)) for at in places]
         if key is outline and key not in self._codes:
             self.exact[outline] = value
