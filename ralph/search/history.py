@@ -174,8 +174,8 @@ def _fitted(look: Look, found: list[Shown], problem: str, budget: int) -> Seen:
     """The newest commits in full, or in equal shares, and a line for each of the next."""
     needs = [size(shown.text(budget)) + size(f"commit:{shown.short}") for shown in found]
     room = budget - size(problem)
-    taken = len(found)
-    if sum(min(need, _LEAST_COMMIT) for need in needs) > room:
+    taken = min(len(found), _MOST_COMMITS)
+    if taken < len(found) or sum(min(need, _LEAST_COMMIT) for need in needs) > room:
         room -= max(min(budget // 6, 90 * len(found)), 130)
         while taken > 1 and sum(min(need, _LEAST_COMMIT) for need in needs[:taken]) > room:
             taken -= 1

@@ -22,7 +22,7 @@ _MOST_SHIFTS = 4
 _LARGEST = 1e100
 _LINE, _COUNT, _SUM, _LOW, _HIGH = range(5)
 
-Key = tuple[tuple[Any, ...], int]
+Key = tuple[tuple[str, ...], int]
 """The labels of its rows, and its column."""
 
 
@@ -174,7 +174,7 @@ def _gather(table: Table, batches: Iterable[Batch], query: str) -> tuple[dict[Ke
 
 def _name(table: Table, key: Key) -> str:
     cells, column = key
-    labels = [(table.names[at], str(cell).strip()) for at, cell in zip(table.labels, cells, strict=True)]
+    labels = [(table.names[at], cell) for at, cell in zip(table.labels, cells, strict=True)]
     words = [text if re.match(r"[^\W\d]|/", text) else f"{name}={text}" for name, text in labels if text]
     is_implied = words and len(table.measures) == 1 and table.names[column].lower() == "value"
     return " ".join(words if is_implied else [*words, table.names[column] or f"column {column + 1}"])

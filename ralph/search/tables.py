@@ -67,9 +67,10 @@ class Table:
     def time(self, columns: list[Column], row: int) -> str:
         return " ".join(str(columns[at][row]).strip() for at in self.times if columns[at][row] is not None)
 
-    def keys(self, columns: list[Column]) -> Iterable[tuple[Any, ...]]:
+    def keys(self, columns: list[Column]) -> Iterable[tuple[str, ...]]:
         """The labels of each row."""
-        return zip(*(columns[at] for at in self.labels), strict=True) if self.labels else repeat((), len(columns[0]))
+        labels = [map(str.strip if self.delimiter else _text, columns[at]) for at in self.labels]
+        return zip(*labels, strict=True) if labels else repeat((), len(columns[0]))
 
 
 def recognize(batch: Batch) -> Table | None:
@@ -79,7 +80,7 @@ def recognize(batch: Batch) -> Table | None:
     if sum(text.lstrip().startswith("{") for text in texts) > len(texts) / 2:
         names = list(dict.fromkeys(name for text in texts for name in _fields(text)))
         split = functools.partial(_split_json, names)
-        rows = [["" if cell is None else str(cell) for cell in row] for row in split(texts) if row]
+        rows = [list(map(_text, row)) for row in split(texts) if row]
         has_events = any(
             _EVENT_NAME.fullmatch(name) and (name.endswith(("status", "ode")) or not _reader(cells, ""))
             for name, cells in zip(names, zip(*rows, strict=True), strict=False)
@@ -170,7 +171,10 @@ def _is_time(name: str, cells: Sequence[str], is_numeric: bool) -> bool:
 
 
 def _is_prose(cells: Sequence[str]) -> bool:
-    return sum(cell.count(" ") >= 4 or cell.upper() in _LEVELS for cell in cells) > len(cells) / 3
+    """A label may be wordy too, but its values come by turns."""
+    counts = Counter(cells).values()
+    by_turns = len(counts) > 1 and min(counts) >= max(0.9 * max(counts), 3)
+    return sum((cell.count(" ") >= 4 and not by_turns) or cell.upper() in _LEVELS for cell in cells) > len(cells) / 3
 
 
 def _reader(cells: Sequence[str], delimiter: str) -> "functools.partial[float] | None":
@@ -208,6 +212,10 @@ def _split_text(delimiter: str, texts: list[str]) -> list[Row]:
 
 def _split_json(names: list[str], texts: list[str]) -> list[Row]:
     return [list(map(fields.get, names)) if fields else [] for fields in map(_fields, texts)]
+
+
+def _text(cell: Any) -> str:
+    return "" if cell is None else str(cell)
 
 
 def _fields(text: str) -> dict[str, Any]:

@@ -255,6 +255,13 @@ def test_the_budget_is_shared_and_the_rest_is_counted(box, commit):
     assert len(commit_text(Git(box.cwd), "HEAD", lambda _: True, 900).encode()) <= 900
 
 
+def test_many_small_commits_say_that_there_are_more(box, commit):
+    for n in range(32):
+        commit(f"Change {n}", {"a.py": f"a = {n}\n"})
+    seen = look(box)
+    assert len(seen.passages) == 30 and "At least 1 older commit left out" in seen.note
+
+
 def test_a_search_that_runs_out_of_time_says_so(box, commit, monkeypatch):
     commit("Start", {"a.py": "a = 1\n"})
     monkeypatch.setattr(module, "SECONDS", 0)

@@ -191,7 +191,7 @@ def test_forms_of_table(box, content, line_of):
     assert re.search(r"^Steady.*: load 3[\d.]+ to 4[\d.]+$", text, re.M) and not note
 
 
-@pytest.mark.parametrize("hosts", [("web", "db"), ("1", "2")])
+@pytest.mark.parametrize("hosts", [("web", "db"), ("1", "2"), ("the one in the east", "the one in the west")])
 @pytest.mark.parametrize("by_series", [False, True])
 def test_a_long_table_has_a_series_for_each_label(box, hosts, by_series):
     cells = [(hosts[1], "latency"), (hosts[0], "load"), (hosts[0], "memory"), (hosts[1], "load")]
