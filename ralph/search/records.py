@@ -15,13 +15,9 @@ _CONTINUES = (
     rf"|goroutine \d+ \[|created by \S|\S+\(.*\)\n\t|{_EXCEPTION}.*\n[ \t]+at "
 )
 _NEXT_CONTINUES = re.compile(rf"\n(?:{_CONTINUES})")
-# A Python traceback ends with a line that is not indented.
-_ENTRY = re.compile(
-    rf"""(?:(?=Traceback\ \(most)|.*)
-    (?:\n*Traceback\ \(most.*(?:\n[ \t].*){{1,{_MOST_LINES}}}(?:\n[A-Za-z_][\w.]*(?::\ .*)?$)?
-    | \n+(?={_CONTINUES.replace(" ", "[ ]").replace("[[ ]", "[ ")}).*){{0,{_MOST_LINES}}}\n""",
-    re.X | re.M,
-)
+# It ends with a line that is not indented.
+_TRACEBACK = rf"\n*Traceback \(most.*(?:\n[ \t].*){{1,{_MOST_LINES}}}(?:\n[A-Za-z_][\w.]*(?:: .*)?$)?"
+_ENTRY = re.compile(rf"(?:(?=Traceback \(most)|.*)(?:{_TRACEBACK}|\n+(?={_CONTINUES}).*){{0,{_MOST_LINES}}}\n", re.M)
 _FLAT = r'[^{}"]++|"(?:[^"\\\n]++|\\.)*+"'
 _DEEPEST = 20
 _OBJECT = re.compile(rf"\{{(?:{_FLAT}|" * _DEEPEST + "(?!)" + r")*+\}" * _DEEPEST)
@@ -29,9 +25,7 @@ _ARRAY = re.compile(r'\s*(?:\{[^\[]*?)?\[\s*(?=\{\s*")')
 
 
 def lines(blocks: Iterable[str]) -> Iterator[Batch]:
-    for first, text in _whole_lines(blocks):
-        found = text.split("\n")[:-1]
-        yield list(range(first, first + len(found))), found
+    return (_split(first, text) for first, text in _whole_lines(blocks))
 
 
 def entries(blocks: Iterable[str]) -> Iterator[Batch]:
@@ -41,8 +35,7 @@ def entries(blocks: Iterable[str]) -> Iterator[Batch]:
             found = [entry[:-1] for entry in _ENTRY.findall(text)]
             yield list(accumulate((entry.count("\n") + 1 for entry in found[:-1]), initial=first)), found
         else:
-            found = text.split("\n")[:-1]
-            yield list(range(first, first + len(found))), found
+            yield _split(first, text)
 
 
 def start_of_objects(head: str) -> int | None:
@@ -78,8 +71,13 @@ def objects(blocks: Iterable[str], start: int) -> Iterator[Batch]:
         yield numbers, found
 
 
+def _split(first: int, text: str) -> Batch:
+    found = text.split("\n")[:-1]
+    return list(range(first, first + len(found))), found
+
+
 def _whole_lines(blocks: Iterable[str]) -> Iterator[tuple[int, str]]:
-    """Pieces that end with a line, and if they can between two entries. A very long line loses its middle."""
+    """Pieces that end with a line, and if they can between two entries. A very long line is cut."""
     line, text = 1, ""
     for block in blocks:
         text += block
