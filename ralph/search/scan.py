@@ -132,7 +132,7 @@ class Scan:
         shaped = shapes(block)
         for number in numbers:
             alike.setdefault(shaped[number], []).append(number)
-        self._work += 8 * len(alike)
+        self._work += 40 * len(alike)
         # Rare lines first, since there may be no room for all.
         for shape, some in sorted(alike.items(), key=lambda pair: len(pair[1])):
             if shape not in self._groups and (room := room - 1) < 0:
