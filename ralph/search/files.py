@@ -17,7 +17,7 @@ from ralph.system.secrets import holds_only_keys, is_key_file
 from ralph.system.text import Decoded, detect_encoding, encodable
 
 _BLOCK = 1 << 18
-_TOOLING = frozenset({".hg", ".svn", ".venv", "node_modules", "__pycache__"})
+TOOLING = frozenset({".hg", ".svn", ".venv", "node_modules", "__pycache__"})
 _CONTROLS = re.compile(r"[\x00-\x07\x0e-\x1a\x1c-\x1f]")
 _OTHER_FORMATS = (b"%PDF-", b"{\\rtf")
 
@@ -38,6 +38,8 @@ class Listing:
     """Files such as `.env` that were taken because they were named."""
     left_out: dict[str, str]
     """The reason for each file or folder that was left out. A folder's name ends with `/`."""
+    folders: list[Path]
+    """Those that were named."""
 
 
 def skipped_text(skipped: Counter[str]) -> str:
@@ -76,7 +78,8 @@ def list_context(paths: Sequence[str], cwd: Path) -> Listing:
     left_out = {path: reason for path, reason in left_out.items() if path not in seen}
     keys = [short_name(path, cwd) for path, reason in left_out.items() if reason == "secret"]
     named = {encodable(labels[path]) + _folder_mark(path): reason for path, reason in left_out.items()}
-    return Listing(files, Counter(left_out.values()), keys, stores, named)
+    roots = [(cwd / os.path.expanduser(given)).resolve() for given in paths]
+    return Listing(files, Counter(left_out.values()), keys, stores, named, [root for root in roots if root.is_dir()])
 
 
 def _folder_mark(path: Path) -> str:
@@ -133,7 +136,7 @@ def _files_in(folder: Path, left_out: LeftOut) -> Iterator[str]:
         except OSError:
             left_out[path] = "unreadable"
             continue
-        if _TOOLING.intersection(name.split("/")):
+        if TOOLING.intersection(name.split("/")):
             left_out[path] = "ignored"
         elif stat.S_ISDIR(mode):
             if (path / ".git").exists():  # git does not look into another repository

@@ -11,7 +11,7 @@ from pathlib import Path
 from ralph.looks import Look, Passage, Seen
 from ralph.search.commit_diffs import Focus, Shown, cut, shares, show
 from ralph.search.commits import SECONDS, Repository, opened
-from ralph.search.files import _TOOLING
+from ralph.search.files import TOOLING
 from ralph.search.index import ContextIndex
 from ralph.search.structure import size
 from ralph.system.git import Git, GitError, work_tree_top
@@ -42,7 +42,7 @@ class _Reach:
         path = self.top / name
         if name in self.files:
             return not is_key_file(path)
-        if os.path.lexists(path) or {"..", ".ralph", *_TOOLING}.intersection(name.split("/")):
+        if os.path.lexists(path) or {"..", ".ralph", *TOOLING}.intersection(name.split("/")):
             return False
         if not any(path.is_relative_to(folder) for folder in self._folders):
             return False
@@ -58,9 +58,9 @@ class _Reach:
         return names if len(names) <= _MOST_PATHS else [os.path.commonpath(names) or "."]
 
 
-def history(index: ContextIndex, look: Look, budget: int, folders: Sequence[Path] = ()) -> Seen:
-    """`folders` are those that `--context` named, resolved. Files that are gone are shown only from inside them."""
-    reaches = _reaches(index, folders)
+def history(index: ContextIndex, look: Look, budget: int) -> Seen:
+    """Files that are gone are shown only from inside a folder that `--context` named."""
+    reaches = _reaches(index)
     if not reaches:
         return Seen(look, note="These files are in no git repository. Use `search`: they may hold a list of changes.")
     path, query = (look.path or "").strip(), (look.query or "").strip().partition("\n")[0].strip()
@@ -98,12 +98,12 @@ def commit_text(git: Git, revision: str, allowed: Callable[[str], bool], budget:
     return cut(f"commit {commit_id}\n{why}\n", budget)
 
 
-def _reaches(index: ContextIndex, folders: Sequence[Path]) -> list[_Reach]:
+def _reaches(index: ContextIndex) -> list[_Reach]:
     top_of, files = functools.cache(work_tree_top), defaultdict(list)
     for file in index.paths.values():
         if top := top_of(file.parent):
             files[top].append(file)
-    return [_Reach(top, inside, folders) for top, inside in files.items()]
+    return [_Reach(top, inside, index.folders) for top, inside in files.items()]
 
 
 def _targets(index: ContextIndex, reaches: list[_Reach], path: str) -> dict[_Reach, list[str]]:

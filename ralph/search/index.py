@@ -24,6 +24,7 @@ class ContextIndex(Store):
         """How many files were left out, by reason."""
         self.left_out = dict(listing.left_out)
         """The reason for each. The name of a folder that was left out whole ends with `/`."""
+        self.folders = listing.folders
         self.masker = Masker()
         self._stores = listing.stores
         with explained():

@@ -9,13 +9,13 @@ from ralph.search.store import Store
 from ralph.search.structure import first_part, size
 from ralph.system.text import count, one_line, shared_ends
 
-_Material = Literal["code", "records", "prose"]
-_MATERIALS: dict[str, _Material] = {"code": "code", "json": "records", "table": "records", "log": "records"}
+Material = Literal["code", "records", "prose"]
+_MATERIALS: dict[str, Material] = {"code": "code", "json": "records", "table": "records", "log": "records"}
 
 
-def material(index: Store) -> _Material:
+def material(index: Store) -> Material:
     """A file weighs the root of its size, so that neither one huge log nor many tiny files decide alone."""
-    weights: dict[_Material, float] = {"prose": 0, "records": 0, "code": 0}
+    weights: dict[Material, float] = {"prose": 0, "records": 0, "code": 0}
     for name, length in index.lengths.items():
         if index.roles[name] < Role.CHANGELOG and index.kinds[name] != "settings":
             weights[_MATERIALS.get(index.kinds[name], "prose")] += length**0.5

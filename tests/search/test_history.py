@@ -41,9 +41,8 @@ def commit(box, monkeypatch):
 
 def look(box, *context, budget=12_000, **fields):
     paths = context or (".",)
-    folders = [(box.cwd / path).resolve() for path in paths if (box.cwd / path).is_dir()]
     with closing(ContextIndex(list_context(paths, box.cwd), box.cwd, lambda: None)) as index:
-        seen = history(index, Look("history", **fields), budget, folders)
+        seen = history(index, Look("history", **fields), budget)
     assert len((seen.note + "".join(p.path + p.text for p in seen.passages)).encode()) <= budget
     return seen
 
