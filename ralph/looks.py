@@ -1,6 +1,6 @@
 """What a call can ask the runner to show it of the user's files, and what it gets back."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 import msgspec
@@ -38,6 +38,8 @@ class Looking:
     seen: list[Seen] = field(default_factory=list)
     """The runner adds the call's own."""
     show: Callable[[Look, int], Seen] | None = None
-    """Does one look, in so many bytes. Without it, the call cannot look."""
+    """Does one look, in so many bytes. `turns` and `first` need it."""
     turns: int = 0
     """How many times the call may answer with looks."""
+    first: Sequence[Look] = ()
+    """Done unasked, before the call."""

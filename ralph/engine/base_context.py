@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 import msgspec
 
 from ralph.agents.replies import flaw_of, read_reply
-from ralph.engine.looking import SMALL_ROOM, Turn, looks_in, size_of
+from ralph.engine.looking import FIRST_ROOM, SMALL_ROOM, Turn, looks_in, size_of
 from ralph.looks import Looking, Seen
 from ralph.protocol import Ask, Context, Failure, Reply
 from ralph.store.records import RunInfo
@@ -62,7 +62,10 @@ class BaseContext(Context, ABC):
     def _after_looks(self, first: str, ask: Ask[Any]) -> tuple[str, Turn, Reply]:
         """The first reply that does not ask to look, with the name and the turn of its call."""
         looking = ask.looking or Looking()
-        name, turn = first, Turn(looks_left=looking.turns if looking.show else 0)
+        name, turn = first, Turn(looks_left=looking.turns)
+        if wishes := msgspec.to_builtins(list(looking.first)):
+            act = partial(self._look, wishes, ask, Turn(room=FIRST_ROOM))
+            looking.seen.extend(self.effect(f"{name}-first-looks", list[Seen], act, key=repr(wishes)))
         while True:
             reply = self._typed_reply(name, ask, turn)
             # Few back ends state their context, and not all name an overflow as one.

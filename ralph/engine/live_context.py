@@ -118,7 +118,7 @@ class LiveContext(BaseContext):
         if ask.looking:
             room = self._room(ask, turn)
             turns = turn.looks_left if room >= LEAST_ROOM else 0
-            looks = self.prompter.looks(fitted(ask.looking.seen, room), turns, could_look=bool(ask.looking.show))
+            looks = self.prompter.looks(fitted(ask.looking.seen, room), turns, could_look=ask.looking.turns > 0)
             schema = or_looks(schema) if turns else schema
         prompt = self.prompter.compose(ask.role, ask.values, schema, turn.complaint, looks)
         request = Request(

@@ -93,6 +93,8 @@ def show(repository: Repository, commit: Commit, allowed: Callable[[str], bool],
         return None
     if is_cut_off:
         found, unread = [Diff("", "[A shallow clone starts at this commit, so what it changed is not known.]\n")], 0
+    elif not (commit.parents or focus.query):  # it adds whole files, which `read` shows better
+        found = [Diff(diff.name, cut(diff.text, _LEAST_DIFF)) for diff in found]
     short, message = commit.id[:_SHORT_ID], masked(commit.message).strip()
     summary = f"{short} {commit.written[:10]} {one_line(message.partition(chr(10))[0], 70)}"
     return Shown(short, commit.seconds, summary, _header(commit), f"\n{message[:_MOST_KEPT]}\n\n", found, unread)

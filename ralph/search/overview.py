@@ -11,6 +11,8 @@ from ralph.system.text import count, one_line, shared_ends
 
 Material = Literal["code", "records", "prose"]
 _MATERIALS: dict[str, Material] = {"code": "code", "json": "records", "table": "records", "log": "records"}
+_JSON_LINES = ("jsonl", "ndjson")
+_READABLE = 4000
 
 
 def material(index: Store) -> Material:
@@ -21,6 +23,13 @@ def material(index: Store) -> Material:
             weights[_MATERIALS.get(index.kinds[name], "prose")] += length**0.5
     weights["code"] *= 2  # a project's manual and test data are often larger than its source
     return max(weights, key=weights.__getitem__)
+
+
+def largest_records(index: Store, most: int) -> tuple[str, ...]:
+    """Logs and tables that are too long to read whole."""
+    names = [name for name, kind in index.kinds.items() if kind in ("log", "table") or suffix_of(name) in _JSON_LINES]
+    long = (name for name in names if index.lengths.get(name, 0) > _READABLE and index.roles[name] == Role.MAIN)
+    return tuple(sorted(long, key=index.lengths.__getitem__, reverse=True)[:most])
 
 
 def file_map(index: Store, budget: int) -> str:

@@ -35,8 +35,9 @@ def test_flags_beat_variables_which_beat_roles_and_sections(box, monkeypatch):
         """,
     )
     by_file = {"question": "cmd:section", "answer": "cmd:answers", "select": "ollama:small", "skeptic": "cmd:doubts"}
+    by_file["conclude"] = by_file["answer"]
     assert agents_of() == by_file
-    assert agents_of(agent="cmd:section") == by_file | {"answer": "cmd:section"}
+    assert agents_of(agent="cmd:section") == by_file | {"answer": "cmd:section", "conclude": "cmd:section"}
     monkeypatch.setenv("RALPH_JUDGE", "cmd:variable")
     assert agents_of() == by_file | {"select": "cmd:variable", "skeptic": "cmd:variable"}
     assert agents_of(judge="cheap") == by_file | {"skeptic": "ollama:small"}

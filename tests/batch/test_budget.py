@@ -40,6 +40,7 @@ class Priced:
             "question": {"question": "Why?"},
             "answer": {"kind": "descend", "claim": f"Cause {request.round}-{request.slot}."},
             "select": {"choice": 1, "deeper": True},
+            "conclude": {"text": "That is why.", "node": 1},
         }
         return Reply(json.dumps(replies[request.role]), Usage(10, 10, 1.0))
 
@@ -61,7 +62,7 @@ def test_runs_overlap_within_one_limit_on_calls():
     together = threading.Barrier(4, timeout=60)
     agent = Priced(lambda request: together.wait() if request.role == "question" else time.sleep(0.02))
     outcome = run(agent, jobs=4, max_calls=4)
-    assert (agent.most, agent.calls, outcome.calls, outcome.usage.cost_usd) == (4, 20, 20, 20)
+    assert (agent.most, agent.calls, outcome.calls, outcome.usage.cost_usd) == (4, 24, 24, 24)
 
 
 def test_one_budget_holds_across_runs_and_resumes():
@@ -73,7 +74,7 @@ def test_one_budget_holds_across_runs_and_resumes():
     assert resume(agent, max_cost=12).calls == agent.calls == 12
     assert resume(agent).calls == agent.calls == 12
     outcome = resume(agent, max_cost=100)
-    assert (agent.calls, [item.rounds for item in outcome.items]) == (20, [1] * 4)
+    assert (agent.calls, [item.rounds for item in outcome.items]) == (24, [1] * 4)
 
 
 def test_a_time_box_is_for_the_whole_batch_and_adds_up():
@@ -99,7 +100,7 @@ def test_a_run_that_fails_does_not_stop_the_rest_and_is_tried_again():
     outcome = run(Priced(fail), jobs=1)
     assert (outcome.status, statuses(outcome)) == ("failed", ["limit", "failed", "limit", "limit"])
     agent = Priced()
-    assert (statuses(resume(agent)), agent.calls) == (["limit"] * 4, 5)
+    assert (statuses(resume(agent)), agent.calls) == (["limit"] * 4, 6)
 
 
 def test_a_bad_change_is_refused_and_not_stored():

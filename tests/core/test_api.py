@@ -57,7 +57,7 @@ def test_a_reply_whose_prompt_changed_is_asked_again_and_still_counted(box):
     assert ralph.drill("why?", ralph.DrillOptions(agent=agent, max_tokens=100)).calls == 1
     box.write(".ralph/prompts/drill/question.md", "Another prompt.")
     outcome = ralph.resume(options=ralph.Options(agent=agent, max_tokens=10_000, max_rounds=1))
-    assert (outcome.calls, outcome.usage.tokens, len(agent.requests)) == (6, 600, 6)
+    assert (outcome.calls, outcome.usage.tokens, len(agent.requests)) == (6, 600, 7)  # it fails the last, `conclude`
     assert len(list(box.latest.glob("rounds/0001/*question-1.reply.txt"))) == 2
 
 

@@ -67,5 +67,5 @@ def test_a_live_run_can_be_packed_and_committed_to_by_hand(box):
     )
     box.ralph("drill", "why?", "--agent", agent, "--max-rounds", 3, code=3)
     assert box.verdicts() == ["DESCEND"] * 3
-    assert json.loads((box.latest / "outcome.json").read_text())["calls"] == 15
+    assert json.loads((box.latest / "outcome.json").read_text())["calls"] == 16
     assert box.git("fsck", "--strict", "--no-dangling", cwd=box.latest) == ""

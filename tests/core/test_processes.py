@@ -45,8 +45,14 @@ def test_stopping_ends_the_children_and_keeps_paid_replies(box, how):
     assert_all_end(family)
     assert "rounds/0002/answer-3.reply.txt" in box.git("ls-files", cwd=box.latest)
     box.agent("")
-    assert box.ralph("resume", "--json", code=3).json["calls"] == 10
-    assert [call["role"] for call in box.calls(round=2)] == ["question", *["answer"] * 3, "select", "select"]
+    assert box.ralph("resume", "--json", code=3).json["calls"] == 11
+    assert [call["role"] for call in box.calls(round=2)] == [
+        "question",
+        *["answer"] * 3,
+        "select",
+        "select",
+        "conclude",
+    ]
 
 
 def test_a_live_run_is_exclusive_and_a_killed_one_leaves_nothing(box):
@@ -84,7 +90,7 @@ def test_the_time_box_is_hard_and_adds_up_across_resumes(box):
     assert_all_end(call["pid"] for call in box.calls())
     box.agent("")
     assert box.ralph("resume", "--json", code=3).json["calls"] == 0
-    assert box.ralph("resume", "--time-box", "1h", "--max-rounds", 1, "--json", code=3).json["calls"] == 5
+    assert box.ralph("resume", "--time-box", "1h", "--max-rounds", 1, "--json", code=3).json["calls"] == 6
 
 
 def test_three_timeouts_fail_the_run_and_teach_nothing(box):

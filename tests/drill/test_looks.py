@@ -166,3 +166,30 @@ def test_angles_suit_code_and_an_override_of_the_released_prompts_still_works(bo
     player.drill(CLAIM, context="code", answers=3, max_rounds=3)
     assert box.verdicts() == ["DESCEND"] * 3
     assert all(DEEP in prompt and "incentive" not in prompt for prompt in player.prompts("answer"))
+
+
+def test_rounds_further_down_see_what_was_looked_at_but_no_other_branch_does(box):
+    answers = {2: {"kind": "branch", "claim": "Another cause."}}
+
+    def seen(request):
+        return DEEP in request.prompt
+
+    player = Player(
+        question=lambda request: looks_once(READ)(request) if request.round > 1 else None,
+        answer=lambda request: answers.get(request.round),
+    )
+    player.drill(context="src", max_rounds=4)
+    assert [[seen(r) for r in player.requests if (r.role, r.round) == ("question", n)] for n in (1, 2, 3, 4)] == [
+        [False],
+        [False, True],
+        [False, True],
+        [True],
+    ]
+    assert DEEP in player.prompts("conclude")[0]
+
+
+def test_a_long_log_is_summarized_unasked(box):
+    box.write("logs/app.log", "".join(f"01:{n // 60:02}:{n % 60:02} WARN lease {n} expired\n" for n in range(1234)))
+    player = Player()
+    player.drill(context="logs")
+    assert all('path="patterns:logs/app.log"' in prompt and "1,234" in prompt for prompt in player.prompts())

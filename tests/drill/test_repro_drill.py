@@ -6,7 +6,10 @@ from pathlib import Path
 import msgspec
 import pytest
 
-from tests.drill.players import CLAIM, Player, nodes
+from ralph.store.folder import RunFolder
+from ralph.views.report import render
+from ralph.views.summary import summary_text
+from tests.drill.players import CLAIM, Player, citing, nodes
 from tests.drill.repro_rig import CHECK, FAULTY, FIX, MENDED, PYTHON, commit, write
 from tests.support.sandbox import kill_tree, wait_for
 
@@ -43,6 +46,49 @@ def test_a_failed_experiment_reaches_the_judge_and_the_next_round(box, edit, sai
     assert "tested" not in [node["basis"] for node in nodes(outcome)] and not Path(outcome.dir, "fix.patch").exists()
 
 
+DEFECT = {"kind": "bedrock", "category": "defect"}
+
+
+@pytest.mark.parametrize(
+    ("answers", "verdicts"),
+    [
+        ([trying(), DEFECT], ["DESCEND", "BEDROCK"]),
+        ([trying() | {"final": True, "category": "defect"}], ["BEDROCK"]),
+        ([trying() | DEFECT], ["BEDROCK"]),
+        ([trying() | {"experiment": []}, trying() | DEFECT], ["DESCEND", "BEDROCK"]),
+        ([trying(new="a * b"), {"kind": "retract"}, trying() | DEFECT], ["DESCEND", "RETRACT", "BEDROCK"]),
+        ([trying(old="nowhere"), {"kind": "retract"}, trying() | DEFECT], ["DESCEND", "SPIN", "BEDROCK"]),
+        ([trying(), trying(new="a * b") | {"kind": "retract"}, DEFECT], ["DESCEND", "SPIN", "BEDROCK"]),
+    ],
+)
+def test_a_tested_defect_closes_at_any_depth_and_only_an_experiment_that_ran_and_failed_retracts(
+    box, answers, verdicts
+):
+    write(box, {"calc.py": FAULTY, "check.sh": "grep -q 'a + b' calc.py"})
+    outcome = Player(answer=lambda r: answers[r.round - 1]).drill(repro="sh check.sh", min_depth=5, max_rounds=3)
+    [closed] = outcome.result["bedrocks"]
+    assert (box.verdicts(), closed["claim"], closed["basis"], closed["depth"]) == (
+        verdicts,
+        "add() subtracts.",
+        "tested",
+        1,
+    )
+    folder = RunFolder(box.latest)
+    assert all("fix.patch" in text for text in (summary_text(outcome), render(folder, "md"), render(folder, "html")))
+
+
+def test_the_output_can_be_cited_and_a_token_in_the_command_is_masked(box):
+    token = "ghp_" + "a1B2c3D4e5F6g7H8i9J0k1L2m3N4o5P6q7R8"
+    player = Player(answer=citing("repro:output", "the sum is off by two"))
+    outcome = player.drill(repro=f"GH_TOKEN={token} echo the sum is off by two; false", verify=[f"true {token}"])
+    assert (nodes(outcome)[1]["basis"], any(token in prompt for prompt in player.prompts())) == ("cited", False)
+
+
+@pytest.mark.parametrize("flags", [("--good", "HEAD"), ("--verify", "true"), ("--repro", " ")])
+def test_a_flag_that_needs_a_command_says_so(box, flags):
+    assert "--repro" in box.ralph("drill", CLAIM, "--agent", box.agent(), *flags, code=2).err
+
+
 def test_a_command_that_passes_ends_the_run_before_any_call(box):
     result = box.ralph("drill", CLAIM, "--agent", box.agent(), "--repro", "true", code=1)
     assert "does not show the problem" in " ".join((result.out + result.err).split()) and not box.calls()
@@ -61,5 +107,5 @@ def test_no_copy_outlasts_a_stop_or_the_resume_after_a_kill(box, killed):
         box.ralph("resume", code=3)
     else:
         process.send_signal(signal.SIGTERM)
-        box.finish(process)
+        box.finish(process, code=130)
     assert not list(box.temp.glob("ralph-copy-*"))

@@ -40,6 +40,8 @@ def driller(text=""):
             return {"question": f"{text}Why {number}?"}
         if request.role == "select":
             return {"choice": 1, "deeper": True, "reason": f"{text}Deepest."}
+        if request.role == "conclude":
+            return {"text": f"{text}That is why.", "node": 1}
         if request.role == "skeptic":
             refuted = number == 4 or (number, slot) == (5, 2)
             return {

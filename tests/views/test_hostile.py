@@ -67,7 +67,7 @@ def test_hostile_text_changes_no_structure(make):
     assert tags[0] == tags[1]
     assert html.escape("<script>") in MARKDOWN.render(shown["md"])
 
-    statement = r'flowchart TD|n\d+\["[^"]*"\]|n\d+ --> n\d+|classDef \w+ \S+|class [n\d,]+ \w+'
+    statement = r'flowchart TD|(?:n\d+|lead)\["[^"]*"\]|n\d+ --> n\d+|classDef \w+ \S+|class [n\d,]+ \w+'
     assert all(re.fullmatch(statement, line.strip()) for line in shown["mermaid"].splitlines())
 
     rows = list(csv.reader(shown["tsv"].splitlines(), "excel-tab"))

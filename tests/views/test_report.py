@@ -55,7 +55,8 @@ def test_a_drill_as_mermaid_is_its_tree_and_as_tsv_its_commits(box):
     assert header[:4] == ["commit", "score", "status", "description"]
     commits = box.git("log", "--reverse", "--format=%H", "--grep=^Ralph-Round", cwd=folder.path).split()
     assert [row[0] for row in rows] == [commit[:7] for commit in commits]
-    assert sum(float(row[-1] or 0) for row in rows) == pytest.approx(folder.outcome().usage.cost_usd)
+    concluding = 0.01  # it belongs to no round
+    assert sum(float(row[-1] or 0) for row in rows) + concluding == pytest.approx(folder.outcome().usage.cost_usd)
 
 
 def test_moved_cloned_and_copied_runs_report_the_same(box):

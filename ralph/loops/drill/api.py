@@ -7,7 +7,7 @@ from pathlib import Path
 import msgspec
 
 from ralph.api.launch import Job, Plan, Target, configure, plan, start
-from ralph.api.options import Options, texts, whole
+from ralph.api.options import Options, limits_of, texts, whole
 from ralph.engine.base_context import FAN_OUT
 from ralph.errors import UsageError
 from ralph.loops.drill.loop import Drill
@@ -67,7 +67,10 @@ def plan_one(claim: str, options: DrillOptions) -> Plan:
         verify=verify,
         concludes=True,
     )
-    job = replace(_job(settings, Path.cwd()), outline=_outline(settings) if settings.has_sources else ())
+    job = replace(
+        _job(settings, Path.cwd(), limits_of(options, LIMITS)),
+        outline=_outline(settings) if settings.has_sources else (),
+    )
     if settings.repro and not settings.context:
         job = replace(
             job, notices=["The agent sees only the output of --repro. To let it read the code, add --context ."]
@@ -87,14 +90,16 @@ def batch_subjects(claims: Sequence[str]) -> tuple[list[str], list[str]]:
 
 def job_of(folder: RunFolder) -> Job:
     stored = folder.settings(DrillSettings)
-    job = _job(msgspec.structs.replace(stored, context=tuple(map(folder.move.follow, stored.context))), folder.cwd)
+    settings = msgspec.structs.replace(stored, context=tuple(map(folder.move.follow, stored.context)))
+    job = _job(settings, folder.cwd, folder.current().limits)
     if not stored.repro:
         return job
     return replace(job, target=Target(folder.cwd, [stored.repro, *stored.verify], lambda _: False))
 
 
-def _job(settings: DrillSettings, cwd: Path) -> Job:
-    return Job(loop=Drill(settings, cwd), title=settings.claim, defaults=LIMITS, settings=msgspec.to_builtins(settings))
+def _job(settings: DrillSettings, cwd: Path, limits: Limits) -> Job:
+    loop = Drill(settings, cwd, limits.call_timeout)
+    return Job(loop=loop, title=settings.claim, defaults=LIMITS, settings=msgspec.to_builtins(settings))
 
 
 def _outline(settings: DrillSettings) -> list[str]:

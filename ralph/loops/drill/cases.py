@@ -135,7 +135,7 @@ def move_of(cursor: Node, case: Case) -> Move:
         return Move(Verdict.STOP, answer.reason or answer.claim or "the agent gave no reason")
     if answer.kind == "retract":
         grounds = [one_line(answer.reason or answer.claim or "", 400)]
-        grounds += [f'{cited.path}:{cited.line}: "{one_line(cited.quote, 200)}"' for cited in case.evidence[:2]]
+        grounds += [f'{cited.place}: "{one_line(cited.quote, 200)}"' for cited in case.evidence[:2]]
         why = " ".join(filter(None, grounds)) or "its experiment failed"
         return Move(Verdict.RETRACT, f"{one_line(cursor.claim, 400)} (retracted: {why})")
     verdict = Verdict.BRANCH if answer.kind == "branch" and cursor.parent is not None else Verdict.DESCEND

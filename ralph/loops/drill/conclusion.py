@@ -1,6 +1,5 @@
 """The answer to the user's question: one last call, or the deepest supported claim in its place."""
 
-from collections.abc import Sequence
 from dataclasses import fields
 from hashlib import sha256
 from typing import Any
@@ -8,9 +7,8 @@ from typing import Any
 import msgspec
 
 from ralph.errors import explain
-from ralph.looks import Passage
-from ralph.loops.drill.prompt_values import passage_values
-from ralph.loops.drill.proof import reproduced
+from ralph.loops.drill.evidence import Shown, Sources
+from ralph.loops.drill.prompt_values import shared_values
 from ralph.loops.drill.replies import Conclusion
 from ralph.loops.drill.settings import DrillSettings
 from ralph.loops.drill.tree import Node, NodeId, Tree
@@ -40,20 +38,22 @@ def conclusion_of(tree: Tree, stored: bytes | None) -> Concluded:
     return written if written.tree == _digest(tree) and written.node in tree.by_id else _stand_in(tree)
 
 
-def conclude(ctx: Context, settings: DrillSettings, tree: Tree, ending: Ending) -> Concluded | None:
+def conclude(ctx: Context, settings: DrillSettings, sources: Sources, tree: Tree, ending: Ending) -> Concluded | None:
     """Whatever goes wrong here leaves the run's status as it is."""
     root = tree.children(None)[0]
     nothing_found = len(tree.nodes) == 1 and root.state == "open" and not root.missing
     if nothing_found or not conclusion_of(tree, ctx.read(CONCLUSION)).stand_in:
         return None
-    values = conclusion_values(settings, tree, ending, reproduced(ctx))
-    ids = {str(claim["id"]): claim["id"] for claim in values["claims"]}
+    ids = {str(node.id): node.id for node in tree.nodes}
 
     def check(reply: Conclusion) -> str | None:
-        return None if str(reply.node) in ids else f"`node` must be one of {', '.join(ids)}"
+        return None if str(reply.node) in ids else "`node` must be the id of a node"
 
     try:
-        reply = ctx.ask(Ask("conclude", Conclusion, values, check=check))
+        ctx.check()
+        shown = sources.before_question(ctx, tree.chain(tree.by_id[_stand_in(tree).node]))
+        values = conclusion_values(settings, tree, ending, shown)
+        reply = ctx.ask(Ask("conclude", Conclusion, values, check=check, looking=sources.looking(ctx, shown)))
     except Halt as halt:
         reply = Failure("failed", halt.ending.reason)
     except Exception as error:  # an agent written in Python may raise anything for a role that it does not know
@@ -64,9 +64,7 @@ def conclude(ctx: Context, settings: DrillSettings, tree: Tree, ending: Ending) 
     return Concluded(printable(reply.text).strip(), ids[str(reply.node)], tree=_digest(tree))
 
 
-def conclusion_values(
-    settings: DrillSettings, tree: Tree, ending: Ending, passages: Sequence[Passage]
-) -> dict[str, Any]:
+def conclusion_values(settings: DrillSettings, tree: Tree, ending: Ending, shown: Shown) -> dict[str, Any]:
     """This call alone sees every branch. Of a large tree it sees the root and the deepest claims."""
     root, *causes = (tree.by_id[node_id] for node_id in tree.depths)
     kept = {node.id for node in sorted(causes, key=lambda node: _support(tree, node))[-_MOST_CLAIMS:]}
@@ -74,8 +72,8 @@ def conclusion_values(
         {**{field.name: getattr(node, field.name) for field in fields(Node)}, "claim": printable(node.claim)}
         for node in (root, *(node for node in causes if node.id in kept))
     ]
-    ended = {"status": ending.status, "reason": ending.reason}
-    return {"claims": claims, "passages": passage_values(passages), "verify": settings.verify, **ended}
+    values = shared_values(tree, root, settings, shown)
+    return values | {"claims": claims, "status": ending.status, "reason": ending.reason}
 
 
 def _stand_in(tree: Tree) -> Concluded:

@@ -12,14 +12,13 @@ import msgspec
 from ralph.looks import Look, Looking, Passage, Seen
 from ralph.loops.drill.proof import reproduced
 from ralph.loops.drill.replies import Quote
-from ralph.loops.drill.rules import Material
 from ralph.loops.drill.settings import DrillSettings
 from ralph.loops.drill.tree import Citation, Node, gist
 from ralph.protocol import Context
 from ralph.search import tools
 from ralph.search.files import list_context, skipped_text
 from ralph.search.index import ContextIndex
-from ralph.search.overview import file_map, material
+from ralph.search.overview import Material, file_map, largest_records, material
 from ralph.search.passages import words
 from ralph.search.quotes import Located, locate
 from ralph.system.text import count, one_line
@@ -32,6 +31,7 @@ MOST_QUOTES = 5
 """Kept for one claim. All that an answer gives are checked."""
 SKIPPED = "skipped.json"
 _MAP = 1500
+_MOST_SUMMARIES = 3
 _LONGEST_QUOTE = 600
 _MOST_NAMES = 200
 
@@ -53,6 +53,8 @@ class Retrieved(msgspec.Struct, frozen=True):
     file_map: str = ""
     material: Material = "prose"
     left_out: Skipped = Skipped()
+    records: tuple[str, ...] = ()
+    """The largest logs and tables."""
 
 
 @dataclass(frozen=True)
@@ -63,6 +65,8 @@ class Shown:
     reproduced: Sequence[Passage] = ()
     """What `--repro` and `--good` gave."""
     seen: Sequence[Seen] = ()
+    first_looks: Sequence[Look] = ()
+    """To be done before the next call."""
     file_map: str = ""
     material: Material = "prose"
     skipped: Skipped | None = None
@@ -98,14 +102,17 @@ class Sources:
             passages = index.search(claims, hints, BUDGET, cited=places)
             left_out = _left_out(index)
             skipped = Skipped(len(left_out), dict(islice(left_out.items(), _MOST_NAMES)))
-            overview = file_map(index, _MAP), material(index), skipped
+            overview = file_map(index, _MAP), material(index), skipped, largest_records(index, _MOST_SUMMARIES)
             return Retrieved(len(index.files), dict(index.skipped), passages, *overview)
 
         found = ctx.effect("context", Retrieved, act, key=repr((claims, hints)))
         shown = replace(shown, passages=found.passages, skipped=found.left_out)
         if not self._settings.investigates:
             return shown
-        return replace(shown, file_map=found.file_map, material="code" if self._settings.repro else found.material)
+        summaries = [Look("patterns", name) for name in found.records if found.material == "records"]
+        looks = next((node.looks for node in reversed(chain) if node.looks), summaries)
+        shown = replace(shown, first_looks=looks, file_map=found.file_map)
+        return shown if self._settings.repro else replace(shown, material=found.material)
 
     def after_question(self, ctx: Context, chain: Sequence[Node], question: str, shown: Shown) -> Shown:
         """With more passages, for what the question names."""
@@ -123,7 +130,7 @@ class Sources:
         """For one call."""
         if not (self._settings.context and self._settings.investigates):
             return None
-        return Looking(list(shown.seen), partial(self._show, ctx) if turns else None, turns)
+        return Looking(list(shown.seen), partial(self._show, ctx), turns, shown.first_looks)
 
     def check(self, ctx: Context, name: str, quotes: Sequence[Quote], shown: Shown) -> tuple[Citation, ...] | None:
         """What the quotes of one reply establish, or `None` if any of them is false."""

@@ -96,7 +96,7 @@ class Interview:
             basis = Case(answer, offer.evidence, offer.trial).basis
             show(f"{one_line(text or '', 600)} [{basis}]", f"  {number}. ")
             for cited in offer.evidence:
-                show(f"{cited.path}:{cited.line}: “{cited.in_context}”", " " * 5, "dim")
+                show(f"{cited.place}: “{cited.in_context}”", " " * 5, "dim")
             if offer.trial:
                 show(offer.trial.message, " " * 5, "dim")
 

@@ -35,10 +35,10 @@ class Drill(Loop):
     name = "drill"
     rules_version = 2
 
-    def __init__(self, settings: DrillSettings, cwd: Path) -> None:
+    def __init__(self, settings: DrillSettings, cwd: Path, call_timeout: float | None = None) -> None:
         self.roles = {**_ROLES, "conclude": "agent"} if settings.concludes else _ROLES
         self._settings = settings
-        self._sources, self._prover = Sources(settings, cwd), Prover(settings, cwd)
+        self._sources, self._prover = Sources(settings, cwd), Prover(settings, cwd, call_timeout)
 
     def hold(self, run: str) -> AbstractContextManager[object]:
         return closing(self._sources)
@@ -60,7 +60,7 @@ class Drill(Loop):
         if not moved or latest.footing(moved) != tree.footing(cursor):
             moves = [_SUPERSEDED]
         elif moves[0].verdict != Verdict.UNDO:
-            before, latest = latest, rules.play(latest, moves, played.attempts, question, ctx.round)
+            before, latest = latest, rules.play(latest, moves, played.work, ctx.round)
             if self._settings.interactive and latest is not before:
                 steps = (*steps, rules.step_between(before, latest, moved, question))[-MOST_UNDOS:]
         elif steps and (undone := rules.undo(latest, steps[-1])):
@@ -94,13 +94,14 @@ class Drill(Loop):
         return None if tree.open_leaves() else f"no open leaf is left: {count(len(tree.bedrocks()), 'bedrock')}"
 
     def finish(self, ctx: Context, ending: Ending) -> Mapping[str, str | bytes]:
-        if not self._settings.concludes or ending.status in (Status.FAILED, Status.STOPPED):
+        if not (self._settings.concludes and ctx.round) or ending.status in (Status.FAILED, Status.STOPPED):
             return {}
-        written = conclude(ctx, self._settings, load_tree(ctx.read(TREE)), ending)
+        written = conclude(ctx, self._settings, self._sources, load_tree(ctx.read(TREE)), ending)
         return {CONCLUSION: dump_state(written)} if written else {}
 
     def result(self, ctx: Context) -> Mapping[str, Any]:
-        tree = load_tree(ctx.read(TREE))
+        unstarted = not ctx.round and ctx.read(TREE) is None  # it ended while --repro ran
+        tree = self._seedling() if unstarted else load_tree(ctx.read(TREE))
         conclusion = msgspec.structs.replace(conclusion_of(tree, ctx.read(CONCLUSION)), tree="")
 
         def entry(node: Node) -> dict[str, Any]:
@@ -126,7 +127,7 @@ class Drill(Loop):
             "answer": later | {"angle": rules.angles_for(1, 1)[0]},
             "select": later | {"options": [option(Case(Answer("descend", "A cause.")))]},
             "skeptic": later | plea | {"angle": rules.SKEPTIC_ANGLES[0]},
-            "conclude": conclusion_values(self._settings, tree, Ending(Status.DONE, "no open leaf is left"), []),
+            "conclude": conclusion_values(self._settings, tree, Ending(Status.DONE, "no open leaf is left"), Shown()),
         }
         return [(role, samples[role]) for role in self.roles]
 

@@ -12,6 +12,13 @@ from ralph.workspace.repro.experiments import Edit
 
 # A claim is meant to be a sentence or two. The bound is generous, and keeps the chain in every prompt small.
 Sentence = Annotated[str, msgspec.Meta(max_length=2000)]
+_OFFERED_IF = {
+    "bedrock": "can_close",
+    "branch": "can_branch",
+    "retract": "can_retract",
+    "final": "can_be_final",
+    "confirms": "has_guess",
+}
 
 
 class Question(msgspec.Struct, frozen=True):
@@ -103,5 +110,4 @@ def unasked(settings: DrillSettings, values: Mapping[str, Any]) -> set[str]:
         names.add("evidence")
     if not settings.investigates:
         return names | {"retract", "defect", "final", "missing", "beside_the_point", "confirms", "wrong"}
-    offered = {"bedrock": "can_close", "branch": "can_branch", "retract": "can_retract", "confirms": "has_guess"}
-    return names | {name for name, condition in offered.items() if not values[condition]}
+    return names | {name for name, condition in _OFFERED_IF.items() if not values[condition]}

@@ -35,7 +35,7 @@ class DrillRound:
         self._tree, self._spins = tree, spins
         self.details = Details(self._cursor.id)
         self.violations: list[str] = []
-        self.attempts: list[Attempt] = []
+        self._attempts: list[Attempt] = []
         self.shown = sources.before_question(ctx, tree.chain(self._cursor))
 
     @property
@@ -43,6 +43,11 @@ class DrillRound:
         cursor = self._tree.cursor()
         assert cursor
         return cursor
+
+    @property
+    def work(self) -> rules.Work:
+        looks = dict.fromkeys(one.look for one in self.shown.seen if one.passages)
+        return rules.Work(self.details.question, self._attempts, list(looks))
 
     def decide(self, interview: Interview | None) -> list[Move]:
         """In an interview, the person takes the place of `select`."""
@@ -62,7 +67,7 @@ class DrillRound:
         ask = self._request("question", Question, {})
         asked = self._ask(ask)
         if ask.looking:
-            self.shown = replace(self.shown, seen=ask.looking.seen)
+            self.shown = replace(self.shown, seen=ask.looking.seen, first_looks=())
             self.details.looks = [one.look for one in ask.looking.seen]
         return asked
 
@@ -75,7 +80,7 @@ class DrillRound:
         for index, trial in enumerate(self._prover.try_each(self._ctx, experiments)):
             if trial and isinstance(case := cases[index], Case):
                 cases[index] = case = with_trial(self._cursor, case, trial)
-                self.attempts += filter(None, [failed_attempt(self._cursor, case)])
+                self._attempts += filter(None, [failed_attempt(self._cursor, case)])
         objections = screen(self._tree, self._cursor, cases, self._settings.min_depth)
         self.violations += [key for key in objections if key in rules.LESSONS]
         self.details.answers = [
@@ -118,7 +123,7 @@ class DrillRound:
         answer = case.answer
         if not (answer.final and answer.category and move.verdict == Verdict.DESCEND and (case.evidence or case.fix)):
             return []
-        self._tree = rules.play(self._tree, [move], self.attempts, self.details.question, self._ctx.round)
+        self._tree = rules.play(self._tree, [move], self.work, self._ctx.round)
         plea = Case(Answer("bedrock", category=answer.category, reason=answer.reason))
         if lacks(self._tree, self._cursor, plea, self._settings.min_depth):
             return []

@@ -4,15 +4,15 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from enum import StrEnum
-from typing import Any, Literal
+from typing import Any
 
+from ralph.looks import Look
 from ralph.loops.drill.replies import Doubt
 from ralph.loops.drill.tree import Attempt, Basis, Category, Citation, Node, NodeId, Tree, Vote, gist
 from ralph.protocol import Failure
+from ralph.search.overview import Material
 from ralph.system.text import one_line
 from ralph.workspace.repro.experiments import Trial
-
-Material = Literal["code", "records", "prose"]
 
 # A prompt override may look an angle up by its name, so every material draws on the same seven.
 ANGLES: Mapping[Material, tuple[str, ...]] = {
@@ -30,9 +30,10 @@ ANGLES: Mapping[Material, tuple[str, ...]] = {
 }
 SKEPTIC_ANGLES = ("deeper cause", "contrary evidence", "rival cause", "what is left over", "would the fix hold")
 _ATTEMPTS_KEPT = 3
+_LOOKS_KEPT = 6
 _RESTORED = (
     *("state", "category", "basis", "evidence", "vote", "upheld_because"),
-    *("next_question", "rejected", "diff", "tested_in", "attempts", "missing"),
+    *("next_question", "rejected", "diff", "tested_in", "attempts", "looks", "missing"),
 )
 MOST_SPINS = 3
 _REJECTED_KEPT = 6
@@ -93,6 +94,15 @@ class Move:
 
 
 @dataclass(frozen=True)
+class Work:
+    """What a round did on the way to its moves."""
+
+    question: str | None = None
+    attempts: Sequence[Attempt] = ()
+    looks: Sequence[Look] = ()
+
+
+@dataclass(frozen=True)
 class Step:
     """What it takes to undo a move."""
 
@@ -144,7 +154,7 @@ def apply(tree: Tree, cursor: Node, move: Move, question: str | None, number: in
         case Verdict.RETRACT if cursor.parent is not None:
             parent = tree.by_id[cursor.parent]
             retracted = (*parent.retracted, move.text)[-_REJECTED_KEPT:]
-            return note(tree.remove(cursor).change(parent, retracted=retracted), parent, cursor.attempts)
+            return _note(tree.remove(cursor).change(parent, retracted=retracted), parent, Work(None, cursor.attempts))
         case Verdict.SPIN:
             rejected = dict.fromkeys((*cursor.rejected, *(one_line(text, _REJECTED_WIDTH) for text in move.rejected)))
             return tree.change(cursor, rejected=tuple(rejected)[-_REJECTED_KEPT:], next_question=question)
@@ -153,18 +163,20 @@ def apply(tree: Tree, cursor: Node, move: Move, question: str | None, number: in
     return tree
 
 
-def play(tree: Tree, moves: Sequence[Move], attempts: Sequence[Attempt], question: str | None, number: int) -> Tree:
+def play(tree: Tree, moves: Sequence[Move], work: Work, number: int) -> Tree:
     """The tree after a round."""
-    for index, move in enumerate(moves):
+    for move in moves:
         cursor = tree.cursor()
         assert cursor
-        tree = apply(note(tree, cursor, () if index else attempts), cursor, move, None if index else question, number)
+        tree, work = apply(_note(tree, cursor, work), cursor, move, work.question, number), Work()
     return tree
 
 
-def note(tree: Tree, node: Node, attempts: Sequence[Attempt]) -> Tree:
-    kept = tuple(dict.fromkeys((*node.attempts, *attempts)))[-_ATTEMPTS_KEPT:]
-    return tree.change(node, attempts=kept) if attempts else tree
+def _note(tree: Tree, node: Node, work: Work) -> Tree:
+    if not (work.attempts or work.looks):
+        return tree
+    attempts = tuple(dict.fromkeys((*node.attempts, *work.attempts)))[-_ATTEMPTS_KEPT:]
+    return tree.change(node, attempts=attempts, looks=tuple(work.looks)[-_LOOKS_KEPT:] or node.looks)
 
 
 def step_between(before: Tree, after: Tree, cursor: Node, question: str | None) -> Step:

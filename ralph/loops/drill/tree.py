@@ -8,6 +8,7 @@ from typing import Any, Literal
 
 import msgspec
 
+from ralph.looks import Look
 from ralph.system.text import one_line, printable
 
 NodeId = int | str
@@ -35,6 +36,12 @@ class Citation(msgspec.Struct, frozen=True, omit_defaults=True):
     quote: str
     around: str = ""
     """The sentence or line that it is a part of."""
+
+    @property
+    def place(self) -> str:
+        """A text that ralph made has no line that a reader could open."""
+        is_made = self.path.startswith(("patterns:", "commit:", "repro:"))
+        return one_line(self.path) if is_made else f"{one_line(self.path)}:{self.line}"
 
     @property
     def in_context(self) -> str:
@@ -78,6 +85,8 @@ class Node:
     """The round that ran it."""
     attempts: tuple[Attempt, ...] = ()
     """The experiments that failed while this was the current claim."""
+    looks: tuple[Look, ...] = ()
+    """Those that showed something while this was the current claim. Rounds further down see their results too."""
     retracted: tuple[str, ...] = ()
     """Causes of this claim that were shown to be wrong, each with the reason."""
     missing: str | None = None

@@ -2,7 +2,7 @@
 
 from ralph.loops.drill.tree import Node, Tree
 from ralph.loops.drill.views.findings import Findings
-from ralph.loops.drill.views.text import grounds, next_question, source, tags
+from ralph.loops.drill.views.text import grounds, next_question, tags
 from ralph.views.escaping import markdown_block, markdown_text
 
 _DEEPEST_INDENT = 8
@@ -59,7 +59,7 @@ def _evidence(tree: Tree) -> list[str]:
     for node in (tree.by_id[node_id] for node_id in tree.depths):
         lines += [f"- {markdown_text(node.claim)}"] if node.evidence else []
         for cited in node.evidence:
-            lines.append(f"  - {markdown_text(source(cited))}: “{markdown_text(cited.quote)}”")
+            lines.append(f"  - {markdown_text(cited.place)}: “{markdown_text(cited.quote)}”")
             lines += [f"    - In: {markdown_text(cited.around)}"] if cited.around else []
     return lines
 

@@ -10,7 +10,7 @@ from ralph.loops.drill.tree import Node, NodeId
 from ralph.loops.drill.tree_file import TREE, load_tree
 from ralph.loops.drill.views import markdown
 from ralph.loops.drill.views.findings import Findings
-from ralph.loops.drill.views.text import next_question, source, standing, tags
+from ralph.loops.drill.views.text import next_question, standing, tags
 from ralph.loops.drill.views.tree_layout import TreeRow, lay_out
 from ralph.store.records import Event
 from ralph.system.text import count, one_line
@@ -25,7 +25,7 @@ _LONGEST_STRETCH, _AROUND_A_FOLD = 14, 3
 
 class DrillReport(Report):
     template = "report.html"
-    next_question, source, standing = staticmethod(next_question), staticmethod(source), staticmethod(standing)
+    next_question, standing = staticmethod(next_question), staticmethod(standing)
 
     def __init__(self, run: RunFacts) -> None:
         super().__init__(run)
@@ -51,7 +51,7 @@ class DrillReport(Report):
         return ", ".join([*found, f"{count(left, 'claim')} still open" if left else "nothing left open"])
 
     def lead(self) -> Lead | None:
-        return Lead(self.found.title, self.found.text) if self.found.node else None
+        return Lead(self.found.title, self.found.text) if self.found.node and self.run.outcome else None
 
     def own_flags(self) -> Iterator[Flag]:
         if missing := [node.missing for node in self.tree.open_leaves() if node.missing]:

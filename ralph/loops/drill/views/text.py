@@ -5,7 +5,7 @@ import sys
 from collections.abc import Mapping
 from typing import Any
 
-from ralph.loops.drill.tree import Citation, Node, NodeId, Tree
+from ralph.loops.drill.tree import Node, NodeId, Tree
 from ralph.loops.drill.tree_file import TREE, load_tree
 from ralph.loops.drill.views.findings import Findings
 from ralph.store.folder import RunFolder
@@ -23,7 +23,7 @@ def result_text(folder: RunFolder) -> str:
     for prefix, node in outline(tree):
         lines.append(f"{prefix}{one_line(node.claim)} [{tags(tree, node)}]")
         below = prefix.replace("├", "│").replace("└", " ") + ("│ " if tree.children(node.id) else "  ")
-        quotes = [f"{source(cited)}: “{cited.in_context}”" for cited in node.evidence]
+        quotes = [f"{cited.place}: “{cited.in_context}”" for cited in node.evidence]
         lines += [f"{below}{quote}" for quote in dict.fromkeys(quotes)]
         lines += [f"{below}Ruled out: {one_line(text)}" for text in node.retracted]
     for node in tree.bedrocks():
@@ -73,10 +73,6 @@ def standing(node: Node) -> str:
 def grounds(node: Node) -> str:
     """All that a bedrock rests on."""
     return f"{node.category or 'no category'}; {node.basis}; {standing(node)}"
-
-
-def source(cited: Citation) -> str:
-    return f"{one_line(cited.path)}:{cited.line}"
 
 
 def next_question(node: Node) -> str:
