@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 import msgspec
 
 from ralph.agents.replies import flaw_of, read_reply
-from ralph.engine.looking import FIRST_ROOM, SMALL_ROOM, Turn, looks_in, size_of
+from ralph.engine.looking import FIRST_ROOM, MOST_LOOKS, SMALL_ROOM, Turn, looks_in, size_of, too_many
 from ralph.looks import Looking, Seen
 from ralph.protocol import Ask, Context, Failure, Reply
 from ralph.store.records import RunInfo
@@ -74,8 +74,8 @@ class BaseContext(Context, ABC):
                 continue
             if not (wishes := looks_in(reply) if turn.looks_left else []):
                 return name, turn, reply
-            act = partial(self._look, wishes, ask, turn)
-            looking.seen.extend(self.effect(f"{name}-looks", list[Seen], act, key=repr(wishes)))
+            act = partial(self._look, wishes[:MOST_LOOKS], ask, turn)
+            looking.seen.extend([*self.effect(f"{name}-looks", list[Seen], act, key=repr(wishes)), *too_many(wishes)])
             turn = replace(turn, looks_left=turn.looks_left - 1)
             name = f"{first}-turn{looking.turns - turn.looks_left + 1}"
 

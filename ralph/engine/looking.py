@@ -18,7 +18,7 @@ MOST_LOOKS = 6
 """In one turn."""
 
 # In bytes of results.
-ROOM, FIRST_ROOM, SMALL_ROOM, LEAST_ROOM = 48_000, 20_000, 6_000, 3_000
+ROOM, FIRST_ROOM, SMALL_ROOM, LEAST_ROOM = 48_000, 24_000, 6_000, 3_000
 _PER_TURN, _PER_LOOK, _HEADING = 30_000, 12_000, 40
 _LONGEST_ARGUMENT = 500
 
@@ -46,6 +46,11 @@ def looks_in(reply: Reply) -> list[Any]:
     return wish.look if isinstance(wish.look, list) else [wish.look]
 
 
+def too_many(wishes: Sequence[Any]) -> list[Seen]:
+    note = f"Only the first {MOST_LOOKS} of {len(wishes)} looks were done."
+    return [Seen(Look("?"), note=note)] if len(wishes) > MOST_LOOKS else []
+
+
 def or_looks(schema: Mapping[str, Any]) -> Schema:
     """One object with no required field, since the hosted APIs take no choice of objects at the top."""
     look = schema_of(Look)
@@ -60,18 +65,16 @@ def room_in(context_tokens: int | None, prompt: str) -> int:
 
 def do_looks(wishes: Sequence[Any], looking: Looking, room: int) -> list[Seen]:
     assert looking.show
-    taken, results = wishes[:MOST_LOOKS], []
+    results = []
     left = max(min(room, _PER_TURN), LEAST_ROOM)
-    for done, wish in enumerate(taken):
+    for done, wish in enumerate(wishes):
         try:
             look = _checked(wish)
         except msgspec.ValidationError as error:
             results.append(Seen(Look("?"), note=f"That is not a look: {one_line(str(error), 200)}."))
             continue
-        results.append(looking.show(look, min(left // (len(taken) - done), _PER_LOOK)))
+        results.append(looking.show(look, min(left // (len(wishes) - done), _PER_LOOK)))
         left = max(left - size_of(results[-1:]), LEAST_ROOM)
-    if len(wishes) > MOST_LOOKS:
-        results.append(Seen(Look("?"), note=f"Only the first {MOST_LOOKS} of {len(wishes)} looks were done."))
     return results
 
 

@@ -85,8 +85,9 @@ def test_a_skeptics_false_quote_is_not_recorded(box):
 
 
 def test_a_retraction_goes_back_to_the_parent_which_remembers_it(box):
-    player, outcome = drilled(GUESS, RETRACT, RETRACT | {"evidence": DENIAL}, RETRACT | {"evidence": DENIAL}, CITED)
-    assert box.verdicts() == ["DESCEND", "SPIN", "RETRACT", "SPIN", "DESCEND"]
+    denied = RETRACT | {"evidence": DENIAL}
+    player, outcome = drilled(GUESS, RETRACT, denied, denied, GUESS, CITED)
+    assert box.verdicts() == ["DESCEND", "SPIN", "RETRACT", "SPIN", "SPIN", "DESCEND"]
     assert [(node["parent"], node["claim"]) for node in nodes(outcome)] == [(None, CLAIM), (0, CITED["claim"])]
     for text in (player.prompts("question", 4)[0], summary_text(outcome), render(RunFolder(box.latest), "md")):
         assert "The cache is cold. (retracted: The notes deny it. notes.md:2" in text
@@ -174,6 +175,15 @@ def test_a_config_that_names_each_released_role_needs_no_other_agent(box):
     roles = dict.fromkeys(("question", "answer", "select", "skeptic"), agent)
     box.write(".ralph/config.yaml", json.dumps({"agent": "cmd:false", "roles": roles}))
     assert box.ralph("drill", CLAIM, "--max-rounds=1", "--json", code=3).json["result"]["conclusion"]["text"] == "So."
+
+
+def test_a_persons_own_field_is_kept_even_if_ralph_has_one_of_that_name(box):
+    drilled(CITED)
+    path, own = box.latest / "tree.json", {"missing": True, "looks": "fine", "attempts": 3}
+    tree = json.loads(path.read_text())
+    tree["nodes"][1] |= own
+    path.write_text(json.dumps(tree))
+    assert nodes(Player().resume(max_rounds=2))[1].items() >= own.items()
 
 
 def test_reports_name_the_files_that_were_skipped(box):

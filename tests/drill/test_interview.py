@@ -131,3 +131,17 @@ def test_overruling_is_on_the_record_even_across_a_resume(box, typed, doubt):
     later = Player()
     assert (later.resume().status, [request.role for request in later.requests]) == ("done", ["conclude"])
     assert "survived 0 of 3 skeptics, overruled by hand" in result_text(RunFolder(box.latest))
+
+
+def test_a_retraction_can_be_taken_and_undone_and_a_guess_is_no_defect(box, typed, capsys):
+    box.write("notes.md", "The pool was never dry.")
+    retract = citing("notes.md", "The pool was never dry.", kind="retract")
+    typed("The pool ran dry.", "/bedrock defect", "1", "/undo")
+    player = Player(answer=lambda request: retract if request.round == 2 else None)
+    root, child = nodes(interview(player, context="notes.md"))
+    assert (box.verdicts(), "retracted" in root, child["claim"]) == (
+        ["DESCEND", "RETRACT", "UNDO"],
+        False,
+        "The pool ran dry.",
+    )
+    assert "A defect needs a claim that is cited or tested" in capsys.readouterr().err

@@ -22,7 +22,7 @@
 #     base_url: http://localhost:8000/v1
 #     key_env: OFFICE_API_KEY
 
-## An agent for single roles: question, answer, select, skeptic, revise, rewrite, grade, compare, work.
+## An agent for single roles: question, answer, select, skeptic, conclude, revise, rewrite, grade, compare, work.
 # roles:
 #   skeptic: office
 

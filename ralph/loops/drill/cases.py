@@ -56,6 +56,7 @@ def failed_attempt(cursor: Node, case: Case) -> Attempt | None:
 def screen(tree: Tree, cursor: Node, cases: Sequence[Case | Failure], min_depth: int) -> list[str | None]:
     """For each answer, why it is dropped before `select`: a violation's key, `failed` or `duplicate`."""
     taken, seen = tree.taken(cursor), set()
+    disproved = {gist(retraction.claim) for retraction in cursor.retracted}
 
     def objection(case: Case | Failure) -> str | None:
         if isinstance(case, Failure):
@@ -66,7 +67,7 @@ def screen(tree: Tree, cursor: Node, cases: Sequence[Case | Failure], min_depth:
             return lack
         answer = case.answer
         grows = answer.kind in ("descend", "branch")
-        if grows and gist(answer.claim or "") in taken:
+        if grows and gist(answer.claim or "") in (taken if case.fix else taken | disproved):
             return "restatement"
         if answer.kind == "branch" and not tree.can_branch(cursor):
             return "widening"
@@ -136,7 +137,6 @@ def move_of(cursor: Node, case: Case) -> Move:
     if answer.kind == "retract":
         grounds = [one_line(answer.reason or answer.claim or "", 400)]
         grounds += [f'{cited.place}: "{one_line(cited.quote, 200)}"' for cited in case.evidence[:2]]
-        why = " ".join(filter(None, grounds)) or "its experiment failed"
-        return Move(Verdict.RETRACT, f"{one_line(cursor.claim, 400)} (retracted: {why})")
+        return Move(Verdict.RETRACT, " ".join(filter(None, grounds)) or "its experiment failed")
     verdict = Verdict.BRANCH if answer.kind == "branch" and cursor.parent is not None else Verdict.DESCEND
     return case.move(verdict, one_line(answer.claim or ""))

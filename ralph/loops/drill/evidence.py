@@ -71,6 +71,11 @@ class Shown:
     material: Material = "prose"
     skipped: Skipped | None = None
 
+    def not_looked_at(self) -> list[Passage]:
+        """The passages, without those that the result of a look holds too."""
+        results = [passage for one in self.seen for passage in one.passages]
+        return [p for p in self.passages if not any(p.path == r.path and p.text.strip() in r.text for r in results)]
+
     def texts(self) -> list[Passage]:
         return [*self.reproduced, *self.passages, *(passage for one in self.seen for passage in one.passages)]
 

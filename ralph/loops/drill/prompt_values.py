@@ -18,7 +18,7 @@ _ATTEMPTS = 3
 
 def shared_values(tree: Tree, cursor: Node, settings: DrillSettings, shown: Shown, spins: int = 0) -> dict[str, Any]:
     """What every template of a round gets: the chain, and never anything beside it."""
-    nodes, passages = tree.chain(cursor), [*shown.reproduced, *joined(shown.passages)]
+    nodes, passages = tree.chain(cursor), [*shown.reproduced, *joined(shown.not_looked_at())]
     chain = [
         {
             "depth": depth,

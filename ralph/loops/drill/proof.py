@@ -17,7 +17,7 @@ FIX, OUTPUT, FIRST_BAD_COMMIT = "fix.patch", "repro.txt", "first-bad-commit.txt"
 _EVIDENCE = {OUTPUT: "repro:output", FIRST_BAD_COMMIT: "repro:first-bad-commit"}
 _SHOWN = 7000
 TIMEOUT = 2 * 60.0
-"""For one run of a command, without `--call-timeout`. A hang is a symptom, and must leave time to find its cause."""
+"""For one run of the command, without `--call-timeout`. A hang is a symptom, and must leave time to find its cause."""
 
 
 def reproduced(ctx: Context) -> list[Passage]:

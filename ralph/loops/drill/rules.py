@@ -8,7 +8,7 @@ from typing import Any
 
 from ralph.looks import Look
 from ralph.loops.drill.replies import Doubt
-from ralph.loops.drill.tree import Attempt, Basis, Category, Citation, Node, NodeId, Tree, Vote, gist
+from ralph.loops.drill.tree import Attempt, Basis, Category, Citation, Node, NodeId, Retraction, Tree, Vote, gist
 from ralph.protocol import Failure
 from ralph.search.overview import Material
 from ralph.system.text import one_line
@@ -30,7 +30,7 @@ ANGLES: Mapping[Material, tuple[str, ...]] = {
 }
 SKEPTIC_ANGLES = ("deeper cause", "contrary evidence", "rival cause", "what is left over", "would the fix hold")
 _ATTEMPTS_KEPT = 3
-_LOOKS_KEPT = 6
+_LOOKS_KEPT = 10
 _RESTORED = (
     *("state", "category", "basis", "evidence", "vote", "upheld_because"),
     *("next_question", "rejected", "diff", "tested_in", "attempts", "looks", "missing"),
@@ -148,12 +148,13 @@ def apply(tree: Tree, cursor: Node, move: Move, question: str | None, number: in
             parent = tree.by_id[cursor.parent]
             return tree.change(cursor, next_question=question).add(parent, move.text, question=cursor.question, **fresh)
         case Verdict.BEDROCK:
-            basis = move.basis if cursor.basis == "conjecture" or move.fix else cursor.basis
+            is_cited_defect = (move.category, move.basis, cursor.basis) == ("defect", "cited", "human")
+            basis = move.basis if cursor.basis == "conjecture" or move.fix or is_cited_defect else cursor.basis
             evidence = tuple(dict.fromkeys((*cursor.evidence, *move.evidence)))
             return tree.change(cursor, state="bedrock", basis=basis, evidence=evidence, **tested, **settled)
         case Verdict.RETRACT if cursor.parent is not None:
             parent = tree.by_id[cursor.parent]
-            retracted = (*parent.retracted, move.text)[-_REJECTED_KEPT:]
+            retracted = (*parent.retracted, Retraction(cursor.claim, move.text))[-_REJECTED_KEPT:]
             return _note(tree.remove(cursor).change(parent, retracted=retracted), parent, Work(None, cursor.attempts))
         case Verdict.SPIN:
             rejected = dict.fromkeys((*cursor.rejected, *(one_line(text, _REJECTED_WIDTH) for text in move.rejected)))

@@ -59,6 +59,14 @@ class Attempt(msgspec.Struct, frozen=True, omit_defaults=True):
     output: str = ""
 
 
+class Retraction(msgspec.Struct, frozen=True):
+    claim: str
+    why: str
+
+    def __str__(self) -> str:
+        return f"{one_line(self.claim, 400)} (retracted: {self.why})"
+
+
 @dataclass(frozen=True, kw_only=True)
 class Node:
     id: NodeId
@@ -87,8 +95,8 @@ class Node:
     """The experiments that failed while this was the current claim."""
     looks: tuple[Look, ...] = ()
     """Those that showed something while this was the current claim. Rounds further down see their results too."""
-    retracted: tuple[str, ...] = ()
-    """Causes of this claim that were shown to be wrong, each with the reason."""
+    retracted: tuple[Retraction, ...] = ()
+    """Causes of this claim that were shown to be wrong."""
     missing: str | None = None
     """The evidence that it would take to go on from here."""
     extra: Mapping[str, Any] = field(default_factory=dict)
@@ -96,7 +104,7 @@ class Node:
 
     @property
     def has_proof(self) -> bool:
-        return self.basis == "tested" or self.basis == "cited" or bool(self.evidence)
+        return self.basis in ("tested", "cited") or bool(self.evidence)
 
     @property
     def is_hypothesis(self) -> bool:

@@ -13,7 +13,9 @@ from ralph.system.text import decode, encodable
 
 TREE = "tree.json"
 
-_FIELDS = [field.name for field in dataclasses.fields(Node) if field.name != "extra"]
+_FIELDS = {field.name: field.type for field in dataclasses.fields(Node) if field.name != "extra"}
+_LATER = ("upheld_because", "diff", "tested_in", "attempts", "looks", "retracted", "missing")
+"""A person may have used these names for fields of their own before ralph did."""
 _ALWAYS = ("id", "parent", "claim", "state", "category")
 
 
@@ -52,12 +54,24 @@ def load_tree(data: bytes | None) -> Tree:
 
 def _node(raw: Any) -> Node:
     if isinstance(raw, dict):
-        known = {key: value for key, value in raw.items() if key in _FIELDS and (value is not None or key == "parent")}
+        extra = {key: value for key, value in raw.items() if not _is_ours(key, value)}
+        known = {
+            key: value for key, value in raw.items() if key not in extra and (value is not None or key == "parent")
+        }
         for key in ("state", "category", "basis"):
             if isinstance(known.get(key), str):
                 known[key] = re.sub(r"[\s_]+", "-", known[key].strip().lower())
-        raw = known | {"extra": {key: value for key, value in raw.items() if key not in _FIELDS}}
+        raw = known | {"extra": extra}
     return msgspec.convert(raw, Node)
+
+
+def _is_ours(key: str, value: Any) -> bool:
+    if key in _LATER and value is not None:
+        try:
+            msgspec.convert(value, _FIELDS[key])
+        except msgspec.ValidationError:
+            return False
+    return key in _FIELDS
 
 
 def _fault(tree: Tree) -> tuple[int, str] | None:

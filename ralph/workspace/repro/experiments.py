@@ -65,7 +65,7 @@ class Repro:
     command: str
     verify: Sequence[str] = ()
     timeout: float | None = None
-    """For each run of a command, in place of the context's own limit."""
+    """For each run of `command`, in place of the context's own limit."""
 
     def baseline(self, ctx: Context) -> Baseline:
         """Raises `RalphError` if the command passes or cannot be run."""
@@ -89,7 +89,8 @@ class Repro:
         output = clip(done.stdout, _LONGEST_OUTPUT)
         if done.timed_out:
             output = f"{output.rstrip()}\n[The command {ending(done)}.]\n".lstrip()
-            warnings.append(f"{quoted(self.command)} {ending(done)}. Each experiment waits that long at least twice.")
+            advice = "Each experiment waits that long at least twice. If it is only slow, raise --call-timeout."
+            warnings.append(f"{quoted(self.command)} {ending(done)}. {advice}")
         for command in self.verify:
             if not (checked := scratch.run(ctx, command)).ok:
                 warnings.append(

@@ -61,7 +61,8 @@ class Scratch:
     """A project, and what else must be copied for these commands to run the copy's code."""
 
     def __init__(self, cwd: Path, commands: Sequence[str], timeout: float | None) -> None:
-        self.cwd, self._timeout = cwd.resolve(), timeout
+        """`timeout` is for the first command. The others have the context's own limit."""
+        self.cwd, self._timeouts = cwd.resolve(), {commands[0]: timeout}
         self.top = project_top(self.cwd)
         self.checks = Checks(self.top, self.cwd, commands)
         scripts = {path: script_text(path) for path in self.checks.named.runs}
@@ -111,7 +112,7 @@ class Scratch:
                     f"Cannot copy {self.top} to run the command in: {error}. "
                     "Put that right, or set TMPDIR to a folder with more room."
                 ) from None
-            done = ctx.shell(redirect.shell(command), redirect.place(self.cwd), self._timeout, env)
+            done = ctx.shell(redirect.shell(command), redirect.place(self.cwd), self._timeouts.get(command), env)
         return replace(done, stdout=mask(redirect.undo(printable(newlines(done.stdout)), self.cwd))[0])
 
     def _any_inside(self, paths: Iterable[Path]) -> bool:

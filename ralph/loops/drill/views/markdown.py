@@ -15,7 +15,7 @@ def markdown(tree: Tree, found: Findings) -> str:
         "The chain": _chain(tree),
         "Bedrock": _bedrocks(tree) or ["None that rests on more than a guess." if tree.bedrocks() else "None reached."],
         "Evidence": _evidence(tree) or ["No claim is backed by a quote."],
-        "Ruled out": [f"- {markdown_text(text)}" for node in tree.nodes for text in node.retracted],
+        "Ruled out": [f"- {markdown_text(str(one))}" for node in tree.nodes for one in node.retracted],
         "Still to check": _unchecked(tree) or ["Nothing: no leaf is open, and no claim is a conjecture."],
     }
     lines = []

@@ -25,7 +25,7 @@ def result_text(folder: RunFolder) -> str:
         below = prefix.replace("├", "│").replace("└", " ") + ("│ " if tree.children(node.id) else "  ")
         quotes = [f"{cited.place}: “{cited.in_context}”" for cited in node.evidence]
         lines += [f"{below}{quote}" for quote in dict.fromkeys(quotes)]
-        lines += [f"{below}Ruled out: {one_line(text)}" for text in node.retracted]
+        lines += [f"{below}Ruled out: {one_line(str(retraction))}" for retraction in node.retracted]
     for node in tree.bedrocks():
         title = "Hypothesis to check" if node.is_hypothesis else "Bedrock"
         lines += ["", f"{title} ({grounds(node)}): {one_line(node.claim, 200)}"]
