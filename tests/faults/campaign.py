@@ -176,8 +176,8 @@ def main():
     parser.add_argument("--keep-going", action="store_true")
     args = parser.parse_args()
     names = args.loop or list(SCENARIOS)
-    for name in names:  # once, rather than in every forked process
-        for module in (f"cli.{name}", f"loops.{name}.views.text"):
+    for loop in (SCENARIOS[name].args[0] for name in names):  # once, rather than in every forked process
+        for module in (f"cli.{loop}", f"loops.{loop}.views.text"):
             importlib.import_module(f"ralph.{module}")
     for module in ("api.resume", "cli.history", "cli.inspect", "engine.replay", "views.progress"):
         importlib.import_module(f"ralph.{module}")

@@ -53,6 +53,28 @@ esac
     {},
 )
 
+INVESTIGATION = Scenario(
+    ("drill", "why too few?", "--context", ".", "--repro", "sh check.sh", "--answers", "1", "--skeptics", "1"),
+    r"""
+try() { echo '{"kind": "descend", "claim": "'$1'", "experiment": [{"path": "pool.conf", "old": "=4", "new": "='$2'"}]}'; }
+case $RALPH_ROLE-$RALPH_ROUND in
+question-*) case $PROMPT in
+    *"<look>"*) echo '{"question": "Why is the pool so small?"}' ;;
+    *) echo '{"look": [{"tool": "read", "path": "pool.conf"}]}' ;;
+    esac ;;
+answer-1) try "The pool should hold five." 5 ;;
+answer-2) echo '{"kind": "retract", "reason": "Its experiment failed."}' ;;
+answer-3) try "A zero was lost from the size." 40 ;;
+answer-*) echo '{"kind": "bedrock", "category": "defect"}' ;;
+select-*) echo '{"choice": 1, "deeper": true}' ;;
+skeptic-*) echo '{"refuted": false}' ;;
+conclude-*) echo '{"text": "A zero was lost.", "node": 0}' ;;
+esac
+""",
+    {"pool.conf": b"size=4\n", "check.sh": b". ./pool.conf\ntest $size -ge 40\n"},
+    {"pool.conf": [b"size=4\n"]},
+)
+
 _DRAFT = "\ufeff# Note\r\n\r\nThe plan is {}.\r\nIt ships {}.\r\n"
 REFINE = Scenario(
     ("refine", "draft.md", "--criteria", "criteria.yaml"),
@@ -120,4 +142,4 @@ echo '<promise>COMPLETE</promise>'
     repository=True,
 )
 
-SCENARIOS = {"drill": DRILL, "refine": REFINE, "run": RUN}
+SCENARIOS = {"drill": DRILL, "investigation": INVESTIGATION, "refine": REFINE, "run": RUN}

@@ -5,7 +5,7 @@ The agents are shell scripts, which the archive holds too.
 
 from dataclasses import dataclass, replace
 
-from tests.faults.scenarios import DRILL, REFINE, RUN, Scenario
+from tests.faults.scenarios import DRILL, INVESTIGATION, REFINE, RUN, Scenario
 
 WAIT = 'wait_at() { if [ "$KILL_AT" = "$1" ]; then touch "$HOME/waiting"; sleep 60; fi; }\n'
 
@@ -151,6 +151,7 @@ STORED = {
         "DESCEND BEDROCK",
         typed=("Nobody owns the build.\n/undo\n", "The build is slow.\n/bedrock constraint\n"),
     ),
+    "investigation": Stored(INVESTIGATION, "DESCEND RETRACT", "DESCEND BEDROCK"),
     "metric": Stored(METRIC, "KEEP REVERT", "KEEP"),
     "candidates": Stored(CANDIDATES, "KEEP REVERT", "KEEP"),
     "stray-byte": Stored(STRAY_BYTE, "KEEP REVERT", "CRASH KEEP"),
@@ -163,6 +164,9 @@ STORED = {
         "REFUTED BEDROCK",
         "skeptic-3",
         ("select", "skeptic"),
+    ),
+    "killed-investigation": Stored(
+        waiting(INVESTIGATION), "", "DESCEND RETRACT DESCEND BEDROCK", "select-1", ("select",)
     ),
     "killed-refine": Stored(waiting(REFINE), "", "KEEP REVERT CRASH KEEP", "grade-1", ("grade",)),
     "killed-run": Stored(waiting(RUN), "PASS", "FAIL PASS", "work-2", ("work",)),

@@ -45,8 +45,10 @@ def test_a_killed_round_is_not_paid_for_twice(box, archive, name):
     log, killed = box.root / "calls", len(stored.before.split()) + 1
     log.touch()
     box.ralph("resume", "--max-rounds", killed, cwd=project, env={"CALL_LOG": str(log)}, code=3)
-    assert {line.split()[0] for line in log.read_text().splitlines()} == set(stored.asked_again)
-    if json.loads((run / "run.json").read_text())["loop"] == "run":  # round 2 fails, and leaves nothing behind
+    record = json.loads((run / "run.json").read_text())
+    last_call = ["conclude"] if record["settings"].get("concludes") else []
+    assert {line.split()[0] for line in log.read_text().splitlines()} == {*stored.asked_again, *last_call}
+    if record["loop"] == "run":  # round 2 fails, and leaves nothing behind
         assert (project / "work.txt").read_text() == "round 1\n"
 
 
