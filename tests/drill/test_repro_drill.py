@@ -34,6 +34,16 @@ def test_a_tested_cause_with_its_first_bad_commit_and_its_patch(box):
     assert (box.cwd / "calc.py").read_text() == MENDED
 
 
+def test_the_judge_reads_an_experiment_once_however_many_answers_made_it(box):
+    write(box, {"calc.py": FAULTY, "repro.py": CHECK})
+    player = Player(
+        answer=lambda request: trying() | {"claim": f"Fault number {['one', 'two', 'three'][request.slot - 1]}."}
+    )
+    player.drill(context=["."], repro=REPRO, max_rounds=1, answers=3)
+    [prompt] = player.prompts("select", 1)
+    assert (prompt.count("+++ b/calc.py"), prompt.count("Its experiment is that of answer 1.")) == (1, 2)
+
+
 @pytest.mark.parametrize(
     ("edit", "said"),
     [({"new": "a * b"}, "still fails with exit code 1"), ({"path": "repro.py", "old": "3", "new": "-1"}, "own script")],

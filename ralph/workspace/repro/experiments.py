@@ -150,7 +150,7 @@ class Repro:
         names = some_of([change.name for change in changes])
         message = f"{command} fails before the change to {names}, passes with it, and fails again without it"
         if self.verify:
-            message += "; every --verify command passes with it"
+            message += "; the other checks pass with it too"
         if inputs := [change.name for change in changes if _is_input(scratch, change.path)]:
             message += f"; what changed is the command's input ({some_of(inputs)})"
         return "confirmed", f"{message}.", after
