@@ -14,6 +14,17 @@ class Passage(msgspec.Struct, frozen=True):
     text: str
 
 
+class Located(msgspec.Struct, frozen=True, omit_defaults=True):
+    """A quote that was found."""
+
+    path: str
+    line: int
+    text: str
+    """The quote in the source's own spelling."""
+    around: str = ""
+    """The sentence, line or record that holds it, where the quote is only a part of that."""
+
+
 class Look(msgspec.Struct, frozen=True, omit_defaults=True):
     tool: str
     path: str | None = None

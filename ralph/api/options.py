@@ -62,3 +62,7 @@ def texts(values: Sequence[str], name: str) -> list[str]:
 
 def _seconds(duration: str | None, name: str) -> float | None:
     return None if duration is None else parse_duration(str(duration), name)
+
+
+def paths(given: Sequence[str | Path] | str | Path, flag: str) -> tuple[str, ...]:
+    return tuple(texts([str(path) for path in ([given] if isinstance(given, str | Path) else given)], flag))

@@ -4,9 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from itertools import chain
 
-import msgspec
-
-from ralph.looks import Passage
+from ralph.looks import Located, Passage
 from ralph.search.folding import Span
 from ralph.search.index import ContextIndex
 from ralph.search.matching import Quote
@@ -19,15 +17,6 @@ _FILE_DIFF = re.compile(r"^diff --git .*|^--- .*\n\+\+\+ .*", re.MULTILINE)
 _PIECE = 500_000
 _MARGIN = 20_000
 """Characters on both sides of a quote that tell whether it cuts a word, and what it is part of."""
-
-
-class Located(msgspec.Struct, frozen=True, omit_defaults=True):
-    path: str
-    line: int
-    text: str
-    """The quote in the source's own spelling."""
-    around: str = ""
-    """The sentence, line or record that holds it, where the quote is only a part of that."""
 
 
 def locate(index: ContextIndex | None, path: str, quote: str, shown: Sequence[Passage]) -> Located | None:

@@ -34,6 +34,15 @@ def test_a_tested_cause_with_its_first_bad_commit_and_its_patch(box):
     assert (box.cwd / "calc.py").read_text() == MENDED
 
 
+def test_the_report_names_each_file_of_the_fix(box):
+    write(box, {"calc.py": FAULTY, "my notes.txt": "add() subtracts\n", "repro.py": CHECK})
+    answer = trying()
+    answer["experiment"].append({"path": "my notes.txt", "old": "subtracts", "new": "adds"})
+    Player(answer=answer).drill(repro=REPRO, max_rounds=1)
+    page = render(RunFolder(box.latest), "html")
+    assert all(f'<span class="file">{name}\n' in page for name in ("calc.py", "my notes.txt"))
+
+
 def test_the_judge_reads_an_experiment_once_however_many_answers_made_it(box):
     write(box, {"calc.py": FAULTY, "repro.py": CHECK})
     player = Player(

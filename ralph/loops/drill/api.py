@@ -7,15 +7,15 @@ from pathlib import Path
 import msgspec
 
 from ralph.api.launch import Job, Plan, Target, configure, plan, start
-from ralph.api.options import Options, limits_of, texts, whole
+from ralph.api.options import Options, limits_of, paths, texts, whole
 from ralph.engine.base_context import FAN_OUT
 from ralph.errors import UsageError
 from ralph.loops.drill.loop import Drill
 from ralph.loops.drill.settings import ANSWERS, MIN_DEPTH, SKEPTICS, DrillSettings
-from ralph.search.files import list_context, require_text, skipped_text
+from ralph.search.context_files import checked_context
 from ralph.store.folder import RunFolder
 from ralph.store.records import Limits, Outcome
-from ralph.system.text import count, encodable, newlines, one_line
+from ralph.system.text import encodable, newlines, one_line
 from ralph.workspace.repro.experiments import check_good
 
 LIMITS = Limits(max_rounds=12, time_box=30 * 60)
@@ -60,7 +60,7 @@ def plan_one(claim: str, options: DrillOptions) -> Plan:
         answers=whole(options.answers, "--answers", ANSWERS, most=FAN_OUT),
         skeptics=whole(options.skeptics, "--skeptics", SKEPTICS, most=FAN_OUT),
         min_depth=whole(options.min_depth, "--min-depth", MIN_DEPTH, least=0),
-        context=_paths(options.context),
+        context=paths(options.context, "--context"),
         interactive=bool(options.interactive),
         repro=repro,
         good=None if options.good is None else check_good(Path.cwd(), str(options.good)),
@@ -76,10 +76,7 @@ def plan_one(claim: str, options: DrillOptions) -> Plan:
             job, notices=["The agent sees only the output of --repro. To let it read the code, add --context ."]
         )
     if settings.context:
-        listing = list_context(settings.context, Path.cwd())
-        require_text(listing)
-        found = f"{count(len(listing.files), 'file')} to read; skipped: {skipped_text(listing.skipped)}"
-        job = replace(job, outline=[*job.outline, f"context: {', '.join(settings.context)} ({found})"])
+        job = replace(job, outline=[*job.outline, checked_context(settings.context, Path.cwd())])
     return plan(job, options, config)
 
 
@@ -116,10 +113,3 @@ def _commands(options: DrillOptions) -> tuple[str | None, tuple[str, ...]]:
         flag = "--verify" if verify else "--good"
         raise UsageError(f"{flag} needs --repro CMD, a command that fails while the problem exists.")
     return None, ()
-
-
-def _paths(given: Sequence[str | Path]) -> tuple[str, ...]:
-    paths = texts([str(path) for path in ([given] if isinstance(given, str | Path) else given)], "--context")
-    if odd := next((path for path in paths if encodable(path) != path), None):
-        raise UsageError(f"The name --context {encodable(odd)} is not UTF-8. Rename it, or give the folder above it.")
-    return tuple(paths)

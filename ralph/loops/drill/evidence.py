@@ -1,6 +1,5 @@
 """The evidence of a round: what to show, looks, and quotes to check. All are effects, so a replay needs no files."""
 
-import threading
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -9,19 +8,17 @@ from pathlib import Path, PurePosixPath
 
 import msgspec
 
-from ralph.looks import Look, Looking, Passage, Seen
+from ralph.looks import Located, Look, Looking, Passage, Seen
 from ralph.loops.drill.proof import reproduced
 from ralph.loops.drill.replies import Quote
 from ralph.loops.drill.settings import DrillSettings
 from ralph.loops.drill.tree import Citation, Node, gist
 from ralph.protocol import Context
-from ralph.search import tools
-from ralph.search.files import list_context, skipped_text
+from ralph.search.context_files import ContextFiles
 from ralph.search.index import ContextIndex
 from ralph.search.overview import Material, file_map, largest_records, material
 from ralph.search.passages import words
-from ralph.search.quotes import Located, locate
-from ralph.system.text import count, one_line
+from ralph.system.text import one_line
 
 BUDGET = 8000
 """Bytes of passages in a prompt."""
@@ -84,14 +81,10 @@ class Sources:
     """The user's files. Nothing is read before a live round needs it, and then only once."""
 
     def __init__(self, settings: DrillSettings, cwd: Path) -> None:
-        self._settings, self._cwd = settings, cwd
-        self._index: ContextIndex | None = None
-        self._lock = threading.Lock()
+        self._settings, self._files = settings, ContextFiles(settings.context, cwd)
 
     def close(self) -> None:
-        if self._index:
-            self._index.close()
-        self._index = None
+        self._files.close()
 
     def before_question(self, ctx: Context, chain: Sequence[Node]) -> Shown:
         shown = Shown(reproduced=reproduced(ctx), material="code" if self._settings.repro else "prose")
@@ -103,7 +96,7 @@ class Sources:
         places = [(cited.path, cited.line) for node in reversed(chain) for cited in node.evidence]
 
         def act() -> Retrieved:
-            index = self._open(ctx)
+            index = self._files.index(ctx)
             passages = index.search(claims, hints, BUDGET, cited=places)
             left_out = _left_out(index)
             skipped = Skipped(len(left_out), dict(islice(left_out.items(), _MOST_NAMES)))
@@ -126,7 +119,7 @@ class Sources:
         claims = [*(node.claim for node in chain), question]
 
         def act() -> list[Passage]:
-            return self._open(ctx).search(claims, [], AFTER_QUESTION, shown=shown.texts())
+            return self._files.index(ctx).search(claims, [], AFTER_QUESTION, shown=shown.texts())
 
         more = ctx.effect("context-for-question", list[Passage], act, key=repr((claims, shown.texts())))
         return replace(shown, passages=[*shown.passages, *more])
@@ -135,7 +128,7 @@ class Sources:
         """For one call."""
         if not (self._settings.context and self._settings.investigates):
             return None
-        return Looking(list(shown.seen), partial(self._show, ctx), turns, shown.first_looks)
+        return Looking(list(shown.seen), partial(self._files.show, ctx), turns, shown.first_looks)
 
     def check(self, ctx: Context, name: str, quotes: Sequence[Quote], shown: Shown) -> tuple[Citation, ...] | None:
         """What the quotes of one reply establish, or `None` if any of them is false."""
@@ -144,7 +137,9 @@ class Sources:
             return ()
 
         def act() -> list[Located | None]:
-            index, found = self._open(ctx) if self._settings.context else None, []
+            from ralph.search.quotes import locate  # slow to load
+
+            index, found = self._files.index(ctx) if self._settings.context else None, []
             for quote in quotes:
                 found.append(locate(index, quote.path, quote.quote, shown.texts()))
                 if found[-1] is None:  # it took a search of the whole file, and settles the matter
@@ -156,19 +151,6 @@ class Sources:
             return None
         cited = (_citation(one, shown.material) for one in found if one and _says_much(one.text))
         return tuple(dict.fromkeys(cited))[:MOST_QUOTES]
-
-    def _show(self, ctx: Context, look: Look, budget: int) -> Seen:
-        with self._lock:  # the skeptics look at the same time
-            return tools.show(self._open(ctx), look, budget)
-
-    def _open(self, ctx: Context) -> ContextIndex:
-        if self._index is None:
-            listing = list_context(self._settings.context, self._cwd)
-            index = self._index = ContextIndex(listing, self._cwd, ctx.check)
-            ctx.say(f"context: {count(len(index.files), 'file')} indexed; skipped: {skipped_text(index.skipped)}")
-            if notice := index.masker.notice("--context", listing.keys):
-                ctx.say(notice, warning=True)
-        return self._index
 
 
 def _citation(found: Located, material: Material) -> Citation:

@@ -13,7 +13,7 @@ import msgspec
 from ralph.agents.backend import Backend
 from ralph.agents.roles import RoleAgents
 from ralph.api.launch import Job, Plan, Target, configure, plan, start
-from ralph.api.options import Options, limits_of, texts, whole
+from ralph.api.options import Options, limits_of, paths, texts, whole
 from ralph.engine.base_context import FAN_OUT
 from ralph.engine.budget import Budget
 from ralph.engine.live_context import WORK_TIMEOUT
@@ -101,8 +101,8 @@ def plan_one(file: str | Path, options: RefineOptions) -> Plan:
         checklist = checklist.with_goal(str(options.goal), "--goal")
     if options.section is not None:
         find_scope(draft.text, texts([options.section], "--section")[0], str(file))
-    given = [options.sources] if isinstance(options.sources, str | Path) else options.sources
-    sources, left_out = list_sources(texts([str(s) for s in given], "--source"), cwd, path) if given else ([], [])
+    given = paths(options.sources or (), "--source")
+    sources, left_out = list_sources(given, cwd, path) if given else ([], [])
     settings = RefineSettings(
         file=str(path),
         cwd=str(cwd),
@@ -140,11 +140,11 @@ def plan_one(file: str | Path, options: RefineOptions) -> Plan:
     return planned(settings)
 
 
-def batch_subjects(paths: Sequence[str]) -> tuple[list[str], list[str]]:
+def batch_subjects(files: Sequence[str]) -> tuple[list[str], list[str]]:
     """A pattern such as *.md can match a file twice through a link, and matches the log of an earlier run."""
     seen: dict[str, str] = {}
     notices = []
-    for path in paths:
+    for path in files:
         real = os.path.realpath(path)
         if Path(path).name == LOG:
             notices.append(f"{path} is skipped: it is ralph's own log.")

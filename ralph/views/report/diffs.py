@@ -16,6 +16,7 @@ _CONTEXT = 2
 _MOST_WORDS = 400
 _LEAST_SHARED = 0.4
 _LONGEST_LINE = 4000
+_PLAIN_HEADING = re.compile(r'^--- .*\n\+\+\+ "?b/(.*?)"?\t?\n(?=@@)', re.M)
 
 
 @dataclass(frozen=True)
@@ -35,7 +36,9 @@ def diff_lines(before: str, after: str, most: int = 400) -> list[Line]:
 
 
 def patch_lines(patch: str, most: int) -> list[Line]:
-    """The output of `git diff`."""
+    """The output of `git diff`, or a plain unified diff."""
+    if patch.startswith("--- "):
+        patch = _PLAIN_HEADING.sub(r"diff --git a/\1 b/\1\n", patch)
     return _at_most(most, _read_patch(patch))
 
 
