@@ -45,7 +45,7 @@ def test_installed_elsewhere_it_finds_its_own_files(box, clone, source):
     installed = box.root / "venv/bin/ralph"
     assert (
         json.loads(sh(installed, "drill", "why?", "--agent", box.agent(), "--max-rounds", 1, "--json", code=3))["calls"]
-        == 5
+        == 6  # a question, three answers, the pick and the conclusion
     )
     sh(installed, "report", "-o", "report.html")
     assert "Cause 1-1." in (box.cwd / "report.html").read_text()
