@@ -47,7 +47,7 @@ class Simulated:
         else:
             failing = [int(index) for index in re.findall(r"fails:c(\d)", request.prompt)]
             draft = self.world.revise(text, failing) if request.role == "revise" else self.world.rewrite()
-            reply = {"description": "Another draft", "text": draft}
+            reply = {"description": "Another draft", "text": draft, "mends": [f"c{self.world.target}"]}
         return Reply(json.dumps(reply), Usage(0, 1))
 
 

@@ -32,7 +32,8 @@ class Result:
 class World:
     def __init__(self, seed: int, error: float) -> None:
         """`error` is the chance that one answer of the judge's is wrong, whatever its other answers were."""
-        self.calls = 0
+        self.calls = self.target = 0
+        """`target` is the criterion that the writer last worked on."""
         self._seed, self._error = seed, error
         self._writer = Random(f"writer {seed}")
         self._asked: Counter[tuple[str, int]] = Counter()
@@ -42,7 +43,7 @@ class World:
 
     def revise(self, text: str, said_to_fail: Sequence[int]) -> str:
         self.calls += 1
-        target = self._writer.choice(sorted(said_to_fail) or range(CRITERIA))
+        target = self.target = self._writer.choice(sorted(said_to_fail) or range(CRITERIA))
         flags = [flag and self._writer.random() >= BREAKS for flag in truth(text)]
         flags[target] = truth(text)[target] or self._writer.random() < FIXES
         return self._text(flags)

@@ -187,6 +187,10 @@ class Context(Protocol):
     def round(self) -> int:
         """The round's number. Round 0 sets up the starting state."""
 
+    @property
+    def note(self) -> str:
+        """What the user left for this round with `ralph note`. Prompts get it anyway."""
+
     def read(self, name: str) -> bytes | None:
         """A state file as it was when the round began."""
 

@@ -35,7 +35,7 @@ def _play(loop: Loop, session: Session) -> Ending:
 
 
 def _finish(loop: Loop, session: Session, ending: Ending) -> Outcome:
-    ctx = session.closing()
+    ctx = session.closing(getattr(loop, "overtime", 0.0))
     files: Mapping[str, str | bytes] = {}
     result: Mapping[str, Any] = {}
     try:

@@ -59,6 +59,8 @@ class Job:
     """Lines that tell `--dry-run` how the inputs were read."""
     vet: Callable[[RoleAgents], None] = lambda _: None
     """Refuses a choice of agents. Called before the back ends are prepared, and again after."""
+    amend: Callable[[Options], Mapping[str, bytes]] = lambda _: {}
+    """The state files that a resume with these options changes."""
 
 
 @dataclass(frozen=True)

@@ -50,7 +50,8 @@ def resume_folder(
         edited, ended = checkpoints.reconcile(), folder.outcome()
         # Killed after its outcome was committed: the user has not seen that ending, so it is not theirs to pass.
         untold = folder.live() is not None and options == Options(home=options.home)
-        if ended and not edited and (ended.status == Status.DONE or untold):
+        amended = job.amend(options)
+        if ended and not (edited or amended) and (ended.status == Status.DONE or untold):
             return _conclude(checkpoints, home, job, ended)
         current = _settings(folder, job, options, ended)
         require_own_project(folder, job, current.agents)
@@ -61,8 +62,8 @@ def resume_folder(
         with job.loop.hold(info.id), agents.prepared(progress.message):
             job.vet(agents)
             with stop_on_signals():
-                if current != folder.current():
-                    files = {**state_files(checkpoints, {}), records.RESUMED: dump(current), records.OUTCOME: None}
+                if amended or current != folder.current():
+                    files = {**state_files(checkpoints, amended), records.RESUMED: dump(current), records.OUTCOME: None}
                     checkpoints.commit(commit_message("resume", {"Run": info.id}), files)
                 return play(job.loop, home, checkpoints, agents, progress, shared_budget)
 

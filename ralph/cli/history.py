@@ -4,6 +4,7 @@ from typing import Any
 
 import click
 
+from ralph import registry
 from ralph.api import revert_fork
 from ralph.api.options import Options
 from ralph.api.resume import resume_folder
@@ -14,6 +15,7 @@ from ralph.batch.view import BatchProgress
 from ralph.cli.common import echo, echo_json, find_run, home_option, json_option, run_argument
 from ralph.cli.launch import Launcher, jobs_option, loop_options, max_calls_option
 from ralph.engine.replay import replay as replay_run
+from ralph.errors import UsageError
 from ralph.store.home import Home
 from ralph.views.progress import choose_progress
 from ralph.views.replay import replay_text
@@ -22,10 +24,11 @@ from ralph.views.text import command_for
 
 @click.command()
 @run_argument
+@click.option("--source", "sources", metavar="PATH", multiple=True, help="More facts for a refine. Repeatable.")
 @loop_options(None)
 @jobs_option
 @max_calls_option
-def resume(run: str, **flags: Any) -> int:
+def resume(run: str, sources: tuple[str, ...], **flags: Any) -> int:
     """Go on with a run or a batch that ended or was killed.
 
     Limits count the whole run, so to go on past one, give a higher one. Agents change only when a flag names them.
@@ -37,7 +40,12 @@ def resume(run: str, **flags: Any) -> int:
     """
     launcher = Launcher.take(flags)
     options, quiet = Options(**flags), launcher.quiet
-    if batch := find_batch(Home.locate(options.home), run):
+    batch = find_batch(Home.locate(options.home), run)
+    if sources:
+        if batch or find_run(run, flags["home"]).info.loop != "refine":
+            raise UsageError("--source adds facts to one run of refine. Name such a run: `ralph runs` lists them.")
+        options = registry.module("refine", "api").OPTIONS(sources=sources, **flags)
+    if batch:
         listener = BatchProgress(quiet=quiet)
         return launcher.conclude(
             resume_batch(batch, options, listener, jobs=launcher.jobs, max_calls=launcher.max_calls)

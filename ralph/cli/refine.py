@@ -27,6 +27,7 @@ from ralph.views.progress import choose_progress
 @click.option("--goal", metavar="SCORE", help="Such as 5/6 or 85%, or a metric's value. [default: as in the criteria]")
 @click.option("--section", metavar="HEADING", help="Only this Markdown section may change.")
 @click.option("--source", "sources", metavar="PATH", multiple=True, help="Read-only facts to draw on. Repeatable.")
+@click.option("--context", metavar="PATH", multiple=True, help="Files that the writer may look through. Repeatable.")
 @click.option(
     "--plateau", type=int, metavar="N", help=f"Rewrite after N rounds without a gain; 0 never. [default: {PLATEAU}]"
 )

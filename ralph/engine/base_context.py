@@ -21,6 +21,7 @@ from ralph.system.threads import run_parallel
 T = TypeVar("T")
 
 FAN_OUT = 32
+NOTE = "note.md"
 
 
 class _Exit(msgspec.Struct, frozen=True):
@@ -44,6 +45,10 @@ class BaseContext(Context, ABC):
     @property
     def round(self) -> int:
         return self._number
+
+    @property
+    def note(self) -> str:
+        return (self._saved(NOTE) or b"").decode(errors="replace")
 
     def read(self, name: str) -> bytes | None:
         return self._files.get(name)

@@ -18,7 +18,7 @@ class Clock:
         self.family = os.urandom(8).hex()
         """The mark on this session's child processes."""
         self.flights: dict[str, Flight] = {}
-        self._time_box = time_box
+        self._time_box, self._overtime = time_box, 0.0
         self._origin = time.monotonic() - elapsed
         self._paused_at: float | None = None
         self._ending: Ending | None = None
@@ -29,7 +29,7 @@ class Clock:
 
     @property
     def left(self) -> float:
-        return self._time_box - self.elapsed
+        return self._time_box + self._overtime - self.elapsed
 
     def halt(self, ending: Ending) -> None:
         self._ending = self._ending or ending
@@ -39,8 +39,18 @@ class Clock:
         if name := signals.received():
             self.halt(Ending(Status.STOPPED, f"stopped by {name}"))
         if self.left <= 0:
-            self.halt(Ending(Status.LIMIT, f"reached --time-box {format_duration(self._time_box)}"))
+            self.halt(self._out_of_time)
         return self._ending
+
+    def extend(self, share: float) -> None:
+        """Allow that share of the time box on top of it, also once it has run out."""
+        self._overtime = share * self._time_box
+        if self._ending == self._out_of_time and self.left > 0:
+            self._ending = None
+
+    @property
+    def _out_of_time(self) -> Ending:
+        return Ending(Status.LIMIT, f"reached --time-box {format_duration(self._time_box)}")
 
     def cancelled(self) -> bool:
         return self.ending() is not None

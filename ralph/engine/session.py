@@ -7,6 +7,7 @@ from typing import Any
 import msgspec
 
 from ralph.agents.roles import RoleAgents
+from ralph.engine.base_context import NOTE
 from ralph.engine.budget import Budget
 from ralph.engine.caller import Caller
 from ralph.engine.clock import Clock
@@ -30,7 +31,7 @@ from ralph.system.process import end_strays
 from ralph.system.redaction import redact
 from ralph.system.text import encodable, one_line
 
-_LESSONS, _NOTE = "lessons.json", "note.md"
+_LESSONS = "lessons.json"
 
 
 class Session:
@@ -77,7 +78,7 @@ class Session:
         journal = ctx.journal
         saved = journal.read(_LESSONS)
         lessons = load(saved, list[str], journal.path / _LESSONS) if saved else []
-        note = (journal.read(_NOTE) or b"").decode(errors="replace")
+        note = ctx.note
         if not journal.has_replies():
             lessons, warnings = learning.for_prompt(
                 self._home, self._info.loop, self._info.scope, self._current.lessons
@@ -89,7 +90,7 @@ class Session:
             for path in self._folder.notes() if ctx.round else ():
                 if (text := path.read_text(encoding="utf-8", errors="replace")) not in note:
                     note = f"{note}\n{text}".strip()
-                    journal.save(_NOTE, note)
+                    journal.save(NOTE, note)
                 path.unlink()
         ctx.prompter = Prompter(self._prompts, lessons, note)
         return ctx
@@ -99,8 +100,9 @@ class Session:
         self._totals.add(event)
         self._progress.round(event)
 
-    def closing(self) -> LiveContext:
-        """A context for the loop's last steps, with a journal apart from that of any round."""
+    def closing(self, overtime: float) -> LiveContext:
+        """For the loop's last steps: a journal apart from that of any round, and that share of the time box more."""
+        self._clock.extend(overtime)
         stem, number = f"endings/{self._totals.next_round:04d}-", max(self._totals.next_round - 1, 0)
         earlier = [JournalReader(path) for path in sorted(self._folder.path.glob(f"{stem}*"))]
         journal = self._journal(f"{stem}{self._current.count}")

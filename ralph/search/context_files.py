@@ -1,7 +1,7 @@
 """The files of `--context`, for any loop: checked when a run is planned, and indexed when a round first needs them."""
 
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -26,8 +26,11 @@ def checked_context(paths: Sequence[str], cwd: Path) -> str:
 
 
 class ContextFiles:
-    def __init__(self, paths: Sequence[str], cwd: Path) -> None:
-        self._paths, self._cwd = paths, cwd
+    def __init__(
+        self, paths: Sequence[str], cwd: Path, withheld: Callable[[Sequence[Path]], dict[Path, str]] = lambda _: {}
+    ) -> None:
+        """`withheld` picks the files that are not to be shown, each with the reason."""
+        self._paths, self._cwd, self._withheld = paths, cwd, withheld
         self._index: ContextIndex | None = None
         self._lock = threading.Lock()
 
@@ -41,6 +44,10 @@ class ContextFiles:
             from ralph.search.index import ContextIndex
 
             listing = list_context(self._paths, self._cwd)
+            reasons = self._withheld(list(listing.files.values()))
+            for name in [name for name, path in listing.files.items() if path in reasons]:
+                listing.left_out[name] = reasons[listing.files.pop(name)]
+                listing.skipped[listing.left_out[name]] += 1
             index = self._index = ContextIndex(listing, self._cwd, ctx.check)
             ctx.say(f"context: {count(len(index.files), 'file')} indexed; skipped: {skipped_text(index.skipped)}")
             if notice := index.masker.notice("--context", listing.keys):

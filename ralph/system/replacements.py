@@ -1,37 +1,68 @@
-"""A model's edits to a text: pairs of an old passage, which must stand exactly once, and a new one."""
+"""A model's edits to a text: an old passage, which must stand exactly once unless all are meant, and a new one."""
 
 import itertools
-from collections.abc import Sequence
+import re
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
 from ralph.system.text import newlines, one_line
 
 
+class Replacement(NamedTuple):
+    old: str
+    new: str
+    everywhere: bool = False
+
+
+class Place(NamedTuple):
+    start: int
+    end: int
+    new: str
+
+
 class NoSinglePlaceError(Exception):
-    """The message says what is wrong with the old passage of pair `number`, counted from 1."""
+    """The message says what is wrong with the old passage of edit `number`, counted from 1."""
 
     def __init__(self, number: int, problem: str) -> None:
         super().__init__(problem)
         self.number = number
 
 
-def replaced(text: str, edits: Sequence[tuple[str, str]]) -> str:
+def exact_places(text: str, edit: Replacement) -> list[Place]:
+    """Unless all are meant, two tell enough, and may overlap."""
+    if edit.everywhere:
+        return [Place(*found.span(), edit.new) for found in re.finditer(re.escape(edit.old), text)]
+    first = text.find(edit.old)
+    starts = (first, text.find(edit.old, first + 1))
+    return [Place(start, start + len(edit.old), edit.new) for start in starts if start >= 0]
+
+
+def replaced(
+    text: str, edits: Sequence[Replacement], find: Callable[[str, Replacement], list[Place]] = exact_places
+) -> str:
     """Edits refer to the text as it was. Where that cannot be so, each may build on the one before."""
-    pairs = [(newlines(old), newlines(new)) for old, new in edits]
-    spans = sorted((start, start + len(old), new) for old, new in pairs if (start := _only(text, old)) is not None)
-    if len(spans) == len(pairs) and all(a[1] <= b[0] for a, b in itertools.pairwise(spans)):
-        parts, position = [], 0
-        for start, end, new in spans:
-            parts += [text[position:start], new]
-            position = end
-        return "".join([*parts, text[position:]])
-    for number, (old, new) in enumerate(pairs, 1):
-        if _only(text, old) is None:
-            problem = "is empty" if not old else "occurs more than once" if old in text else "is not in the text"
-            raise NoSinglePlaceError(number, f"{problem}: {one_line(old, 80)}")
-        text = text.replace(old, new)
+
+    def places(number: int, edit: Replacement, within: str) -> list[Place]:
+        found = find(within, edit._replace(old=newlines(edit.old), new=newlines(edit.new))) if edit.old else []
+        if not found or (len(found) > 1 and not edit.everywhere):
+            problem = "is empty" if not edit.old else "occurs more than once" if found else "is not in the text"
+            raise NoSinglePlaceError(number, f"{problem}: {one_line(edit.old, 80)}")
+        return found
+
+    try:
+        together = sorted(place for number, edit in enumerate(edits, 1) for place in places(number, edit, text))
+        if all(a.end <= b.start for a, b in itertools.pairwise(together)):
+            return _applied(text, together)
+    except NoSinglePlaceError:
+        pass
+    for number, edit in enumerate(edits, 1):
+        text = _applied(text, places(number, edit, text))
     return text
 
 
-def _only(text: str, old: str) -> int | None:
-    start = text.find(old)
-    return start if old and start >= 0 and text.find(old, start + 1) < 0 else None
+def _applied(text: str, places: Sequence[Place]) -> str:
+    parts, position = [], 0
+    for start, end, new in sorted(places):
+        parts += [text[position:start], new]
+        position = end
+    return "".join([*parts, text[position:]])

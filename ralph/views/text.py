@@ -20,7 +20,7 @@ Tone = Literal["good", "step", "warn", "bad", "plain"]
 _TONES: dict[Tone, tuple[str, ...]] = {
     "good": ("BEDROCK", "KEEP", "PASS", "done"),
     "step": ("DESCEND", "BRANCH", "UNCHECKED", "running", "ready"),
-    "warn": ("REFUTED", "RETRACT", "SPIN", "STOP", "FAIL", "limit", "stalled", "blocked", "stopped"),
+    "warn": ("REFUTED", "RETRACT", "SPIN", "STOP", "NEEDS", "FAIL", "limit", "stalled", "blocked", "stopped"),
     "bad": ("ERROR", "CRASH", "failed", "interrupted"),
 }
 

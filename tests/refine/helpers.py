@@ -9,6 +9,12 @@ from ralph import RefineOptions, Reply
 
 DRAFT = "# Note\n\nThe service moves to a new host next week.\nNothing changes for its users.\n"
 WORDS = "- keywords: [alpha, beta, gamma]\n"
+VALUE = "The loss is\nloss: 10\n"
+
+
+def metric(command="cat note.md", **more):
+    fields = {"command": command, "name": "loss", "direction": "lower", **more}
+    return "metric:\n" + "".join(f"  {key}: >-\n    {value}\n" for key, value in fields.items())
 
 
 class Fake:

@@ -6,14 +6,7 @@ import pytest
 
 import ralph
 from ralph import Options
-from tests.refine.helpers import DRAFT, add, edit, read, refine, scores, summary, whole, writer
-
-VALUE = "The loss is\nloss: 10\n"
-
-
-def metric(command="cat note.md", **more):
-    fields = {"command": command, "name": "loss", "direction": "lower", **more}
-    return "metric:\n" + "".join(f"  {key}: >-\n    {value}\n" for key, value in fields.items())
+from tests.refine.helpers import DRAFT, VALUE, add, edit, metric, read, refine, scores, whole, writer
 
 
 def test_a_steady_metric_is_compared_exactly_and_a_missing_value_is_a_crash(box):
@@ -29,34 +22,6 @@ def test_criteria_are_gates_for_a_metric(box):
     criteria = metric() + "criteria: [{contains: The}]"
     refine(box, criteria, writer(whole("A loss is\nloss: 1\n"), edit("10", "20")), VALUE)
     assert (box.verdicts(), read(box)) == (["CRASH", "REVERT"], VALUE)
-
-
-def test_one_lucky_reading_is_not_kept_and_the_final_figure_is_fresh(box):
-    box.write("readings", "10\n12\n11\n1\n" + "11\n12\n12\n11\n" + "20\n21\n22\n")
-    command = "echo loss: $(head -n 1 readings); tail -n +2 readings > rest; mv rest readings"
-    outcome = refine(box, metric(command), writer(add("x")))
-    assert (box.verdicts(), read(box), read(box, "readings")) == (["REVERT"], DRAFT, "")
-    assert outcome.result["score"] == 21
-    assert "21 ± 1 " in summary(outcome)
-
-
-def test_a_real_gain_is_confirmed_in_turns_with_the_kept_version(box):
-    command = "n=$(cat order | wc -l); v=$(tail -n 1 note.md); echo $v >> order; echo $v.$((n % 3))"
-    box.write("order", "")
-    refine(box, metric(command), writer(edit("10", "5")), VALUE)
-    assert box.verdicts() == ["KEEP"]
-    assert read(box, "order").replace("loss: ", "").split()[:10] == [
-        "10",
-        "10",
-        "10",
-        "5",
-        "10",
-        "5",
-        "5",
-        "10",
-        "10",
-        "5",
-    ]
 
 
 def test_repeats_of_one_turns_confirmation_off(box):

@@ -92,6 +92,7 @@ REFUSED = [
     (f"critera: ['{A}']", "line 1.*`criteria`"),
     ("- {type: script, question: It builds.}", "no `command`"),
     ("- {question: Is it short, clear and kind}", "a comma cuts off"),
+    ('{"skill_name": "a", "evals": [{"id": 1, "assertions": ["Names an owner"]}]}', "skill's evals.json"),
     ("- Rate the clarity from 1 to 10", "asks for a rating"),
     ("- How clear is it?", "asks for a rating"),
     ("- contains: #tag", "line 1.*empty"),

@@ -5,9 +5,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from benchmarks import noise
-from ralph.loops.refine.criteria.model import Checklist, Criterion, Metric
+from ralph.loops.refine.criteria.model import Checklist, Criterion
 from ralph.loops.refine.scoring.decision import decide, may_win
-from ralph.loops.refine.scoring.noise import is_gain, tail
 from ralph.loops.refine.scoring.scores import Scorecard, measured
 from tests.refine.helpers import DRAFT, WORDS, read, refine, whole, writer
 
@@ -36,21 +35,6 @@ def test_a_keep_never_lowers_the_score_and_is_never_skipped(checklist, old, new,
     assert decide(checklist, old, partial).verdict != "KEEP" or not unscored
 
 
-READINGS = st.lists(st.floats(-1e300, 1e300), min_size=3, max_size=3).map(tuple)
-
-
-@given(READINGS, READINGS, st.sampled_from(["lower", "higher"]))
-def test_a_metric_is_never_kept_for_a_worse_value(before, after, direction):
-    metric = Metric(command="x", direction=direction)
-    old, new = Scorecard(2).read_as(before), Scorecard(1).read_as(after)
-    assert decide(Checklist(metric=metric), old, new).verdict != "KEEP" or metric.gain(old.value, new.value) >= 0
-
-
-def test_the_t_distribution_matches_its_tables_and_rounding_is_no_evidence():
-    assert (tail(2.920, 2), tail(8.610, 4), tail(2.921, 16)) == pytest.approx((0.05, 0.0005, 0.005), rel=0.01)
-    assert not is_gain(Metric(command="x", direction="lower"), [0.12] * 3, [0.11] * 3)
-
-
 @settings(max_examples=8)
 @given(
     st.lists(
@@ -77,7 +61,19 @@ def test_the_file_ends_as_the_original_an_edit_or_a_kept_version(box, rounds):
     assert read(box) == expected
 
 
-@pytest.mark.parametrize(("case", "least", "most"), [(0, 0, 0.02), (1, 0.84, 1), (2, 0, 0.06), (3, 0.92, 1)])
+BARS = [(0, 0, 0.02), (1, 0.84, 1), (2, 0, 0.06), (3, 0.92, 1), (4, 0, 0.06), (5, 0.92, 1), (6, 0, 0.07)]
+
+
+@pytest.mark.parametrize(("case", "least", "most"), BARS)
 def test_noise_is_seldom_kept_and_real_gains_mostly_are(case, least, most):
     """A small sample, so the bounds are a little wider than those that the benchmark shows."""
     assert least <= noise.rate(noise.with_ralph, noise.CASES[case], 1, 200)[0] <= most
+
+
+@pytest.mark.parametrize("case", [1, 3, 5])
+def test_a_real_gain_is_found_among_eight_candidates(case):
+    assert noise.rate(noise.with_ralph, noise.CASES[case], 8, 200)[0] >= 0.84
+
+
+def test_a_steady_judge_is_asked_little():
+    assert noise.steady_judge_calls() == 31

@@ -22,6 +22,31 @@ def test_the_judge_sees_one_criterion_and_the_text_and_no_history(box):
     assert (len(grader.prompts(round=0)), len(grader.prompts(round=1))) == (3, 3 + 4)
 
 
+def test_a_change_that_misses_its_aim_costs_one_call(box):
+    grader, agent = (
+        judge(),
+        writer(add("x") | {"mends": ["say-beta"]}, add("y"), add("beta alpha") | {"mends": "say-beta"}),
+    )
+    refine(box, ASKED, agent, judge=grader)
+    assert [len(grader.prompts(round=number)) for number in (1, 2)] == [1, 2]
+    assert "it still fails say-beta: because" in agent.prompts(round=2)[0]
+    assert scores(box)[3] == "3/3 (+2)"
+
+
+def test_a_judge_that_has_wavered_is_asked_more_often(box):
+    calls = []
+    for luck in ([], [True]):
+        grader = judge(
+            lambda question, text, _, luck=luck: (
+                question[12:-1] in text or ("x\n" in text and any(luck and [luck.pop()]))
+            )
+        )
+        refine(box, ASKED, writer(add("x") | {"mends": "say-alpha"}, add("alpha beta")), judge=grader)
+        calls.append(len(grader.prompts(round=2)))
+        assert box.verdicts() == ["REVERT", "KEEP"]
+    assert calls[0] == 3 + 2 + 1 < calls[1]
+
+
 def test_one_lucky_answer_is_not_kept_and_the_wavering_is_reported(box):
     luck = iter([True])
     grader = judge(lambda question, text, _: "alpha" in question and "filler" in text and next(luck, False))

@@ -14,7 +14,8 @@ def test_gains_are_kept_and_the_rest_is_reverted_until_the_goal(box):
     assert scores(box) == ["0/3", "1/3 (+1)", "1/3 (+0)", "1/3 (+0)", "3/3 (+2)"]
     assert outcome.status == "done"
     figures = {"start_score": 0, "score": 3, "max_score": 3}
-    assert outcome.result == {**figures, "kept": [1, 4], "facts_to_check": [], "removed": []}
+    unused = {"needs": [], "validate": None, "test": None}
+    assert outcome.result == {**figures, "kept": [1, 4], "facts_to_check": [], "removed": [], **unused}
     assert read(box) == DRAFT.replace("Note\n", "Note\nbeta gamma\nalpha\n") == (box.latest / "note.md").read_text()
     assert "nothing" in (box.latest / "rounds/0002/candidate1.md").read_text()
     assert "+nothing" not in box.git("log", "-p", "--", "note.md", cwd=box.latest)
@@ -177,12 +178,6 @@ def test_lessons_reach_later_runs_on_the_same_checklist_only(box):
     refine(box, WORDS, other := writer(add("x")))
     assert "keep losing this criterion" in same.prompts()[0] and "to occur only once" in same.prompts()[0]
     assert "Lessons" not in other.prompts()[0]
-
-
-def test_prompts_stay_bounded(box):
-    agent = writer(*(add(f"filler{number:02}") for number in range(25)))
-    refine(box, WORDS, agent, plateau=0)
-    assert len(agent.prompts(round=25)[0]) == len(agent.prompts(round=21)[0])
 
 
 def test_a_slow_regex_is_cut_short_and_is_no_score(box):

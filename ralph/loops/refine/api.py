@@ -25,14 +25,19 @@ from ralph.loops.refine.loop import Preview, Refine
 from ralph.loops.refine.markdown import find_scope
 from ralph.loops.refine.scoring.scores import amount
 from ralph.loops.refine.settings import CANDIDATES, LOG, PLATEAU, RefineSettings
+from ralph.loops.refine.state import State
+from ralph.loops.refine.writing.looking import held_out_test
 from ralph.protocol import Status
+from ralph.search.context_files import checked_context
+from ralph.search.files import short_name
+from ralph.state_file import STATE, dump_state, load_state
 from ralph.store.folder import RunFolder
 from ralph.store.home import Home
 from ralph.store.records import Limits, Outcome
 from ralph.system.files import read_if_there, real_place
 from ralph.system.globs import matching
 from ralph.system.redaction import redact
-from ralph.system.text import MB, encodable, read_text
+from ralph.system.text import MB, encodable, read_text, some_of
 from ralph.workspace.cluster.client import Cluster
 from ralph.workspace.onefile.commits import check_repository
 from ralph.workspace.onefile.scratch import names_file, places_in
@@ -52,6 +57,7 @@ class RefineOptions(Options):
     goal: str | float | None = None
     section: str | None = None
     sources: Sequence[str | Path] = ()
+    context: Sequence[str | Path] = ()
     plateau: int | None = None
     candidates: int | None = None
     no_new_facts: bool = False
@@ -102,14 +108,14 @@ def plan_one(file: str | Path, options: RefineOptions) -> Plan:
     if options.section is not None:
         find_scope(draft.text, texts([options.section], "--section")[0], str(file))
     given = paths(options.sources or (), "--source")
-    sources, left_out = list_sources(given, cwd, path) if given else ([], [])
     settings = RefineSettings(
         file=str(path),
         cwd=str(cwd),
         criteria_file=encodable(str(criteria)),
         checklist=checklist,
         section=options.section,
-        sources=tuple(sources),
+        source_folders=tuple(str(_absolute(name)) for name in given if _absolute(name).is_dir()),
+        context=paths(options.context or (), "--context"),
         plateau=whole(options.plateau, "--plateau", PLATEAU, least=0),
         candidates=1 if options.score_only else whole(options.candidates, "--candidates", CANDIDATES, most=FAN_OUT),
         no_new_facts=options.no_new_facts,
@@ -119,9 +125,14 @@ def plan_one(file: str | Path, options: RefineOptions) -> Plan:
         score_only=options.score_only,
         ray=options.ray,
         harm_guards=True,
+        informed=True,
+        sequential=True,
         compares=not options.score_only and any(criterion.judged for criterion in checklist.criteria),
     )
+    sources, left_out = _sources(settings, given)
+    settings = msgspec.structs.replace(settings, sources=tuple(sources))
     _refuse_unfit(settings)
+    context = [checked_context(settings.context, cwd)] if settings.context else []
     notices += left_out + _warnings(settings) + (check_repository(path) if settings.commit else [])
     preview = (draft, read_sources(settings.sources, settings.cwd))
     if "grade" in config.roles:
@@ -129,7 +140,8 @@ def plan_one(file: str | Path, options: RefineOptions) -> Plan:
 
     def planned(settings: RefineSettings) -> Plan:
         job = _job(settings, config.home, limits_of(options, LIMITS), preview)
-        return plan(replace(job, notices=[*notices, *_fallback_warning(settings, options)]), options, config)
+        job = replace(job, notices=[*notices, *_fallback_warning(settings, options)], outline=[*job.outline, *context])
+        return plan(job, options, config)
 
     # Measured criteria need no judge. One that is named compares ties if it is allowed to, and needs no setting up.
     if not (settings.compares or settings.score_only) and (options.judge is not None or "compare" in config.roles):
@@ -157,12 +169,38 @@ def batch_subjects(files: Sequence[str]) -> tuple[list[str], list[str]]:
 
 def job_of(folder: RunFolder) -> Job:
     stored, follow = folder.settings(RefineSettings), folder.move.follow
-    settings = msgspec.structs.replace(
-        stored, file=follow(stored.file), cwd=follow(stored.cwd), sources=tuple(map(follow, stored.sources))
-    )
+    moved = {name: tuple(map(follow, getattr(stored, name))) for name in ("sources", "source_folders", "context")}
+    settings = msgspec.structs.replace(stored, file=follow(stored.file), cwd=follow(stored.cwd), **moved)
     reach = [*settings.checklist.commands, *settings.checklist.protect]
     target = Target(Path(settings.file), reach, partial(_has_copy, settings, folder))
-    return replace(_job(settings, Home.of(folder), folder.current().limits), target=target)
+    job = _job(settings, Home.of(folder), folder.current().limits)
+    return replace(job, target=target, amend=partial(_with_new_sources, settings, folder))
+
+
+def _sources(settings: RefineSettings, given: Sequence[str]) -> tuple[list[str], list[str]]:
+    """The files, and warnings."""
+    cwd = Path(settings.cwd)
+    files, warnings = list_sources(given, cwd, Path(settings.file)) if given else ([], [])
+    is_held_out = held_out_test(settings)
+    if held := [file for file in files if is_held_out(Path(file))]:
+        names = some_of([short_name(Path(file), cwd) for file in held])
+        warnings.append(f"Left out of --source, as the data of `validate` or `test`: {names}.")
+    return [file for file in files if file not in held], warnings
+
+
+def _with_new_sources(settings: RefineSettings, folder: RunFolder, options: Options) -> dict[str, bytes]:
+    """Those that a resume names, and, while questions are open, those that have been put into a folder of sources."""
+    given = [str(_absolute(name)) for name in paths(getattr(options, "sources", None) or (), "--source")]
+    if not (given or settings.source_folders):
+        return {}
+    state, cwd = load_state(folder.read(STATE), State), Path(settings.cwd)
+    given += [name for name in settings.source_folders if state.asked.needs and Path(name).is_dir()]
+    found = [short_name(Path(file), cwd) for file in _sources(settings, given)[0] if file not in settings.sources]
+    added = tuple(dict.fromkeys((*state.added_sources, *found)))
+    if added == state.added_sources:
+        return {}
+    read_sources([*settings.sources, *(str(cwd / name) for name in added)], settings.cwd)  # they must fit together
+    return {STATE: dump_state(msgspec.structs.replace(state, added_sources=added))}
 
 
 def _has_copy(settings: RefineSettings, folder: RunFolder, here: Path) -> bool:
@@ -198,7 +236,8 @@ def _absolute(given: str | Path) -> Path:
 def _refuse_unfit(settings: RefineSettings) -> None:
     path, cwd = Path(settings.file), Path(settings.cwd)
     if not all(
-        encodable(name) == name for name in (settings.file, settings.cwd, settings.section or "", *settings.sources)
+        encodable(name) == name
+        for name in (settings.file, settings.cwd, settings.section or "", *settings.sources, *settings.source_folders)
     ):
         raise UsageError("A path or heading is not valid UTF-8, so a run cannot record it. Rename it.")
     if settings.ray is not None:
@@ -255,6 +294,7 @@ def _outline(settings: RefineSettings) -> list[str]:
     if metric := checklist.metric:
         what = f"what `{metric.pattern}` finds" if metric.pattern else metric.name or "the last number"
         lines.append(f"metric: {what} from `{metric.command}`, {metric.direction} is better")
+        lines += [f"{split}: `{command}`, which the writer never sees" for split, command in metric.held_out.items()]
     for criterion in checklist.criteria:
         tags = ["judged" if criterion.judged else "measured"]
         if criterion.hidden or criterion in checklist.gates:

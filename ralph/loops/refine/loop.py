@@ -1,7 +1,7 @@
 """Refine as the runner sees it, and its part in `revert` and `fork`."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -16,8 +16,10 @@ from ralph.loops.refine.scoring.scorer import grade_values
 from ralph.loops.refine.scoring.scores import amount, score_text
 from ralph.loops.refine.scoring.ties import comparison_values
 from ralph.loops.refine.settings import LOG, RefineSettings
-from ralph.loops.refine.state import State, final_card, removed_labels
+from ralph.loops.refine.state import State, final_card, held_out_figures, removed_labels, start_card
 from ralph.loops.refine.stock.losses import Losses
+from ralph.loops.refine.writing.looking import Project
+from ralph.loops.refine.writing.needs import questions
 from ralph.loops.refine.writing.prompt_values import loss_values, writer_values
 from ralph.protocol import Context, Ending, Loop, Round, Side
 from ralph.state_file import STATE, dump_state, load_state
@@ -29,10 +31,13 @@ Files = Mapping[str, bytes]
 Preview = tuple[Draft, Mapping[str, str]]
 """The text and the sources, for the first prompt of a dry run."""
 
+_OVERTIME = 0.1
+"""Runs with a metric often end at their time box, and its last figures are their result."""
+
 
 class Refine(Loop):
     name = "refine"
-    rules_version = 2
+    rules_version = 3
 
     def __init__(self, settings: RefineSettings, home: Path, timeout: float, preview: Preview | None) -> None:
         """A cluster is not sent `home`, and ends commands after `timeout`."""
@@ -48,6 +53,8 @@ class Refine(Loop):
             home=home,
         )
         self._commands = CommandRunner(self._file, where)
+        self._project = Project(settings)
+        self.overtime = _OVERTIME if settings.sequential and self._checklist.metric else 0.0
         self.scope = self._checklist.fingerprint
         roles: dict[str, Side] = {} if settings.score_only else {"revise": "agent", "rewrite": "agent"}
         if any(criterion.judged for criterion in self._checklist.criteria):
@@ -56,12 +63,14 @@ class Refine(Loop):
             roles["compare"] = "judge"
         self.roles = roles
 
-    def hold(self, run: str) -> AbstractContextManager[object]:
-        return self._commands.held(run)
+    @contextmanager
+    def hold(self, run: str) -> Iterator[None]:
+        with self._commands.held(run), closing(self._project):
+            yield
 
     def step(self, ctx: Context) -> Round:
         with self._commands.round():
-            return RefineRound(ctx, self._settings, self._commands).play()
+            return RefineRound(ctx, self._settings, self._commands, self._project).play()
 
     def done(self, ctx: Context) -> str | None:
         state, metric = load_state(ctx.read(STATE), State), self._checklist.metric
@@ -77,14 +86,17 @@ class Refine(Loop):
 
     def result(self, ctx: Context) -> Mapping[str, Any]:
         state, checklist = load_state(ctx.read(STATE), State), self._checklist
-        card = final_card(state)
+        start, card, figures = start_card(state), final_card(state), held_out_figures(state)
+        splits = checklist.metric.held_out if checklist.metric else {}
         result = {
-            "start_score": state.start.score(checklist) if state.start else None,
+            "start_score": start.score(checklist) if start else None,
             "score": card.score(checklist) if card else None,
             "max_score": None if checklist.metric else len(checklist.scored),
             "kept": state.kept,
             "facts_to_check": state.facts_to_check,
             "removed": removed_labels(state),
+            "needs": questions(state.asked),
+            **{name: {"start": a, "final": b} if name in splits else None for name, (a, b) in figures.items()},
         }
         if not (self._settings.score_only and card):
             return result

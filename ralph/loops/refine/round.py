@@ -2,6 +2,7 @@
 
 from collections import Counter
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 from msgspec.structs import replace
@@ -11,36 +12,44 @@ from ralph.loops.refine import lessons, log
 from ralph.loops.refine.criteria.checks import count_words
 from ralph.loops.refine.criteria.readings import GUESSED, GUESSED_ADVICE
 from ralph.loops.refine.markdown import Scope, find_scope
-from ralph.loops.refine.scoring.decision import Rejection, Ruling, Verdict, lost
+from ralph.loops.refine.scoring.decision import Rejection, Ruling, Verdict, lost, may_win
+from ralph.loops.refine.scoring.earlier_selection import EarlierSelector
 from ralph.loops.refine.scoring.scorer import RoundScorer
-from ralph.loops.refine.scoring.scores import Scorecard, delta_text, score_text, size_of
+from ralph.loops.refine.scoring.scores import LEAD, Scorecard, delta_text, score_text, size_of
 from ralph.loops.refine.scoring.selection import KEPT, Selector
 from ralph.loops.refine.scoring.ties import check_tie
+from ralph.loops.refine.scoring.votes import LOSS_LEAD
 from ralph.loops.refine.settings import LOG, RefineSettings
-from ralph.loops.refine.state import Attempt, Details, Extent, Rejected, State, removed_labels
+from ralph.loops.refine.state import Attempt, Details, Extent, LastAttempt, State, removed_labels
 from ralph.loops.refine.stock.losses import Losses, still_missing
-from ralph.loops.refine.writing import new_facts
+from ralph.loops.refine.writing import needs, new_facts
 from ralph.loops.refine.writing.candidates import SHRUNK, Candidate, Writers
+from ralph.loops.refine.writing.looking import Project
+from ralph.loops.refine.writing.memory import Scored, remembered
 from ralph.protocol import Context, Ending, Round, Status, Violation
 from ralph.state_file import STATE, dump_state, load_state
-from ralph.system.text import clip, one_line
+from ralph.system.text import clip, count, one_line
 from ralph.workspace.onefile.commands import CommandRunner
 from ralph.workspace.onefile.commits import commit_file
 from ralph.workspace.onefile.draft import Draft
 from ralph.workspace.onefile.sources import read_sources
 
-_MOST_REJECTED = 10
+_MOST_UNDECIDED = 10
+_NO_RESULT = (Verdict.ERROR, Verdict.SUPERSEDED)
 _SUPERSEDED = Ruling(Verdict.SUPERSEDED, "the file was edited during the round, and the edit wins")
 
 
 class RefineRound:
-    def __init__(self, ctx: Context, settings: RefineSettings, commands: CommandRunner) -> None:
+    def __init__(self, ctx: Context, settings: RefineSettings, commands: CommandRunner, project: Project) -> None:
+        self._project = project
         self._ctx, self._settings, self._checklist, self._file = ctx, settings, settings.checklist, commands.file
         self._state = replace(load_state(ctx.read(STATE), State), closing=None)
         self._copy = Draft.of(copy) if (copy := ctx.read(settings.copy)) is not None else None
         self._draft = self._reread()
-        self._sources = sources_of(ctx, settings)
-        self._scorer = RoundScorer(ctx, settings, commands, self._sources, self._state.first_reading)
+        self._sources = sources_of(ctx, settings, self._state)
+        self._take_answers()
+        known = needs.with_answers(self._sources, self._state.asked)
+        self._scorer = RoundScorer(ctx, settings, commands, known, self._state.first_reading)
         self._scorer.drafts[KEPT] = self._draft
         self._files: dict[str, bytes] = {}
         self._violations: list[Violation] = []
@@ -80,19 +89,27 @@ class RefineRound:
         self._update(replaces=None)
         return draft
 
+    def _take_answers(self) -> None:
+        state, note = self._state, self._ctx.note
+        self._update(asked=needs.reopened(state.asked, note, self._sources, edited=state.digest != self._draft.digest))
+        if state.asked.needs and not self._state.asked.needs:  # what lost without the answer may win with it
+            facts = dict.fromkeys((*state.user_facts, *new_facts.facts(note)))
+            self._update(user_facts=tuple(facts), flat=0, seen={})
+
     def _score_baseline(self) -> None:
         draft, first = self._draft, self._state.start is None
         if not draft.text.strip():
             raise Rejection(Verdict.ERROR, "the file is empty", "setup")
         extent = self._extent(draft)
-        selector = Selector(self._checklist, self._scorer, {KEPT: Scorecard(size_of(draft.text))})
+        selector = self._selector({KEPT: Scorecard(size_of(draft.text))})
         selector.baseline()
         selector.cards[KEPT] = replace(selector.cards[KEPT], unit=self._scorer.unit)
         selector.mark(KEPT, self._checklist.hidden if first else [])
         goal_met, card = selector.reaches_goal(KEPT), selector.cards[KEPT]
         if first:
+            test = selector.test_readings(KEPT)
             self._files[self._settings.original] = draft.data
-            self._update(start=card, first_reading=self._scorer.first_reading)
+            self._update(start=card, start_test=test, first_reading=self._scorer.first_reading)
         else:
             self._edited = True
             self._ctx.save(f"your-edit-{self._settings.copy}", draft.data)  # a keep may replace it in this very round
@@ -107,8 +124,8 @@ class RefineRound:
             )
         # What lost against the old baseline may win against this one.
         self._update(digest=draft.digest, card=card, goal_met=goal_met, flat=0, extent=extent)
-        self._update(seen={draft.digest: self._ctx.round})
-        self._note_wavering([card])
+        self._update(seen={draft.digest: self._ctx.round}, undecided={}, wavering=selector.wavering)
+        self._update(memory=replace(self._state.memory, output=self._scorer.output(KEPT), last=None))
         if self._checklist.metric and (failing := [c.id for c in self._checklist.gates if card.fails(c)]):
             self._ctx.say(f"The file fails {', '.join(failing)}. No version is kept until that passes.", warning=True)
 
@@ -125,11 +142,11 @@ class RefineRound:
     def _improve(self, role: str) -> Round:
         assert self._state.card is not None
         writers = Writers(self._ctx, self._settings, self._state, self._draft, self._sources)
-        candidates = writers.propose(role)
+        candidates = writers.propose(role, self._project)
         entered = {p.tag: p.draft for p in candidates if p.draft and not p.ruling}
         self._scorer.drafts |= entered
-        cards = {tag: Scorecard(size_of(draft.text), unit=self._scorer.unit) for tag, draft in entered.items()}
-        selector = Selector(self._checklist, self._scorer, {KEPT: self._state.card, **cards})
+        selector = self._selector({KEPT: self._state.card, **{tag: self._new_card(d) for tag, d in entered.items()}})
+        selector.mends = {candidate.tag: candidate.mends for candidate in candidates}
         scored = selector.run(self._settings.candidates, partial(self._vet_tie, role, candidates, writers.losses))
         rulings = {p.tag: p.ruling or self._unless_shrunk(p, scored[p.tag]) for p in candidates}
         old, new = selector.cards[KEPT], {tag: selector.cards[tag] for tag in entered}
@@ -140,26 +157,49 @@ class RefineRound:
             goal_met = selector.reaches_goal(lead.tag if keeps else KEPT)
         except Rejection:
             goal_met = False  # not confirmed, so the next round asks again
-        if rulings[lead.tag].verdict in (Verdict.KEEP, Verdict.REVERT, Verdict.CRASH) and not self._write(lead, keeps):
+        if rulings[lead.tag].verdict not in _NO_RESULT and not self._write(lead, keeps):
             rulings[lead.tag], keeps = _SUPERSEDED, False
 
         ordered = [lead, *(candidate for candidate in candidates if candidate is not lead)]
         attempts = tuple(self._attempt(p, rulings[p.tag], old, new.get(p.tag)) for p in ordered)
         ruling = rulings[lead.tag]
-        if ruling.verdict not in (Verdict.ERROR, Verdict.SUPERSEDED):
-            flat = 0 if ruling.higher or role == "rewrite" else self._state.flat + 1
-            self._update(flat=flat, goal_met=goal_met, card=selector.cards[lead.tag if keeps else KEPT])
+        if ruling.verdict not in _NO_RESULT:
+            card, only_asked = selector.cards[lead.tag if keeps else KEPT], ruling.verdict == Verdict.NEEDS
+            if not only_asked:
+                self._update(flat=0 if ruling.higher or role == "rewrite" else self._state.flat + 1)
+            self._update(goal_met=goal_met, card=card, wavering=selector.wavering)
             self._correct_start(old)
-            self._note_wavering(list(selector.cards.values()))
-            for candidate in candidates:
-                self._remember(candidate, rulings[candidate.tag], old, new.get(candidate.tag))
-        summary = _summary(attempts[0], role, self._edited)
-        if keeps:
-            if not ruling.higher:
-                self._update(cut_by_ties=self._state.cut_by_ties + writers.losses.words_cut(entered[lead.tag].text))
-            self._keep(lead, role, writers, f"{lead.description or 'Refine'} ({attempts[0].score})")
-        details = Details(role=role, attempts=attempts)
-        return self._round(ruling.verdict, summary, attempts[0].score, attempts[0].delta, details)
+            results = [
+                Scored(one, rulings[one.tag], attempt, new.get(one.tag), self._scorer.output(one.tag))
+                for one, attempt in zip(ordered, attempts, strict=True)
+                if not one.twin and attempt.verdict not in _NO_RESULT
+            ]
+            for result in sorted(results, key=lambda result: result.candidate.slot):
+                self._learn_from(result, old)
+            base = self._draft
+            if keeps:
+                self._keep(results[0], role, writers)
+            self._state = remembered(self._state, self._settings, self._ctx.round, base, old, results)
+            asked = [need for candidate in candidates for need in candidate.needs]
+            self._update(
+                asked=needs.after_round(self._state.asked, asked, self._checklist, card, only_asked=only_asked)
+            )
+        summary, details = _summary(attempts[0], role, self._edited), Details(role=role, attempts=attempts)
+        return self._round(ruling.verdict, summary, attempts[0].score, attempts[0].delta, details, self._blocked())
+
+    def _blocked(self) -> Ending | None:
+        if self._state.goal_met or not self._state.asked.blocked:
+            return None
+        return Ending(
+            Status.BLOCKED, f"the writer needs {count(len(needs.questions(self._state.asked)), 'answer')} from you"
+        )
+
+    def _selector(self, cards: dict[str, Scorecard]) -> Selector:
+        kind = Selector if self._settings.sequential else EarlierSelector
+        return kind(self._checklist, self._scorer, cards, self._state.wavering)
+
+    def _new_card(self, draft: Draft) -> Scorecard:
+        return Scorecard(size_of(draft.text), unit=self._scorer.unit, pairs=self._state.undecided.get(draft.digest, ()))
 
     def _vet_tie(self, role: str, candidates: list[Candidate], losses: Losses, tag: str) -> None:
         candidate = next(candidate for candidate in candidates if candidate.tag == tag)
@@ -181,16 +221,25 @@ class RefineRound:
         act = partial(self._file.swap, self._draft, wanted)
         return self._ctx.effect("write" if keeps else "unchanged", bool, act, key=wanted.digest)
 
-    def _keep(self, winner: Candidate, role: str, writers: Writers, subject: str) -> None:
+    def _keep(self, result: Scored, role: str, writers: Writers) -> None:
+        winner, subject = result.candidate, f"{result.candidate.description or 'Refine'} ({result.attempt.score})"
         assert winner.draft is not None
         state, number, original = self._state, self._ctx.round, self._ctx.read(self._settings.original)
-        first, self._draft = Draft.of(original) if original else self._draft, winner.draft
+        base, first, self._draft = self._draft, Draft.of(original) if original else self._draft, winner.draft
+        last, unsourced = state.memory.last or LastAttempt(0, ""), writers.new_facts(self._draft.text)
+        unseen = writers.new_facts(self._draft.text, winner.seen)
+        fresh = new_facts.copied_examples([state.memory.output], self._draft.text, [base.text, first.text])
+        fresh += new_facts.copied_examples([last.output], self._draft.text, [base.text, first.text, last.diff])
         self._update(
+            undecided={},
+            copied=tuple(new_facts.copied_examples([*state.copied, *fresh], self._draft.text, [first.text])),
+            cut_by_ties=state.cut_by_ties + (0 if result.ruling.higher else writers.losses.words_cut(self._draft.text)),
+            user_facts=(*state.user_facts, *(fact for fact in unsourced if fact not in unseen)),
             digest=self._draft.digest,
             kept=(*state.kept, number),
             rewrites=(*state.rewrites, number) if role == "rewrite" else state.rewrites,
             extent=self._extent(self._draft) if winner.shrunk else state.extent,
-            facts_to_check=tuple(writers.new_facts(self._draft.text)),
+            facts_to_check=tuple(unseen),
             removed=writers.losses.removed(self._draft.text, number),
             echoes=tuple(new_facts.echoes(self._checklist, self._draft.text, first.text)),
         )
@@ -213,35 +262,33 @@ class RefineRound:
             file=candidate.file,
         )
 
-    def _remember(self, candidate: Candidate, ruling: Ruling, old: Scorecard, card: Scorecard | None) -> None:
-        if candidate.twin or ruling.verdict in (Verdict.ERROR, Verdict.SUPERSEDED):
-            return
+    def _learn_from(self, result: Scored, old: Scorecard) -> None:
+        draft, card, state = result.candidate.draft, result.card, self._state
         dropped = lost(self._checklist, old, card) if card else []
-        losses = Counter(self._state.losses) + Counter(criterion.id for criterion in dropped)
+        losses = Counter(state.losses) + Counter(criterion.id for criterion in dropped)
         self._update(losses=dict(losses))
-        if card and candidate.draft:
-            self._update(seen={**self._state.seen, candidate.draft.digest: self._ctx.round})
-            # One unconfirmed "no" from a judge is too little to teach anything.
-            sure = [c for c in dropped if losses[c.id] > 1 or not card.marks[c.id].lacks()]
-            self._violations += [lessons.for_loss(self._checklist, criterion) for criterion in sure]
-        if ruling.verdict == Verdict.CRASH:
-            self._violations.append(lessons.for_crash(self._checklist, ruling.fault))
-        if ruling.verdict != Verdict.KEEP:
-            reason, _, detail = ruling.reason.partition(": ")
-            detail = detail or "; ".join(card.marks[criterion.id].reason for criterion in dropped if card)
-            entry = Rejected(
-                self._ctx.round, ruling.verdict, candidate.description, reason[:200], one_line(clip(detail, 600))
+        if card and draft:
+            undecided = {digest: pairs for digest, pairs in state.undecided.items() if digest != draft.digest}
+            is_open = (
+                old.varies
+                and card.standing in (None, "undecided")
+                and may_win(self._checklist, old, replace(card, standing=None))
             )
-            self._update(rejected=(*self._state.rejected, entry)[-max(_MOST_REJECTED, self._settings.candidates) :])
+            if is_open and self._settings.sequential and result.ruling.verdict == Verdict.REVERT:
+                undecided[draft.digest] = card.pairs
+            self._update(undecided=dict(list(undecided.items())[-max(_MOST_UNDECIDED, self._settings.candidates) :]))
+            self._update(seen={**state.seen, draft.digest: self._ctx.round})
+            # One unconfirmed "no" from a judge is too little to teach anything.
+            lead = LOSS_LEAD if self._settings.sequential else LEAD
+            sure = [c for c in dropped if losses[c.id] > 1 or not card.marks[c.id].lacks(lead)]
+            self._violations += [lessons.for_loss(self._checklist, criterion) for criterion in sure]
+        if result.ruling.verdict == Verdict.CRASH:
+            self._violations.append(lessons.for_crash(self._checklist, result.ruling.fault))
 
     def _correct_start(self, old: Scorecard) -> None:
         """Asking again can show that the first answer about the original was wrong."""
         if self._state.start and not self._state.kept and not self._state.edits:
             self._update(start=self._state.start.marked(old.marks))
-
-    def _note_wavering(self, cards: list[Scorecard]) -> None:
-        found = [name for card in cards for name, mark in card.marks.items() if mark.wavers]
-        self._update(wavering=tuple(dict.fromkeys((*self._state.wavering, *found))))
 
     def _extent(self, draft: Draft) -> Extent:
         return extent_of(draft, find_scope(draft.text, self._settings.section, self._settings.file))
@@ -277,9 +324,9 @@ def extent_of(draft: Draft, scope: Scope) -> Extent:
     return Extent(size_of(scope.body), count_words(draft.text))
 
 
-def sources_of(ctx: Context, settings: RefineSettings) -> dict[str, str]:
-    act = partial(read_sources, settings.sources, settings.cwd)
-    return ctx.effect("sources", dict[str, str], act) if settings.sources else {}
+def sources_of(ctx: Context, settings: RefineSettings, state: State) -> dict[str, str]:
+    files = [*settings.sources, *(str(Path(settings.cwd, name)) for name in state.added_sources)]
+    return ctx.effect("sources", dict[str, str], partial(read_sources, files, settings.cwd)) if files else {}
 
 
 def _summary(attempt: Attempt, role: str, edited: bool) -> str:

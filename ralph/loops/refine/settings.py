@@ -36,6 +36,13 @@ class RefineSettings(msgspec.Struct, frozen=True, kw_only=True):
     """Whether lost content and the metric's units decide verdicts. On in every new run."""
     compares: bool = False
     """Whether there is a judge to ask if a shorter text has lost a fact."""
+    informed: bool = False
+    """Whether the writer sees output and earlier attempts, may leave notes or ask, and is forgiven its typography."""
+    sequential: bool = False
+    """Whether judge and metric are asked step by step until they tell. Like `informed`, on in every new run."""
+    context: tuple[str, ...] = ()
+    source_folders: tuple[str, ...] = ()
+    """A resume looks for new files in these."""
 
     @property
     def name(self) -> str:

@@ -2,9 +2,11 @@
 
 import msgspec
 
+from ralph.looks import Look
 from ralph.loops.refine.criteria.readings import Reading
+from ralph.loops.refine.replies import Need
 from ralph.loops.refine.scoring.decision import Verdict
-from ralph.loops.refine.scoring.scores import CriterionScore, Scorecard
+from ralph.loops.refine.scoring.scores import CriterionScore, Scorecard, Standing, median
 from ralph.loops.refine.stock.items import Item
 
 
@@ -36,7 +38,7 @@ class Details(msgspec.Struct, frozen=True, kw_only=True):
     """The card of the kept version after the round."""
 
 
-class Rejected(msgspec.Struct, frozen=True):
+class Tried(msgspec.Struct, frozen=True):
     """What later writers are told of an attempt."""
 
     round: int
@@ -45,6 +47,42 @@ class Rejected(msgspec.Struct, frozen=True):
     reason: str
     detail: str = ""
     """May quote the text, so a rewrite does not get it."""
+    score: str = ""
+    standing: Standing | None = None
+
+
+class LastAttempt(msgspec.Struct, frozen=True):
+    """The latest candidate that was not kept, since the kept version last changed."""
+
+    round: int
+    diff: str
+    output: str = ""
+
+
+class Memory(msgspec.Struct, frozen=True, kw_only=True):
+    """What passes from one writer to the next. Every part is bounded."""
+
+    tried: tuple[Tried, ...] = ()
+    forgotten: dict[str, int] = {}
+    """How many attempts have left `tried`, by verdict."""
+    notes: tuple[str, ...] = ()
+    looks: tuple[Look, ...] = ()
+    output: str = ""
+    """The metric's, for the kept version."""
+    last: LastAttempt | None = None
+
+
+class Asked(msgspec.Struct, frozen=True, kw_only=True):
+    """Questions for the owner."""
+
+    needs: tuple[Need, ...] = ()
+    sources: str = ""
+    """The digest of the sources, which did not answer them."""
+    rounds: int = 0
+    """How many in a row have only asked."""
+    blocked: bool = False
+    answers: tuple[str, ...] = ()
+    """The notes that came while questions were open, each after those."""
 
 
 class Extent(msgspec.Struct, frozen=True):
@@ -67,6 +105,9 @@ class FinalScores(msgspec.Struct, frozen=True, kw_only=True):
     hidden: dict[str, CriterionScore] = {}
     readings: tuple[float, ...] = ()
     """Taken afresh, after every decision."""
+    original: tuple[float, ...] = ()
+    """The original's, in turns with those."""
+    test: tuple[float, ...] = ()
     edited: bool = False
     """The user's file has changed since it was last scored."""
 
@@ -85,7 +126,18 @@ class State(msgspec.Struct, frozen=True, kw_only=True):
     """Those of `kept` that were written from scratch."""
     edits: tuple[int, ...] = ()
     """Rounds that began with an edit by the user."""
-    rejected: tuple[Rejected, ...] = ()
+    rejected: tuple[Tried, ...] = ()
+    """In stored runs without `informed`."""
+    memory: Memory = Memory()
+    asked: Asked = Asked()
+    added_sources: tuple[str, ...] = ()
+    """By a resume. Relative to where commands run, or else absolute."""
+    undecided: dict[str, tuple[tuple[float, float], ...]] = {}
+    """The pairs of readings so far, by the digest of a text that may be measured again."""
+    start_test: tuple[float, ...] = ()
+    """The original's readings of the metric's `test` command."""
+    copied: tuple[str, ...] = ()
+    """Examples from the metric's output that the kept version holds."""
     seen: dict[str, int] = {}
     """The round in which each text was scored, by digest."""
     losses: dict[str, int] = {}
@@ -93,7 +145,7 @@ class State(msgspec.Struct, frozen=True, kw_only=True):
     wavering: tuple[str, ...] = ()
     extent: Extent = Extent()
     user_facts: tuple[str, ...] = ()
-    """Facts that the user's edits brought in."""
+    """Facts that came from the user's edits, answers or context."""
     facts_to_check: tuple[str, ...] = ()
     echoes: tuple[str, ...] = ()
     """Criteria whose own wording the writer put into the text."""
@@ -109,6 +161,22 @@ class State(msgspec.Struct, frozen=True, kw_only=True):
 
 def removed_labels(state: State) -> list[str]:
     return [removal.item.label for removal in state.removed]
+
+
+def start_card(state: State) -> Scorecard | None:
+    """The original's card, with the readings that were taken beside the final version's, if any."""
+    if not (state.start and state.closing and state.closing.original):
+        return state.start
+    return state.start.read_as(state.closing.original)
+
+
+def held_out_figures(state: State) -> dict[str, tuple[float | None, float | None]]:
+    """The original's and the final version's, for `validate` and for `test`."""
+    start, card, closing = state.start or Scorecard(), state.card or Scorecard(), state.closing or FinalScores()
+    return {
+        "validate": (median(start.validate), median(card.validate)),
+        "test": (median(state.start_test), median(closing.test)),
+    }
 
 
 def final_card(state: State) -> Scorecard | None:

@@ -12,7 +12,7 @@ import msgspec
 from ralph.errors import UsageError
 from ralph.system.globs import holds_runs, is_cache
 from ralph.system.redaction import redact
-from ralph.system.replacements import NoSinglePlaceError, replaced
+from ralph.system.replacements import NoSinglePlaceError, Replacement, replaced
 from ralph.system.secrets import MARK, is_key_file, mask
 from ralph.system.text import clip, encodable, newlines, one_line, printable, read_bytes
 from ralph.workspace.copies import is_installed, temporary_folder
@@ -119,7 +119,7 @@ def _change(path: Path, name: str, edits: Sequence[Edit]) -> Change:
     elif not all(old for old, _ in pairs):
         raise RefusedError(f"An empty `old` makes a new file, but {name} exists: quote the text to replace.")
     try:
-        text = replaced(text, pairs)
+        text = replaced(text, [Replacement(old, new) for old, new in pairs])
         after = before.with_text(text).unmasked(before) if before else Draft(text)
     except NoSinglePlaceError as error:
         raise RefusedError(mask(f"The change does not apply, since `old` for {name} {error}")[0]) from None

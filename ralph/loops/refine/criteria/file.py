@@ -22,7 +22,10 @@ from ralph.system.yaml_nodes import compose, line
 
 _LISTS = ("criteria", "checklist", "checks", "items", "questions", "rubric", "dimensions", "assert")
 _SETTINGS = ("goal", "metric", "protect")
-_METRIC = ("command", "name", "pattern", "direction", "goal", "repeats", "min_delta", "timeout", "jobs", "resources")
+_METRIC = (
+    *("command", "validate", "test", "show_output", "name", "pattern", "direction", "goal"),
+    *("repeats", "min_delta", "timeout", "jobs", "resources"),
+)
 _DIRECTIONS: dict[str, Any] = {
     **dict.fromkeys(("lower", "low", "min", "minimize", "minimise", "down", "less"), "lower"),
     **dict.fromkeys(("higher", "high", "max", "maximize", "maximise", "up", "more"), "higher"),
@@ -103,6 +106,12 @@ def _gather(source: Source, root: yaml.MappingNode, settings: Fields) -> yaml.No
         raise UsageError(f"{source.name} has several lists of criteria: {places}. Merge them into one.")
     path = paths[0] if paths else ()
     if not path and "metric" not in (top := source.fields(root)):
+        if "evals" in top:
+            raise source.error(
+                top["evals"][0],
+                "the statements in a skill's evals.json are about what the skill produces, not about its text. Give a "
+                "`metric` whose command runs the evals and prints the pass rate, or list questions under `criteria:`.",
+            )
         for word, (key, _) in top.items():
             if word not in (*_SETTINGS, *MEASURES):
                 source.refuse_typo(key, (*_LISTS, *_SETTINGS))
@@ -225,10 +234,16 @@ def _metric(source: Source, node: yaml.Node) -> Metric:
     min_delta, min_delta_unit = read_amount(typed["min_delta"], where["min_delta"]) if "min_delta" in found else (0, "")
     if min_delta < 0:
         raise UsageError(f"{where['min_delta']} is the least gain that counts, so it cannot be negative.")
+    for split, other in (("validate", "command"), ("test", "command"), ("test", "validate")):
+        if split in typed and typed[split] == typed.get(other):
+            source.warn(found[split][0], f"`{split}` is the same as `{other}`, so its data is not held out.")
     usual = Metric(command=typed["command"], direction=direction)
     return replace(
         usual,
         name=typed.get("name"),
+        validate=typed.get("validate", ""),
+        test=typed.get("test", ""),
+        show_output="show_output" not in found or source.flag(found["show_output"][1], "`show_output`"),
         pattern=_pattern(source, found["pattern"][1]) if "pattern" in found else None,
         goal=goal,
         goal_unit=goal_unit,

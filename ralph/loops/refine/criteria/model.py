@@ -14,6 +14,8 @@ from ralph.loops.refine.criteria.readings import read_amount
 from ralph.loops.refine.criteria.units import convert
 
 Kind = Literal["contains", "keyword", "equals", "starts_with", "regex", "is_json", "min_words", "max_words"]
+Split = Literal["command", "validate", "test"]
+"""A metric's commands, by their fields."""
 
 MOST_CRITERIA = 500
 
@@ -91,6 +93,17 @@ class Metric(msgspec.Struct, frozen=True, kw_only=True):
     jobs: int = 1
     """How many metric commands may run at once on one machine."""
     resources: dict[str, float] = {}
+    validate: str = ""
+    """Prints the figure on held-out data, on which a kept version may not do worse."""
+    test: str = ""
+    """The same for data that decides nothing: only the original and the final version are read."""
+    show_output: bool = True
+    """Whether the writer sees what `command` prints."""
+
+    @property
+    def held_out(self) -> dict[Split, str]:
+        commands: dict[Split, str] = {"validate": self.validate, "test": self.test}
+        return {split: command for split, command in commands.items() if command}
 
     def gain(self, before: float, after: float) -> float:
         return before - after if self.direction == "lower" else after - before
@@ -124,7 +137,8 @@ class Checklist(msgspec.Struct, frozen=True, kw_only=True):
 
     @property
     def commands(self) -> list[str]:
-        return [c.command for c in self.criteria if c.command] + ([self.metric.command] if self.metric else [])
+        of_metric = [self.metric.command, *self.metric.held_out.values()] if self.metric else []
+        return [criterion.command for criterion in self.criteria if criterion.command] + of_metric
 
     @property
     def fingerprint(self) -> str:

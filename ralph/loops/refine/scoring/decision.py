@@ -4,8 +4,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 
 from ralph.loops.refine.criteria.model import Checklist, Criterion, Metric
-from ralph.loops.refine.scoring import noise
-from ralph.loops.refine.scoring.scores import LEAD, Scorecard, measured
+from ralph.loops.refine.scoring.scores import LEAD, Scorecard, Standing, measured
 
 
 class Verdict(StrEnum):
@@ -14,6 +13,8 @@ class Verdict(StrEnum):
     KEEP = "KEEP"
     SUPERSEDED = "SUPERSEDED"
     REVERT = "REVERT"
+    NEEDS = "NEEDS"
+    """The writer changed nothing, and asks the owner for a fact."""
     CRASH = "CRASH"
     ERROR = "ERROR"
     START = "START"
@@ -28,14 +29,16 @@ class Ruling:
     higher: bool = False
     fault: str = ""
     """The kind of a crash: a key of `lessons.LESSONS`."""
+    told: str = ""
+    """What the writer hears in place of a reason that it must not see."""
 
 
 class Rejection(Exception):
     """Ends the scoring of one text, with the ruling on it."""
 
-    def __init__(self, verdict: Verdict, reason: str, fault: str = "") -> None:
+    def __init__(self, verdict: Verdict, reason: str, fault: str = "", told: str = "") -> None:
         super().__init__(reason)
-        self.ruling = Ruling(verdict, reason, fault=fault)
+        self.ruling = Ruling(verdict, reason, fault=fault, told=told)
 
 
 def crash(fault: str, reason: str) -> Rejection:
@@ -48,19 +51,17 @@ def decide(checklist: Checklist, old: Scorecard, new: Scorecard) -> Ruling:
         return Ruling(Verdict.CRASH, f"it breaks {_ids(broken)}, which must pass", fault="broke-required")
     if checklist.metric and (closed := [criterion for criterion in checklist.gates if new.fails(criterion)]):
         return Ruling(Verdict.REVERT, f"it still fails {_ids(closed)}, which must pass")
-    if any(criterion.id not in new.marks for criterion in checklist.scored):
+    standing, is_noisy = standing_of(checklist, old, new), old.varies or new.varies
+    if any(criterion.id not in new.marks for criterion in checklist.scored) and not (is_noisy and standing != "better"):
         return Ruling(Verdict.REVERT, f"it loses {_ids(dropped)}" if dropped else "it cannot score higher")
-    if checklist.metric:
-        standing = _standing(checklist.metric, old, new)
-    else:
-        standing = new.points(checklist) - old.points(checklist)
-    if standing > 0:
+    if standing == "better":
         return Ruling(Verdict.KEEP, higher=True)
-    if standing == 0 and not dropped and new.size < old.size:
+    # Noisy readings never tie, since equal cannot be told from slightly worse.
+    if standing == "level" and not is_noisy and not dropped and new.size < old.size:
         return Ruling(Verdict.KEEP, "as good, and shorter")
     if dropped:
         return Ruling(Verdict.REVERT, f"it loses {_ids(dropped)}")
-    return Ruling(Verdict.REVERT, "no gain beyond the noise" if old.varies or new.varies else "no gain")
+    return Ruling(Verdict.REVERT, _why_no_gain(old, new, checklist.metric))
 
 
 def lost(checklist: Checklist, old: Scorecard, new: Scorecard) -> list[Criterion]:
@@ -80,13 +81,13 @@ def may_win(checklist: Checklist, old: Scorecard, new: Scorecard, lead: int = LE
     """Whether it would be kept if all that is unscored, and each loss that may be noise, went its way."""
     doubtful = [c for c in lost(checklist, old, new) if new.marks[c.id].lacks(lead) or old.marks[c.id].lacks(lead)]
     best = new.marked({c.id: measured(True) for c in checklist.scored if c.id not in new.marks or c in doubtful})
-    if metric := checklist.metric:
+    if checklist.metric:
         if not all(best.passes(criterion) for criterion in checklist.gates):
             return False
         if old.value is None or new.value is None:
             return True
-        if old.varies:
-            return metric.gain(old.value, new.value) > 0
+        if old.varies or new.varies:
+            return new.standing in (None, "better")
     return decide(checklist, old, best).verdict == Verdict.KEEP
 
 
@@ -95,29 +96,30 @@ def lead_for(candidates: int) -> int:
     return LEAD + (candidates > 1) + (candidates > 16)
 
 
-def disputes(checklist: Checklist, old: Scorecard, new: Scorecard, lead: int) -> list[Criterion]:
-    """The criteria to ask about again, on both texts. Gains come first: if none is real, losses do not matter."""
-    unsettled = [
-        criterion
-        for criterion in checklist.scored
-        if criterion.id in new.marks
-        and old.passes(criterion) != new.passes(criterion)
-        and (old.marks[criterion.id].lacks(lead) or new.marks[criterion.id].lacks(lead))
-    ]
-    if not may_win(checklist, old, new, lead):
-        return [criterion for criterion in unsettled if criterion in checklist.gates and new.fails(criterion)]
-    return [criterion for criterion in unsettled if new.passes(criterion)] or unsettled
+def is_enough(metric: Metric, old: Scorecard, new: Scorecard) -> bool:
+    gain = 0.0 if old.value is None or new.value is None else metric.gain(old.value, new.value)
+    return gain > 0 and gain >= metric.min_delta_in(old.unit) * (1 - 1e-9)  # 1.0 - 0.9 is a little under 0.1
 
 
-def _standing(metric: Metric, old: Scorecard, new: Scorecard) -> int:
-    """1 for a gain and 0 for a tie. Noisy readings never tie, since equal cannot be told from slightly worse."""
-    if old.value is None or new.value is None:
-        return -1
-    gain = metric.gain(old.value, new.value)
-    enough = gain > 0 and gain >= metric.min_delta_in(old.unit) * (1 - 1e-9)  # 1.0 - 0.9 is a little under 0.1
-    if old.varies or new.varies:
-        return 1 if enough and noise.is_gain(metric, old.readings, new.readings) else -1
-    return 1 if enough else 0 if gain >= 0 else -1
+def standing_of(checklist: Checklist, old: Scorecard, new: Scorecard) -> Standing:
+    """Noisy readings that were not compared in pairs decide nothing."""
+    if not (metric := checklist.metric):
+        gain = new.points(checklist) - old.points(checklist)
+        if new.is_bound(checklist):
+            gain = -len(lost(checklist, old, new))
+        return "better" if gain > 0 else "worse" if gain < 0 else "level"
+    if old.varies or new.varies or old.value is None or new.value is None:
+        return new.standing or "undecided"
+    return "better" if is_enough(metric, old, new) else "worse" if metric.gain(old.value, new.value) < 0 else "level"
+
+
+def _why_no_gain(old: Scorecard, new: Scorecard, metric: Metric | None) -> str:
+    if not (metric and (old.varies or new.varies)):
+        return "no gain"
+    if new.standing == "undecided":
+        wins = sum(metric.gain(*pair) > 0 for pair in new.pairs)
+        return f"it won {wins} of {len(new.pairs)} pairs of readings, too few to tell"
+    return {"worse": "no gain", None: "another candidate ranked higher"}.get(new.standing, "no gain beyond the noise")
 
 
 def _ids(criteria: list[Criterion]) -> str:

@@ -1,5 +1,6 @@
 """Scoring through a round's context: checks, commands, the metric and the judge, each with its record."""
 
+import math
 import unicodedata
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
@@ -7,7 +8,7 @@ from functools import partial
 from typing import Any, TypeVar
 
 from ralph.loops.refine.criteria.checks import failure_of
-from ralph.loops.refine.criteria.model import Criterion, Metric, TextCheck
+from ralph.loops.refine.criteria.model import Criterion, Metric, Split, TextCheck
 from ralph.loops.refine.criteria.patterns import REGEX_SECONDS
 from ralph.loops.refine.criteria.readings import Reading, read_figure, read_without_unit
 from ralph.loops.refine.criteria.units import UnreadableError, convert
@@ -18,12 +19,14 @@ from ralph.loops.refine.scoring.selection import KEPT
 from ralph.loops.refine.settings import RefineSettings
 from ralph.protocol import Ask, Context, Failure
 from ralph.system.process import CANNOT_RUN
+from ralph.system.secrets import mask
 from ralph.system.text import clip, one_line, printable
 from ralph.workspace.onefile.commands import Command, CommandResult, CommandRunner
 from ralph.workspace.onefile.draft import Draft
 
 T = TypeVar("T")
 
+_SHOWN = 8000
 _TYPOGRAPHY = str.maketrans("‘’“”–—", "''\"\"--", "*_`")
 
 
@@ -45,12 +48,22 @@ class RoundScorer:
         """Whether that one, or one of this round, was only the last number of a longer output."""
         self._ctx, self._settings, self._commands, self._sources = ctx, settings, commands, sources
         self._slots = {criterion.id: slot for slot, criterion in enumerate(settings.checklist.criteria, 1)}
-        self._taken: Counter[tuple[str, int]] = Counter()
+        self._taken: Counter[tuple[str, int | Split]] = Counter()
+        self._seconds: list[float] = []
+        self._outputs: dict[str, str] = {}
         self._node: str | None = None
 
     @property
     def unit(self) -> str:
         return self.first_reading.unit if self.first_reading else ""
+
+    @property
+    def seconds(self) -> float:
+        return math.fsum(self._seconds)
+
+    def output(self, tag: str) -> str:
+        """What the metric's command printed for a version, as a writer may see it."""
+        return clip(mask(printable(clip(self._outputs.get(tag, ""), 10 * _SHOWN)))[0].strip(), _SHOWN)
 
     def parallel(self, jobs: Sequence[Callable[[], T]]) -> list[T]:
         return self._ctx.parallel(jobs)
@@ -74,14 +87,29 @@ class RoundScorer:
             )
         return marks
 
-    def reading(self, tag: str, *, paired: bool = True) -> float:
+    def reading(self, tag: str, *, paired: bool = True, split: Split = "command") -> float:
         metric = self._settings.checklist.metric
         assert metric is not None
-        job = Command(metric.command, metric.timeout, metric.jobs, metric.resources, self._node if paired else None)
-        name = f"metric-{tag}-{self._next_number(tag, 0)}"
+        try:
+            return self._reading(tag, metric, paired, split)
+        except Rejection as rejection:
+            ruling = rejection.ruling
+            if ruling.fault not in ("no-reading", "unit-changed") or (split == "command" and metric.show_output):
+                raise
+            which = "the metric's command" if split == "command" else f"the `{split}` command"
+            reason = ruling.reason if split == "command" else f"`{split}`: {ruling.reason}"
+            raise Rejection(ruling.verdict, reason, ruling.fault, f"{which} gave no usable figure") from None
+
+    def _reading(self, tag: str, metric: Metric, paired: bool, split: Split) -> float:
+        command = metric.held_out.get(split, metric.command)
+        job = Command(command, metric.timeout, metric.jobs, metric.resources, self._node if paired else None)
+        name = f"{'metric' if split == 'command' else split}-{tag}-{self._next_number(tag, split)}"
         result = self._run(name, tag, job)
+        self._seconds.append(result.seconds)
         if paired:
             self._node = result.node
+        if split == "command" and metric.show_output and not (result.ok and tag in self._outputs):
+            self._outputs[tag] = result.output
         if not result.ok:
             raise self._fault(tag, "no-reading", f"the metric's command {_how_it_failed(result)}")
         try:
@@ -176,7 +204,7 @@ class RoundScorer:
         values = grade_values(criterion, draft, self._sources)
         return Ask("grade", Grade, values, slot, f"{tag}-vote{self._next_number(tag, slot)}", check)
 
-    def _next_number(self, tag: str, slot: int) -> int:
+    def _next_number(self, tag: str, slot: int | Split) -> int:
         self._taken[tag, slot] += 1
         return self._taken[tag, slot]
 

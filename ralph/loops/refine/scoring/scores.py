@@ -1,7 +1,8 @@
 """What is known about one version of the text: a mark for each criterion, and readings of the metric."""
 
 import statistics
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from typing import Literal
 
 import msgspec
 
@@ -10,6 +11,9 @@ from ralph.loops.refine.criteria.model import Checklist, Criterion
 LEAD = 3
 """A judged answer is settled once it is this many votes ahead of the other."""
 MOST_VOTES = 15
+
+Standing = Literal["better", "worse", "level", "undecided"]
+"""Of a candidate, beside the kept version."""
 
 
 class CriterionScore(msgspec.Struct, frozen=True, omit_defaults=True):
@@ -54,10 +58,16 @@ class Scorecard(msgspec.Struct, frozen=True, omit_defaults=True):
     """Whether readings of one text have been seen to differ."""
     unit: str = ""
     """Of the readings: that of the run's first one."""
+    pairs: tuple[tuple[float, float], ...] = ()
+    """The kept version's reading and this one's, taken in turns."""
+    standing: Standing | None = None
+    """What those showed."""
+    validate: tuple[float, ...] = ()
+    """Readings of the metric's `validate` command."""
 
     @property
     def value(self) -> float | None:
-        return statistics.median(self.readings) if self.readings else None
+        return median(self.readings)
 
     def passes(self, criterion: Criterion) -> bool:
         return criterion.id in self.marks and self.marks[criterion.id].passed
@@ -84,6 +94,10 @@ class Scorecard(msgspec.Struct, frozen=True, omit_defaults=True):
 
     def read_as(self, readings: tuple[float, ...]) -> "Scorecard":
         return msgspec.structs.replace(self, readings=readings, varies=self.varies or len(set(readings)) > 1)
+
+
+def median(readings: Sequence[float]) -> float | None:
+    return statistics.median(readings) if readings else None
 
 
 def size_of(text: str) -> int:

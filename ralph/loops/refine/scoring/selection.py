@@ -1,24 +1,18 @@
 """The order of scoring: screen every candidate cheaply, then confirm the best before it is kept."""
 
-from collections.abc import Callable, Mapping, Sequence
+import statistics
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from functools import partial
+from itertools import count
 from typing import Protocol, TypeVar
 
 from msgspec.structs import replace
 
-from ralph.loops.refine.criteria.model import Checklist, Criterion, Metric
-from ralph.loops.refine.scoring import noise
-from ralph.loops.refine.scoring.decision import (
-    Rejection,
-    Ruling,
-    Verdict,
-    decide,
-    disputes,
-    lead_for,
-    may_win,
-    meets_goal,
-)
-from ralph.loops.refine.scoring.scores import LEAD, CriterionScore, Scorecard
+from ralph.loops.refine.criteria.model import Checklist, Criterion, Metric, Split
+from ralph.loops.refine.scoring import votes
+from ralph.loops.refine.scoring.decision import Rejection, Ruling, Verdict, decide, lead_for, lost, may_win, meets_goal
+from ralph.loops.refine.scoring.pairs import CHEAP_SECONDS, Pairs, pairs_left
+from ralph.loops.refine.scoring.scores import LEAD, CriterionScore, Scorecard, Standing
 
 T = TypeVar("T")
 
@@ -29,12 +23,16 @@ KEPT = "kept"
 class Scorer(Protocol):
     """Scores versions of the text, which are known by tags. Each method may raise `Rejection`."""
 
+    @property
+    def seconds(self) -> float:
+        """What its readings have taken so far."""
+
     def measure(self, tag: str, criteria: Sequence[Criterion]) -> dict[str, CriterionScore]: ...
 
     def votes(self, asks: Sequence[tuple[str, Criterion]]) -> list[CriterionScore]:
         """One fresh answer from the judge for each."""
 
-    def reading(self, tag: str, *, paired: bool = True) -> float:
+    def reading(self, tag: str, *, paired: bool = True, split: Split = "command") -> float:
         """One fresh reading of the metric. Paired ones are taken on the same machine."""
 
     def parallel(self, jobs: Sequence[Callable[[], T]]) -> list[T]: ...
@@ -43,16 +41,28 @@ class Scorer(Protocol):
 class Selector:
     """One round's scoring. `cards` holds all that is known so far, by tag."""
 
-    def __init__(self, checklist: Checklist, scorer: Scorer, cards: Mapping[str, Scorecard]) -> None:
+    def __init__(
+        self, checklist: Checklist, scorer: Scorer, cards: Mapping[str, Scorecard], wavering: Collection[str] = ()
+    ) -> None:
+        """`wavering` has the criteria on which the judge did so in earlier rounds."""
         self.cards = dict(cards)
-        self._checklist, self._scorer = checklist, scorer
+        self.mends: dict[str, Collection[str]] = {}
+        """The failing criteria that each candidate was meant to mend, where its writer said so."""
+        self._checklist, self._scorer, self._wavered = checklist, scorer, wavering
         self._rulings: dict[str, Ruling] = {}
+
+    @property
+    def wavering(self) -> tuple[str, ...]:
+        found = [name for card in self.cards.values() for name, mark in card.marks.items() if mark.wavers]
+        return tuple(dict.fromkeys((*self._wavered, *found)))
 
     def baseline(self) -> None:
         """Score the kept version in full."""
         self.mark(KEPT, self._checklist.scored)
         if metric := self._checklist.metric:
             self.read(KEPT, metric.repeats)
+            if metric.validate:
+                self.cards[KEPT] = replace(self.cards[KEPT], validate=self.readings(KEPT, metric.repeats, "validate"))
 
     def mark(self, tag: str, criteria: Sequence[Criterion]) -> None:
         measures = self._scorer.measure(tag, [criterion for criterion in criteria if not criterion.judged])
@@ -61,7 +71,23 @@ class Selector:
 
     def read(self, tag: str, times: int) -> None:
         """Replace a version's readings by fresh ones."""
-        self.cards[tag] = self.cards[tag].read_as(tuple(self._scorer.reading(tag) for _ in range(times)))
+        self.cards[tag] = self.cards[tag].read_as(self.readings(tag, times))
+
+    def readings(self, tag: str, times: int, split: Split = "command") -> tuple[float, ...]:
+        return tuple(self._scorer.reading(tag, split=split) for _ in range(times))
+
+    def test_readings(self, tag: str) -> tuple[float, ...]:
+        """Once is enough where the metric has never varied."""
+        metric = self._checklist.metric
+        if not (metric and metric.test):
+            return ()
+        return self.readings(tag, metric.repeats if self.cards[tag].varies else 1, "test")
+
+    def pairs(self, old: str, new: str, split: Split = "command") -> Iterator[tuple[float, float]]:
+        """Fresh readings of two versions. They take turns to go first, so that drift favours neither."""
+        for number in count():
+            found = {tag: self._scorer.reading(tag, split=split) for tag in ((new, old) if number % 2 else (old, new))}
+            yield found[old], found[new]
 
     def settle(self, tags: Sequence[str], criteria: Sequence[Criterion], lead: int = LEAD) -> None:
         """Ask the judge again until one answer leads, for each of these criteria on each of these versions."""
@@ -71,7 +97,7 @@ class Selector:
     def reaches_goal(self, tag: str) -> bool:
         """Whether a version meets the goal, and still does once all that it rests on has been confirmed."""
         if meets_goal(self._checklist, self.cards[tag]):
-            self.settle([tag], self._passing(tag))
+            self._confirm_passes(tag)
         metric = self._checklist.metric
         if metric and self.cards[tag].varies and meets_goal(self._checklist, self.cards[tag]):
             self.read(tag, metric.repeats)
@@ -83,77 +109,148 @@ class Selector:
         `vet_tie` gets a version that is about to win without a higher score, and may raise `Rejection`.
         """
         tags = [tag for tag in self.cards if tag != KEPT]
-        # Stage by stage, so that no check of one candidate disturbs the timing of another.
-        for stage in (self._screen_measured, self._screen_metric, self._screen_judged):
-            self._scorer.parallel([partial(self._attempt, tag, stage) for tag in tags if tag not in self._rulings])
-        winner = self._confirm_best([tag for tag in tags if tag not in self._rulings], lead_for(candidates))
-        while winner and (ruling := self._ruling(winner)).verdict == Verdict.KEEP and not ruling.higher:
-            self._attempt(winner, vet_tie)
+        self._screen()
+        while (winner := self._confirm_best(self._open(), lead_for(candidates))) and self._wins(winner):
+            if not self._ruling(winner).higher:
+                self._attempt(winner, vet_tie)
+            if winner not in self._rulings:
+                self._attempt(winner, self._validate)
             if winner not in self._rulings:
                 break
-            winner = self._confirm_best([tag for tag in tags if tag not in self._rulings], lead_for(candidates))
         for tag in tags:
             ruling = self._rulings.get(tag) or self._ruling(tag)
             beaten = ruling.verdict == Verdict.KEEP and tag != winner
             self._rulings[tag] = Ruling(Verdict.REVERT, "another candidate ranked higher") if beaten else ruling
         return self._rulings
 
-    def _confirm_best(self, pool: list[str], lead: int) -> str | None:
-        metric = self._checklist.metric
-        while pool:
-            tag = max(pool, key=self._rank)
-            self._attempt(tag, partial(self._confirm_votes, lead=lead))
-            if metric and tag not in self._rulings and self._may_win(tag):
-                self._attempt(tag, partial(self._confirm_readings, metric=metric))
-                # One confirmation a round, however many candidates there are: each is a chance for a false keep.
-                if tag not in self._rulings:
-                    return tag
-            if tag in self._rulings or self._ruling(tag).verdict != Verdict.KEEP:
-                pool.remove(tag)
-            elif tag == max(pool, key=self._rank):
-                return tag
-        return None
+    def _screen(self) -> None:
+        """Stage by stage, so that no check of one candidate disturbs the timing of another."""
+        self._each(self._open(), self._screen_measured)
+        if not self._checklist.metric:
+            self._each(self._open(), self._screen_judged)
+        elif not self.cards[KEPT].varies:
+            self._each(self._open(), self._screen_steady)
+        else:
+            self._narrow_down([tag for tag in self._open() if self._may_win(tag)])
 
     def _screen_measured(self, tag: str) -> None:
         self.mark(tag, [criterion for criterion in self._checklist.scored if not criterion.judged])
 
-    def _screen_metric(self, tag: str) -> None:
-        if self._checklist.metric and self._may_win(tag):
-            self.cards[tag] = self.cards[tag].read_as((self._scorer.reading(tag, paired=False),))
-
     def _screen_judged(self, tag: str) -> None:
+        while asks := votes.first_asks(self._checklist, self.cards[KEPT], self.cards[tag], self.mends.get(tag, ())):
+            self._vote([(tag, criterion) for criterion in asks])
+
+    def _screen_steady(self, tag: str) -> None:
+        """The kept version's readings may have agreed by chance, so a candidate that loses is read again."""
         if self._may_win(tag):
-            self._vote([(tag, criterion) for criterion in self._checklist.scored if criterion.judged])
+            self._read_once_more(tag)
+            if self._metric.repeats > 1 and not self._may_win(tag):
+                self._read_once_more(tag)
+
+    def _narrow_down(self, pool: list[str]) -> None:
+        """Read each candidate twice, then the better half again, and so on. That only ranks them."""
+        for number in count():
+            if len(pool) < 2 or (number and self._scorer.seconds > CHEAP_SECONDS):
+                return
+            self._each(pool, self._read_once_more)
+            pool = sorted((tag for tag in pool if tag not in self._rulings), key=self._rank, reverse=True)
+            pool = pool[: (len(pool) + 1) // 2] if number else pool
+
+    def _confirm_best(self, pool: list[str], lead: int) -> str | None:
+        while pool:
+            tag = max(pool, key=self._rank)
+            if self._checklist.metric and self._may_win(tag):
+                self._attempt(tag, self._confirm_readings)
+                # One failed comparison a round, however many candidates there are: each is a chance for a false keep.
+                if self.cards[tag].standing not in (None, "better"):
+                    return None
+            if tag not in self._rulings:
+                self._attempt(tag, partial(self._confirm_votes, lead=lead))
+            if not self._wins(tag):
+                pool.remove(tag)
+            elif self._checklist.metric or tag == max(pool, key=self._rank):
+                return tag
+        return None
 
     def _confirm_votes(self, tag: str, lead: int) -> None:
         while True:
-            if disputed := disputes(self._checklist, self.cards[KEPT], self.cards[tag], lead):
-                self.settle([KEPT, tag], disputed, lead)
-                continue
-            # A keep that would end the run is checked in full first, since that may still undo it.
-            card = self.cards[tag]
-            if self._may_win(tag) and meets_goal(self._checklist, card):
-                self.settle([tag], self._passing(tag))
-            if self.cards[tag] == card:
-                return
+            self._screen_judged(tag)
+            old, new = self.cards[KEPT], self.cards[tag]
+            if not votes.is_promising(self._checklist, old, new, self.mends.get(tag, ())):
+                return self._note_unmended(tag)
+            on_old, on_new = votes.repeats(self._checklist, old, new, lead, self.wavering)
+            if not (on_old or on_new):  # it wins, so its card is to be complete
+                on_new = [criterion for criterion in self._checklist.scored if criterion.id not in new.marks]
+            self._vote([*((KEPT, criterion) for criterion in on_old), *((tag, criterion) for criterion in on_new)])
+            if not (on_old or on_new):
+                if meets_goal(self._checklist, new):  # checked in full before the keep, since that may still undo it
+                    self._confirm_passes(tag)
+                if self.cards[tag] == new:
+                    return None
 
-    def _confirm_readings(self, tag: str, metric: Metric) -> None:
-        if not self.cards[KEPT].varies:  # the candidate itself may have brought in noise
-            again = [self._scorer.reading(tag) for _ in range(metric.repeats - 1)]
-            self.cards[tag] = self.cards[tag].read_as((*self.cards[tag].readings, *again))
-            if not self.cards[tag].varies:
+    def _note_unmended(self, tag: str) -> None:
+        old, new = self.cards[KEPT], self.cards[tag]
+        failing = [c.id for c in self._checklist.scored if c.id in self.mends.get(tag, ()) and new.fails(c)]
+        if failing and new.is_bound(self._checklist) and not lost(self._checklist, old, new):
+            self._rulings[tag] = Ruling(Verdict.REVERT, f"it still fails {', '.join(failing)}")
+
+    def _confirm_passes(self, tag: str) -> None:
+        """A judge that has never wavered is believed when it passes a criterion twice, if on two versions."""
+        passing = self._passing(tag)
+        if tag != KEPT and not self.wavering:
+            self.settle([tag], [criterion for criterion in passing if not self.cards[KEPT].passes(criterion)], 2)
+        if tag == KEPT or self.wavering:
+            self.settle([tag], passing)
+
+    def _confirm_readings(self, tag: str) -> None:
+        card = self.cards[tag]
+        if not (self.cards[KEPT].varies or card.varies):  # the candidate itself may have brought in noise
+            again = self.readings(tag, self._metric.repeats - len(card.readings))
+            self.cards[tag] = card = card.read_as((*card.readings, *again))
+            if not card.varies:
                 return
-        # The reading that made it look promising is left out, as it was picked for being lucky.
-        old: list[float] = []
-        new: list[float] = []
-        for pair in range(noise.most_pairs(metric)):
-            turns = [(KEPT, old), (tag, new)]
-            for version, readings in reversed(turns) if pair % 2 else turns:  # so that drift favours neither
-                readings.append(self._scorer.reading(version))
-            if noise.is_hopeless(metric, old, new) or (len(new) >= metric.repeats and noise.is_gain(metric, old, new)):
-                break
-        self.cards[KEPT] = self.cards[KEPT].read_as(tuple(old))
-        self.cards[tag] = replace(self.cards[tag], readings=tuple(new), varies=True)
+        # The readings that made it look promising are left out, as they were picked for being lucky.
+        found, standing = self._compare(self._metric, tag, card.pairs, "command")
+        self.cards[KEPT] = self.cards[KEPT].read_as(tuple(found.old))
+        pairs = tuple(zip(found.old, found.new, strict=True))
+        self.cards[tag] = replace(card, readings=tuple(found.new), varies=True, pairs=pairs, standing=standing)
+
+    def _validate(self, tag: str) -> None:
+        """Raises `Rejection` if it does worse on the held-out data."""
+        metric = self._checklist.metric
+        if not (metric and metric.validate):
+            return
+        old = self.cards[KEPT].validate
+        new = self.readings(tag, 1, "validate") if len(set(old)) == 1 else ()
+        if is_worse := bool(new) and metric.gain(old[0], new[0]) < 0:
+            new += self.readings(tag, min(metric.repeats - 1, 1), "validate")
+        if len(set(new)) != 1:  # noisy, so the kept version now has to show that it is the better one
+            reverse = replace(metric, direction="higher" if metric.direction == "lower" else "lower", min_delta=0.0)
+            found, standing = self._compare(reverse, tag, (), "validate")
+            old, new, is_worse = tuple(found.old), tuple(found.new), standing in ("better", "undecided")
+        self.cards[KEPT] = replace(self.cards[KEPT], validate=old)
+        self.cards[tag] = replace(self.cards[tag], validate=new)
+        if is_worse:
+            raise Rejection(Verdict.REVERT, "it does worse on the held-out data of `validate`")
+
+    def _compare(
+        self, metric: Metric, tag: str, earlier: Sequence[tuple[float, float]], split: Split
+    ) -> tuple[Pairs, Standing]:
+        """Read pairs, on top of `earlier` ones, until they tell or cost too much."""
+        old, new = [pair[0] for pair in earlier], [pair[1] for pair in earlier]
+        started, min_delta = self._scorer.seconds, metric.min_delta_in(self.cards[KEPT].unit)
+        for taken, (before, after) in enumerate(self.pairs(KEPT, tag, split), 1):
+            found = Pairs(metric, old := [*old, before], new := [*new, after])
+            if standing := found.standing(pairs_left(metric, taken, self._scorer.seconds - started), min_delta):
+                return found, standing
+        raise AssertionError("there is always another pair")
+
+    def _read_once_more(self, tag: str) -> None:
+        reading = self._scorer.reading(tag, paired=False)
+        self.cards[tag] = self.cards[tag].read_as((*self.cards[tag].readings, reading))
+
+    def _each(self, tags: Sequence[str], stage: Callable[[str], None]) -> None:
+        self._scorer.parallel([partial(self._attempt, tag, stage) for tag in tags])
 
     def _attempt(self, tag: str, stage: Callable[[str], None]) -> None:
         try:
@@ -166,17 +263,31 @@ class Selector:
             card = self.cards[tag]
             self.cards[tag] = card.marked({criterion.id: card.marks.get(criterion.id, CriterionScore()).plus(vote)})
 
-    def _rank(self, tag: str) -> tuple[float, int]:
+    @property
+    def _metric(self) -> Metric:
+        assert self._checklist.metric
+        return self._checklist.metric
+
+    def _open(self) -> list[str]:
+        return [tag for tag in self.cards if tag != KEPT and tag not in self._rulings]
+
+    def _rank(self, tag: str) -> tuple[float, ...]:
+        """With a metric: how far it got in the screening, then the better half of its readings, which has no spike."""
         card, metric = self.cards[tag], self._checklist.metric
-        if metric:
-            return -float("inf") if card.value is None else metric.gain(0, card.value), -card.size
-        return card.points(self._checklist), -card.size
+        if not metric:
+            return card.points(self._checklist), -card.size
+        best = sorted((metric.gain(0, reading) for reading in card.readings), reverse=True)
+        figure = statistics.mean(best[: (len(best) + 1) // 2]) if best else -float("inf")
+        return len(best) if self.cards[KEPT].varies else 0, figure, -card.size
 
     def _passing(self, tag: str) -> list[Criterion]:
         return [criterion for criterion in self._checklist.scored if self.cards[tag].passes(criterion)]
 
     def _may_win(self, tag: str) -> bool:
         return may_win(self._checklist, self.cards[KEPT], self.cards[tag])
+
+    def _wins(self, tag: str) -> bool:
+        return tag not in self._rulings and self._ruling(tag).verdict == Verdict.KEEP
 
     def _ruling(self, tag: str) -> Ruling:
         return decide(self._checklist, self.cards[KEPT], self.cards[tag])

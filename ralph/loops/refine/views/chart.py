@@ -1,9 +1,12 @@
 """The score by round, placed in percent of the plot, so that it fits any width without scaling its labels."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
+
+Series = Sequence[tuple[int, float]]
+"""Figures by round."""
 
 
 @dataclass(frozen=True)
@@ -17,10 +20,15 @@ class Point:
 
 class Chart:
     def __init__(
-        self, points: Sequence[Point], kept: Sequence[tuple[int, float]], goal: float | None, most: int | None
+        self,
+        points: Sequence[Point],
+        kept: Series,
+        goal: float | None,
+        most: int | None,
+        held_out: Mapping[str, Series] = {},
     ) -> None:
         """`kept` is the kept version's score after each round. `most` is the full score, or None for a metric."""
-        self.points, self.goal = points, goal
+        self.points, self.goal, self.held_out = points, goal, held_out
         self.last = max([1, *(point.round for point in points), *(number for number, _ in kept)])
         self._kept = kept
         low, high = (0.0, float(most)) if most else self._range()
@@ -48,16 +56,18 @@ class Chart:
         slack = (self.high - self.low) / 1000
         return sum(p.value is not None and not self.low - slack <= p.value <= self.high + slack for p in self.points)
 
-    def stairs(self) -> list[tuple[str, str, str, str]]:
-        """The line of the kept score, as straight pieces from x1, y1 to x2, y2."""
-        turns = [*self._kept[:1], *(now for before, now in pairwise(self._kept) if now[1] != before[1])]
+    def stairs(self, series: Series | None = None) -> list[tuple[str, str, str, str]]:
+        """The line of the kept score, or of another series, as straight pieces from x1, y1 to x2, y2."""
+        series = self._kept if series is None else series
+        turns = [*series[:1], *(now for before, now in pairwise(series) if now[1] != before[1])]
         corners = [(number, value) for (_, old), (number, new) in pairwise(turns) for value in (old, new)]
         path = [*turns[:1], *corners, *((self.last, value) for _, value in turns[-1:])]
         return [(self.x(a), self.y(b), self.x(c), self.y(d)) for (a, b), (c, d) in pairwise(path)]
 
     def _range(self) -> tuple[float, float]:
         """One wild attempt must not flatten the gains, so far-off values are pinned to the edge."""
-        core = [value for _, value in self._kept] + ([] if self.goal is None else [self.goal])
+        core = [value for series in (self._kept, *self.held_out.values()) for _, value in series]
+        core += [] if self.goal is None else [self.goal]
         tried = [point.value for point in self.points if point.value is not None]
         low, high = min(core or tried or [0.0]), max(core or tried or [0.0])
         near = [value for value in tried if low == high or 2 * low - high <= value <= 2 * high - low]

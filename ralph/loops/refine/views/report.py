@@ -10,11 +10,19 @@ import msgspec
 from ralph.errors import RalphError
 from ralph.loops.refine.criteria.model import Criterion
 from ralph.loops.refine.scoring.decision import Verdict
-from ralph.loops.refine.scoring.scores import Scorecard, figure, score_text
+from ralph.loops.refine.scoring.scores import Scorecard, figure, median, score_text
 from ralph.loops.refine.settings import RefineSettings
-from ralph.loops.refine.state import Attempt, Details, State, final_card, removed_labels
-from ralph.loops.refine.views.chart import Chart, Point
-from ralph.loops.refine.views.text import MOST_LISTED, REMOVED, flags, in_a_line, lost_hidden
+from ralph.loops.refine.state import Attempt, Details, State, final_card, held_out_figures, removed_labels, start_card
+from ralph.loops.refine.views.chart import Chart, Point, Series
+from ralph.loops.refine.views.text import (
+    MOST_LISTED,
+    REMOVED,
+    flags,
+    held_out_lines,
+    in_a_line,
+    interval_text,
+    lost_hidden,
+)
 from ralph.state_file import STATE, load_state
 from ralph.store.folder import round_folder
 from ralph.store.journal import JournalReader
@@ -49,7 +57,7 @@ class RefineReport(Report):
         super().__init__(replace(run, events=[_with_removals(event, self.state) for event in run.events]))
         self.settings = run.folder.settings(RefineSettings)
         self.checklist, self.metric = self.settings.checklist, self.settings.checklist.metric
-        self.start, self.final = self.state.start or Scorecard(), final_card(self.state) or Scorecard()
+        self.start, self.final = start_card(self.state) or Scorecard(), final_card(self.state) or Scorecard()
         self.details = run.details(Details)
         self.score_name = (self.metric.name or "metric") if self.metric else "score"
         self.measure = (self.metric.name or "Metric") if self.metric else "Score"
@@ -64,12 +72,15 @@ class RefineReport(Report):
         before, after = (f"{score_text(self.checklist, c)} {c.unit}".rstrip() for c in (self.start, self.final))
         if not self.state.kept and not self.state.edits:
             return f"{self.measure} {after}, and the file is unchanged"
-        return f"{self.measure} {before} → {after}, with {count(len(self.state.kept), 'change')} kept"
+        kept = f"{self.measure} {before} → {after}, with {count(len(self.state.kept), 'change')} kept"
+        return "; ".join(
+            filter(None, (kept, interval_text(self.checklist, self.state), *held_out_lines(self.checklist, self.state)))
+        )
 
     def own_flags(self) -> Iterator[Flag]:
         """Beyond the shared ones, what the summary tells by its table and its undo command."""
         state, lost = self.state, lost_hidden(self.checklist, self.state)
-        yield from flags(self.settings, state, ended=self.run.outcome is not None)
+        yield from flags(self.settings, state, self.run.folder)
         if failing := [c for c in self.checklist.criteria if self.final.fails(c) and c not in lost]:
             items = [f"{c.wording}{f' ({why})' if (why := self.final.marks[c.id].reason) else ''}" for c in failing]
             yield Flag("warn", "Still failing", items=items)
@@ -102,7 +113,9 @@ class RefineReport(Report):
             return None
         points.insert(0, Point(kept[0][0], Verdict.START, kept[0][1], "the original"))
         if self.metric:
-            return Chart(points, kept, self.metric.goal_in(self.start.unit), None)
+            return Chart(
+                points, kept, self.metric.goal_in(self.start.unit), None, self._held_out(kept[0][0], kept[-1][0])
+            )
         return Chart(points, kept, self.checklist.goal, len(self.checklist.scored))
 
     @cached_property
@@ -164,9 +177,19 @@ class RefineReport(Report):
         return details.kept.score(self.checklist) if details.kept and event.score else None
 
     def status(self, event: Event) -> str:
-        if event.verdict in (Verdict.REVERT, Verdict.SUPERSEDED):
+        if event.verdict in (Verdict.REVERT, Verdict.NEEDS, Verdict.SUPERSEDED):
             return "discard"
         return "crash" if event.verdict == Verdict.CRASH else super().status(event)
+
+    def _held_out(self, first: int, last: int) -> dict[str, Series]:
+        cards = ((number, details.kept) for number, details in self.details.items() if details.kept)
+        validate = [(number, median(card.validate)) for number, card in cards]
+        test = list(zip((first, last), held_out_figures(self.state)["test"], strict=True))
+        known = {
+            split: [(number, value) for number, value in series if value is not None]
+            for split, series in (("validate", validate), ("test", test))
+        }
+        return {split: series for split, series in known.items() if series}
 
     def _is_bound(self, attempt: Attempt) -> bool:
         return bool(attempt.score and attempt.card and attempt.card.is_bound(self.checklist))

@@ -1,5 +1,6 @@
 """A refine's result as text, and the warnings that its report shows too."""
 
+import math
 import statistics
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
@@ -9,9 +10,11 @@ from ralph.loops.refine.criteria.model import Checklist, Criterion
 from ralph.loops.refine.criteria.readings import GUESSED, GUESSED_ADVICE
 from ralph.loops.refine.scoring import scores
 from ralph.loops.refine.scoring.decision import meets_goal
+from ralph.loops.refine.scoring.pairs import Pairs
 from ralph.loops.refine.scoring.scores import Scorecard
 from ralph.loops.refine.settings import RefineSettings
-from ralph.loops.refine.state import State, final_card, removed_labels
+from ralph.loops.refine.state import State, final_card, held_out_figures, removed_labels, start_card
+from ralph.loops.refine.writing.needs import questions
 from ralph.state_file import STATE, load_state
 from ralph.store.folder import RunFolder
 from ralph.store.records import Outcome
@@ -36,14 +39,60 @@ def measure_text(checklist: Checklist, card: Scorecard) -> str:
     return f"{score} ± {statistics.stdev(card.readings):.2g} (median ± SD of {len(card.readings)})"
 
 
+def change_text(checklist: Checklist, state: State) -> str:
+    """From the original's score to the final one. For a noisy metric, with what reading them in turns showed."""
+    start, final = start_card(state) or Scorecard(), final_card(state) or Scorecard()
+    if not (paired := interval_text(checklist, state)):
+        return f"{measure_text(checklist, start)} → {measure_text(checklist, final)}"
+    return f"{scores.score_text(checklist, start)} → {scores.amount(final.value or 0, final.unit)}, {paired}"
+
+
+def interval_text(checklist: Checklist, state: State) -> str:
+    if not (checklist.metric and state.closing and state.closing.original):
+        return ""
+    found = Pairs(checklist.metric, state.closing.original, state.closing.readings).interval()
+    middle, low, high = (
+        f"{100 * change:+,.{0 if abs(found.middle) >= 0.1 else 1}f}%" if found.relative else f"{change:+.3g}"
+        for change in (found.middle, found.low, found.high)
+    )
+    pairs = f"{len(state.closing.original)} pairs read in turns"
+    return f"{middle} ({math.floor(100 * found.confidence)}% interval {low} to {high}, from {pairs})"
+
+
+def held_out_lines(checklist: Checklist, state: State) -> list[str]:
+    splits, unit = checklist.metric.held_out if checklist.metric else {}, state.card.unit if state.card else ""
+    return [
+        f"{split}: {' → '.join('not read' if value is None else scores.amount(value, unit) for value in values)}"
+        for split, values in held_out_figures(state).items()
+        if split in splits
+    ]
+
+
 def lost_hidden(checklist: Checklist, state: State) -> list[Criterion]:
     start, final = state.start or Scorecard(), final_card(state) or Scorecard()
     return [criterion for criterion in checklist.hidden if start.passes(criterion) and final.fails(criterion)]
 
 
-def flags(settings: RefineSettings, state: State, *, ended: bool) -> Iterator[Flag]:
+def flags(settings: RefineSettings, state: State, folder: RunFolder) -> Iterator[Flag]:
     """What needs a person's eye, in the summary and in the report."""
     checklist, final, closing = settings.checklist, final_card(state), state.closing
+    ended, (test_start, test_final) = folder.outcome() is not None, held_out_figures(state)["test"]
+    for number, question in enumerate(questions(state.asked), 1):
+        yield Flag("warn", f"Question {number} for you", question)
+    if state.asked.needs:
+        note, resume = (command_for(command, folder.path) for command in ("note", "resume"))
+        yield Flag("plain", "To answer", f'{note} "YOUR ANSWER", then {resume}. Or: {resume} --source FILE')
+    if checklist.metric and test_start is not None:
+        if test_final is None and (closing or ended):
+            yield Flag(
+                "warn", "The final version has no figure on `test`", "The run ended first, or the command failed."
+            )
+        elif test_final is not None and checklist.metric.gain(test_start, test_final) < 0:
+            yield Flag("bad", "The final version does worse on `test`", "Its gains may not hold on new data.")
+    if state.copied:
+        yield Flag(
+            "warn", "The text copies examples from the metric's output", "That may help on them alone.", state.copied
+        )
     if lost := lost_hidden(checklist, state):
         text = f"The original passed the hidden {', '.join(c.id for c in lost)}. The writer may have gamed the others."
         yield Flag("bad", "A hidden criterion was lost", text, [c.wording for c in lost])
@@ -78,8 +127,9 @@ def result_text(folder: RunFolder) -> str:
     if not (start and now):
         return ""
     kept = f"kept {count(len(state.kept), 'change')}" if state.kept else "nothing kept"
-    change = f"{measure_text(checklist, start)} → {measure_text(checklist, now)}"
-    parts = [f"{one_line(folder.info.title)}: {change}; goal {goal_text(checklist, now.unit) or 'none'}; {kept}"]
+    goal = goal_text(checklist, now.unit) or "none"
+    headline = f"{one_line(folder.info.title)}: {change_text(checklist, state)}; goal {goal}; {kept}"
+    parts = ["\n".join([headline, *held_out_lines(checklist, state)])]
     if rows := [(_mark(start, c), _mark(now, c), _label(c)) for c in checklist.criteria]:
         parts.append(table(("Before", "After", "Criterion"), rows))
     original, latest = (Draft.of(folder.read(name) or b"").text for name in (settings.original, settings.copy))
@@ -88,7 +138,7 @@ def result_text(folder: RunFolder) -> str:
         if rest := len(lines) - len(shown):
             shown.append(f"[{count(rest, 'more line')}: see `ralph report`]")
         parts.append("\n".join(shown))
-    notes = flag_lines(flags(settings, state, ended=folder.outcome() is not None))
+    notes = flag_lines(flags(settings, state, folder))
     if state.kept:
         also = " (this also undoes your own edits during the run)" if state.edits else ""
         notes.append(f"To undo: {command_for('revert', folder.path)} --to 0{also}")
@@ -110,6 +160,7 @@ def score_text(folder: RunFolder, outcome: Outcome) -> str:
     if reading := state.first_reading:
         lines.append(f"Read from: {reading.line}")
         lines += [f"{GUESSED}. {GUESSED_ADVICE}"] if reading.guessed else []
+    lines += [line.partition(" → ")[0] for line in held_out_lines(checklist, state)]
     verdict = "meets" if meets_goal(checklist, card) else "does not meet"
     goal = f"; it {verdict} the goal of {target}" if (target := goal_text(checklist, card.unit)) else ""
     return "\n".join([*lines, f"{title}: {measure_text(checklist, card)}{goal}"])
@@ -122,6 +173,7 @@ def batch_row(subject: str, result: Mapping[str, Any]) -> tuple[str, str, list[s
     change = " → ".join(f"{score:g}" for score in (result.get("start_score"), result["score"]) if score is not None)
     out_of = f" of {result['max_score']:g}" if result.get("max_score") else ""
     lists = {"facts to check": result.get("facts_to_check"), "removed": result.get("removed")}
+    lists["questions for you"] = result.get("needs")
     return subject, change + out_of, [f"{name}: {in_a_line(items)}" for name, items in lists.items() if items]
 
 

@@ -5,18 +5,19 @@ from collections.abc import Sequence
 
 from ralph.errors import UsageError
 from ralph.loops.refine.markdown import Scope, find_scope
-from ralph.loops.refine.replies import Edit, Revision, Rewrite
+from ralph.loops.refine.replies import Edit, Revision
 from ralph.loops.refine.scoring.decision import crash
-from ralph.system.replacements import NoSinglePlaceError, replaced
+from ralph.loops.refine.writing.loose_edits import loose_places
+from ralph.system.replacements import NoSinglePlaceError, Replacement, exact_places, replaced
 from ralph.system.text import newlines
 
 _WRAPPED = re.compile(r"\s*(`{3,})[\w+-]*\n(.*)\n\1\s*", re.S)
 
 
-def new_text(scope: Scope, reply: Revision | Rewrite, section: str | None) -> str:
+def new_text(scope: Scope, reply: Revision, section: str | None, *, loosely: bool) -> str:
     """Raises `Rejection` if the reply gives none. The line ends that close the scope stay as they were."""
-    if isinstance(reply, Revision) and reply.edits:
-        body = _edited(scope.body, reply.edits)
+    if reply.edits:
+        body = _edited(scope.body, reply.edits, loosely)
     else:
         body = newlines(reply.text or "").removeprefix("\ufeff")
         if (wrapped := _WRAPPED.fullmatch(body)) and not scope.body.lstrip().startswith("```"):
@@ -43,8 +44,9 @@ def _under(heading: str, body: str) -> str:
     return f"{heading.rstrip()}\n\n{body}"
 
 
-def _edited(text: str, edits: Sequence[Edit]) -> str:
+def _edited(text: str, edits: Sequence[Edit], loosely: bool) -> str:
     try:
-        return replaced(text, [(edit.old, edit.new) for edit in edits])
+        wanted = [Replacement(edit.old, edit.new, edit.all and loosely) for edit in edits]
+        return replaced(text, wanted, loose_places if loosely else exact_places)
     except NoSinglePlaceError as error:
         raise crash("edit-does-not-apply", f"the `old` of edit {error.number} {error}") from None

@@ -1,4 +1,4 @@
-"""What a person should look at in a kept text: new facts, and criteria echoed in place of being met."""
+"""What a person should look at in a kept text: new facts, echoed criteria, and examples copied from the feedback."""
 
 import re
 from collections.abc import Iterable
@@ -20,6 +20,8 @@ _FACT = re.compile(
 )
 _NUMBERING = re.compile(r"^[ \t>#]*(?:Step )?\d{1,3}[.):](?=\s)", re.M)
 _ECHO_WORDS = 6
+_FIELD_END = re.compile(r"""[\n\t"“”|=\[\]{}]|(?<!\w)'|'(?!\w)|: |-+> |→| {2}""")
+_SHORTEST_EXAMPLE, _MOST_EXAMPLES = 14, 100
 
 
 def facts(text: str) -> list[str]:
@@ -45,6 +47,21 @@ def echoes(checklist: Checklist, text: str, original: str) -> list[str]:
         return any(phrase in now and phrase not in before for phrase in (f" {' '.join(run)} " for run in runs))
 
     return [name for name, words in questions.items() if len(words) >= 3 and echoed(words)]
+
+
+def copied_examples(feedback: Iterable[str], text: str, innocent: Iterable[str]) -> list[str]:
+    """The phrases of the feedback that the text has whole, or six words in a row of, and no `innocent` text has."""
+    now, before = _words(text), " ".join(map(_words, innocent))
+
+    def is_copied(field: str) -> bool:
+        words = _words(field).split()
+        runs = (" ".join(words[at : at + _ECHO_WORDS]) for at in range(max(len(words) - _ECHO_WORDS, 0) + 1))
+        is_phrase = len(words) > 2 or not field.isascii()
+        long = (run for run in runs if is_phrase and len(run.encode()) >= _SHORTEST_EXAMPLE)
+        return any(f" {run} " in now and f" {run} " not in before for run in long)
+
+    fields = dict.fromkeys(field.strip() for said in feedback for field in _FIELD_END.split(said))
+    return list(filter(is_copied, fields))[:_MOST_EXAMPLES]
 
 
 def fact_key(fact: str) -> str:

@@ -1,14 +1,16 @@
-"""What a writer is told. Hidden criteria never get here."""
+"""What a writer is told. Hidden criteria and held-out figures never get here."""
 
+import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 from ralph.loops.refine.criteria.checks import count_words
 from ralph.loops.refine.markdown import Scope
+from ralph.loops.refine.scoring.decision import Verdict
 from ralph.loops.refine.scoring.scores import Scorecard, score_text
 from ralph.loops.refine.settings import RefineSettings
-from ralph.loops.refine.state import State
+from ralph.loops.refine.state import Memory, State, Tried
 from ralph.loops.refine.stock.items import Item
 from ralph.loops.refine.stock.losses import Losses
 from ralph.system.text import clip
@@ -17,8 +19,10 @@ from ralph.workspace.onefile.draft import Draft
 APPROACHES = ("smallest", "restructure", "remove", "concrete", "contrary", "combine", "bold", "overlooked")
 """The template says what each one means."""
 
+MOST_REJECTED = 10
 _LIST_CHARACTERS, _ITEM_CHARACTERS = 24_000, 2_000
 _MOST_VARIABLES = 100
+_QUOTED_WORDS = 4
 
 
 def writer_values(
@@ -26,7 +30,10 @@ def writer_values(
 ) -> dict[str, Any]:
     """A rewrite gets none of the current prose, nor any reason or output that could quote it."""
     checklist, card, sighted = settings.checklist, state.card or Scorecard(), role == "revise"
-    failing = [criterion for criterion in checklist.scored if card.fails(criterion)]
+    waiting = {need.criterion for need in state.asked.needs}
+    failing = [criterion for criterion in checklist.scored if card.fails(criterion) and criterion.id not in waiting]
+    tried = [_attempt(attempt, sighted) for attempt in (*state.rejected, *state.memory.tried)]
+    rejected = [attempt for attempt in tried if attempt["verdict"] != Verdict.KEEP]
     several = settings.candidates > 1
     values = {
         "name": settings.name,
@@ -43,19 +50,17 @@ def writer_values(
                 "required": criterion in checklist.gates,
                 "passes": card.passes(criterion),
                 "fails": card.fails(criterion),
+                "waits": criterion.id in waiting,
                 "why": card.marks[criterion.id].reason if sighted and card.fails(criterion) else "",
             }
             for criterion in checklist.scored
         ],
-        "rejected": [
-            {
-                "round": attempt.round,
-                "verdict": attempt.verdict.value,
-                "description": attempt.description,
-                "reason": f"{attempt.reason}: {attempt.detail}" if sighted and attempt.detail else attempt.reason,
-            }
-            for attempt in state.rejected
-        ],
+        "rejected": rejected[-max(MOST_REJECTED, settings.candidates) :],
+        "informed": settings.informed,
+        "tried": tried,
+        **_remembered(state.memory, None if sighted else draft.text),
+        "needs": state.asked.needs,
+        "file_map": "",
         "sources": sources,
         "tag": draft.digest[:8],
         "no_new_facts": settings.no_new_facts,
@@ -65,6 +70,42 @@ def writer_values(
         "approach": APPROACHES[(slot - 1) // max(len(failing), 1) % len(APPROACHES)] if several else "",
     }
     return values | {"text": scope.body, "before": scope.before, "after": scope.after} if sighted else values
+
+
+def _attempt(attempt: Tried, sighted: bool) -> dict[str, Any]:
+    return {
+        "round": attempt.round,
+        "verdict": attempt.verdict.value,
+        "description": attempt.description,
+        "reason": f"{attempt.reason}: {attempt.detail}" if sighted and attempt.detail else attempt.reason,
+        "score": attempt.score,
+        "standing": attempt.standing or "",
+    }
+
+
+def _remembered(memory: Memory, unseen: str | None) -> dict[str, Any]:
+    """With nothing that quotes the text `unseen`."""
+    if unseen is None:
+        return {"forgotten": memory.forgotten, "notes": memory.notes, "output": memory.output, "last": memory.last}
+    notes = _without_quotes("\n".join(memory.notes), unseen).splitlines()
+    return {
+        "forgotten": memory.forgotten,
+        "notes": notes,
+        "output": _without_quotes(memory.output, unseen),
+        "last": None,
+    }
+
+
+def _without_quotes(said: str, text: str) -> str:
+    """Without the lines that are the text's, or have a few words in a row from it."""
+    words, lines = " ".join(["", *re.findall(r"\w+", text), ""]), {line.strip() for line in text.split("\n")}
+
+    def quotes(line: str) -> bool:
+        own = re.findall(r"\w+", line)
+        runs = (own[at : at + _QUOTED_WORDS] for at in range(len(own) - _QUOTED_WORDS + 1))
+        return line.strip() in lines or any(f" {' '.join(run)} " in words for run in runs)
+
+    return "\n".join(line for line in said.split("\n") if not quotes(line))
 
 
 def loss_values(role: str, settings: RefineSettings, losses: Losses) -> dict[str, Any]:
