@@ -12,8 +12,9 @@ from typing import TypeVar
 from ralph.loops.refine.criteria.model import Checklist, Criterion, Metric, Split
 from ralph.loops.refine.scoring.decision import Verdict
 from ralph.loops.refine.scoring.earlier_selection import EarlierSelector
+from ralph.loops.refine.scoring.measuring import KEPT
 from ralph.loops.refine.scoring.scores import CriterionScore, Scorecard
-from ralph.loops.refine.scoring.selection import KEPT, Selector
+from ralph.loops.refine.scoring.selection import Selector
 
 T = TypeVar("T")
 

@@ -47,7 +47,7 @@ class ContextFiles:
             reasons = self._withheld(list(listing.files.values()))
             for name in [name for name, path in listing.files.items() if path in reasons]:
                 listing.left_out[name] = reasons[listing.files.pop(name)]
-                listing.skipped[listing.left_out[name]] += 1
+                listing.skipped["withheld"] += 1
             index = self._index = ContextIndex(listing, self._cwd, ctx.check)
             ctx.say(f"context: {count(len(index.files), 'file')} indexed; skipped: {skipped_text(index.skipped)}")
             if notice := index.masker.notice("--context", listing.keys):

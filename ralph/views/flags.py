@@ -29,4 +29,5 @@ def flag_lines(flags: Iterable[Flag]) -> list[str]:
         if flag.items:
             more = f" and {len(flag.items) - _MOST_ITEMS} more" if len(flag.items) > _MOST_ITEMS else ""
             lines.append(f"  {', '.join(one_line(item, 120) for item in flag.items[:_MOST_ITEMS])}{more}")
+        lines += [f"  {flag.command}"] if flag.command else []
     return lines

@@ -101,6 +101,28 @@ esac
     },
 )
 
+_WEIGHTS = "train {}\nvalidate {}\ntest {}\n"
+_TRIED = ((9, 9, 9), (7, 8, 8), (3, 9, 1), (2, 4, 5))
+HELD_OUT = Scenario(
+    ("refine", "weights.txt", "--criteria", "criteria.yaml", "--context", "."),
+    r"""
+try() { printf '{"description": "try", "text": "train %s\\nvalidate %s\\ntest %s", "notes": "Go on.", "needs": "More data?"}' $@; }
+case $RALPH_ROUND-$PROMPT in
+1-*"<look>"*) try 7 8 8 ;;
+1-*) echo '{"look": [{"tool": "read", "path": "score.sh"}]}' ;;
+2-*) try 3 9 1 ;;
+*) try 2 4 5 ;;
+esac
+""",
+    {
+        "weights.txt": _WEIGHTS.format(*_TRIED[0]).encode(),
+        "score.sh": b'sed -n "s/^$1 /loss: /p" weights.txt\n',
+        "criteria.yaml": b"metric: {command: sh score.sh train, validate: sh score.sh validate, test: sh score.sh test,\n"
+        b"  name: loss, direction: lower, goal: 2, repeats: 2}\n",
+    },
+    {"weights.txt": [_WEIGHTS.format(*figures).encode() for figures in _TRIED]},
+)
+
 _TASKS = "- [{}] First\r\n  verify: test -f one.txt\r\n- [{}] Second\r\n  verify: test -f two.txt\r\n"
 RUN = Scenario(
     (
@@ -142,4 +164,4 @@ echo '<promise>COMPLETE</promise>'
     repository=True,
 )
 
-SCENARIOS = {"drill": DRILL, "investigation": INVESTIGATION, "refine": REFINE, "run": RUN}
+SCENARIOS = {"drill": DRILL, "investigation": INVESTIGATION, "refine": REFINE, "held-out": HELD_OUT, "run": RUN}

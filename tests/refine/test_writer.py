@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from ralph import UsageError
 from ralph.loops.refine.writing.loose_edits import loose_places
 from ralph.system.replacements import Replacement, replaced
-from tests.refine.helpers import DRAFT, VALUE, WORDS, Fake, add, edit, metric, read, refine, whole, writer
+from tests.refine.helpers import DRAFT, VALUE, WORDS, Fake, add, edit, metric, read, refine, summary, whole, writer
 
 PROFILED = 'echo "profile of $(tail -n 1 note.md | tr -dc 0-9)"; seq 100000; cat note.md; ! grep -q 13 note.md'
 
@@ -20,6 +20,17 @@ def test_it_sees_the_output_of_the_kept_version_and_of_the_last_attempt(box):
     assert max(map(len, agent.prompts())) < 22_000
     assert "Round 1, REVERT: Edited [11 (+1), worse; no gain]" in agent.prompts()[3]
     assert "Round 3, KEEP: Edited [9 (-1)]" in agent.prompts()[3]
+
+
+def test_it_may_find_no_change_worth_making(box):
+    outcome = refine(box, metric(), writer({"description": "Nothing is left", "edits": []}), VALUE)
+    assert (box.events()[1]["summary"], outcome.calls) == ("Nothing is left (it changes nothing)", 1)
+
+
+@pytest.mark.parametrize(("name", "is_flagged"), [("prompt.md", True), ("weights.py", False)])
+def test_a_tuned_number_in_code_is_no_fact_to_check(box, name, is_flagged):
+    outcome = refine(box, metric("cat {file}"), writer(edit("10", "2.5")), "loss: 10\n", name)
+    assert ("Facts to check" in summary(outcome)) == is_flagged
 
 
 def test_show_output_false_also_hides_that_of_a_failure(box):

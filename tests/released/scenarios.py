@@ -5,7 +5,7 @@ The agents are shell scripts, which the archive holds too.
 
 from dataclasses import dataclass, replace
 
-from tests.faults.scenarios import DRILL, INVESTIGATION, REFINE, RUN, Scenario
+from tests.faults.scenarios import DRILL, HELD_OUT, INVESTIGATION, REFINE, RUN, Scenario
 
 WAIT = 'wait_at() { if [ "$KILL_AT" = "$1" ]; then touch "$HOME/waiting"; sleep 60; fi; }\n'
 
@@ -153,6 +153,7 @@ STORED = {
     ),
     "investigation": Stored(INVESTIGATION, "DESCEND RETRACT", "DESCEND BEDROCK"),
     "metric": Stored(METRIC, "KEEP REVERT", "KEEP"),
+    "held-out": Stored(HELD_OUT, "KEEP REVERT", "KEEP"),
     "candidates": Stored(CANDIDATES, "KEEP REVERT", "KEEP"),
     "stray-byte": Stored(STRAY_BYTE, "KEEP REVERT", "CRASH KEEP"),
     "tasks": Stored(TASKS, "PASS FAIL", "PASS"),

@@ -30,7 +30,7 @@ class Need(msgspec.Struct, frozen=True):
 class Revision(msgspec.Struct, frozen=True):
     description: str = ""
     mends: _Mends = None
-    edits: tuple[Edit, ...] = ()
+    edits: tuple[Edit, ...] | None = None
     text: str | None = None
     needs: _Needs = None
     notes: _Notes = None
@@ -38,7 +38,7 @@ class Revision(msgspec.Struct, frozen=True):
     def __post_init__(self) -> None:
         if self.edits and self.text:
             raise ValueError("give either `edits` or `text`, not both")
-        if not self.only_asks and not self.edits and self.text is None:
+        if not self.only_asks and self.edits is None and self.text is None:
             raise ValueError("give either `edits` or `text`")
 
     @property
@@ -70,7 +70,7 @@ class EarlierRevision(msgspec.Struct, frozen=True):
     text: str | None = None
 
     def __post_init__(self) -> None:
-        Revision(self.description, edits=self.edits, text=self.text)
+        Revision(self.description, edits=self.edits or None, text=self.text)
 
 
 class EarlierRewrite(msgspec.Struct, frozen=True):

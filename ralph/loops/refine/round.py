@@ -1,6 +1,5 @@
 """One round: re-read the file, ask for candidates, score them, and keep at most one."""
 
-from collections import Counter
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -8,19 +7,19 @@ from typing import Any
 from msgspec.structs import replace
 
 from ralph.errors import RalphError
-from ralph.loops.refine import lessons, log
+from ralph.loops.refine import log, updates
 from ralph.loops.refine.criteria.checks import count_words
 from ralph.loops.refine.criteria.readings import GUESSED, GUESSED_ADVICE
 from ralph.loops.refine.markdown import Scope, find_scope
-from ralph.loops.refine.scoring.decision import Rejection, Ruling, Verdict, lost, may_win
+from ralph.loops.refine.scoring.decision import Rejection, Ruling, Verdict
 from ralph.loops.refine.scoring.earlier_selection import EarlierSelector
+from ralph.loops.refine.scoring.measuring import KEPT, read_test
 from ralph.loops.refine.scoring.scorer import RoundScorer
-from ralph.loops.refine.scoring.scores import LEAD, Scorecard, delta_text, score_text, size_of
-from ralph.loops.refine.scoring.selection import KEPT, Selector
+from ralph.loops.refine.scoring.scores import Scorecard, delta_text, score_text, size_of
+from ralph.loops.refine.scoring.selection import Selector
 from ralph.loops.refine.scoring.ties import check_tie
-from ralph.loops.refine.scoring.votes import LOSS_LEAD
 from ralph.loops.refine.settings import LOG, RefineSettings
-from ralph.loops.refine.state import Attempt, Details, Extent, LastAttempt, State, removed_labels
+from ralph.loops.refine.state import Attempt, Details, Extent, State, removed_labels
 from ralph.loops.refine.stock.losses import Losses, still_missing
 from ralph.loops.refine.writing import needs, new_facts
 from ralph.loops.refine.writing.candidates import SHRUNK, Candidate, Writers
@@ -34,21 +33,21 @@ from ralph.workspace.onefile.commits import commit_file
 from ralph.workspace.onefile.draft import Draft
 from ralph.workspace.onefile.sources import read_sources
 
-_MOST_UNDECIDED = 10
 _NO_RESULT = (Verdict.ERROR, Verdict.SUPERSEDED)
 _SUPERSEDED = Ruling(Verdict.SUPERSEDED, "the file was edited during the round, and the edit wins")
 
 
 class RefineRound:
     def __init__(self, ctx: Context, settings: RefineSettings, commands: CommandRunner, project: Project) -> None:
-        self._project = project
-        self._ctx, self._settings, self._checklist, self._file = ctx, settings, settings.checklist, commands.file
+        self._ctx, self._settings, self._checklist = ctx, settings, settings.checklist
+        self._file, self._project = commands.file, project
         self._state = replace(load_state(ctx.read(STATE), State), closing=None)
         self._copy = Draft.of(copy) if (copy := ctx.read(settings.copy)) is not None else None
         self._draft = self._reread()
         self._sources = sources_of(ctx, settings, self._state)
-        self._take_answers()
-        known = needs.with_answers(self._sources, self._state.asked)
+        edited = self._state.digest != self._draft.digest
+        self._state = updates.with_answers(self._state, ctx.note, self._sources, edited=edited)
+        known = needs.sources_with_answers(self._sources, self._state.asked)
         self._scorer = RoundScorer(ctx, settings, commands, known, self._state.first_reading)
         self._scorer.drafts[KEPT] = self._draft
         self._files: dict[str, bytes] = {}
@@ -89,13 +88,6 @@ class RefineRound:
         self._update(replaces=None)
         return draft
 
-    def _take_answers(self) -> None:
-        state, note = self._state, self._ctx.note
-        self._update(asked=needs.reopened(state.asked, note, self._sources, edited=state.digest != self._draft.digest))
-        if state.asked.needs and not self._state.asked.needs:  # what lost without the answer may win with it
-            facts = dict.fromkeys((*state.user_facts, *new_facts.facts(note)))
-            self._update(user_facts=tuple(facts), flat=0, seen={})
-
     def _score_baseline(self) -> None:
         draft, first = self._draft, self._state.start is None
         if not draft.text.strip():
@@ -107,7 +99,7 @@ class RefineRound:
         selector.mark(KEPT, self._checklist.hidden if first else [])
         goal_met, card = selector.reaches_goal(KEPT), selector.cards[KEPT]
         if first:
-            test = selector.test_readings(KEPT)
+            test = read_test(self._scorer, self._checklist.metric, KEPT, varies=card.varies)
             self._files[self._settings.original] = draft.data
             self._update(start=card, start_test=test, first_reading=self._scorer.first_reading)
         else:
@@ -125,7 +117,8 @@ class RefineRound:
         # What lost against the old baseline may win against this one.
         self._update(digest=draft.digest, card=card, goal_met=goal_met, flat=0, extent=extent)
         self._update(seen={draft.digest: self._ctx.round}, undecided={}, wavering=selector.wavering)
-        self._update(memory=replace(self._state.memory, output=self._scorer.output(KEPT), last=None))
+        if self._settings.informed:
+            self._update(memory=replace(self._state.memory, output=self._scorer.output(KEPT), last=None))
         if self._checklist.metric and (failing := [c.id for c in self._checklist.gates if card.fails(c)]):
             self._ctx.say(f"The file fails {', '.join(failing)}. No version is kept until that passes.", warning=True)
 
@@ -164,35 +157,37 @@ class RefineRound:
         attempts = tuple(self._attempt(p, rulings[p.tag], old, new.get(p.tag)) for p in ordered)
         ruling = rulings[lead.tag]
         if ruling.verdict not in _NO_RESULT:
-            card, only_asked = selector.cards[lead.tag if keeps else KEPT], ruling.verdict == Verdict.NEEDS
-            if not only_asked:
-                self._update(flat=0 if ruling.higher or role == "rewrite" else self._state.flat + 1)
+            card = selector.cards[lead.tag if keeps else KEPT]
             self._update(goal_met=goal_met, card=card, wavering=selector.wavering)
-            self._correct_start(old)
             results = [
                 Scored(one, rulings[one.tag], attempt, new.get(one.tag), self._scorer.output(one.tag))
                 for one, attempt in zip(ordered, attempts, strict=True)
                 if not one.twin and attempt.verdict not in _NO_RESULT
             ]
-            for result in sorted(results, key=lambda result: result.candidate.slot):
-                self._learn_from(result, old)
-            base = self._draft
-            if keeps:
-                self._keep(results[0], role, writers)
-            self._state = remembered(self._state, self._settings, self._ctx.round, base, old, results)
-            asked = [need for candidate in candidates for need in candidate.needs]
-            self._update(
-                asked=needs.after_round(self._state.asked, asked, self._checklist, card, only_asked=only_asked)
-            )
+            self._take_in(results, role, writers, old, card)
         summary, details = _summary(attempts[0], role, self._edited), Details(role=role, attempts=attempts)
         return self._round(ruling.verdict, summary, attempts[0].score, attempts[0].delta, details, self._blocked())
+
+    def _take_in(self, results: list[Scored], role: str, writers: Writers, old: Scorecard, card: Scorecard) -> None:
+        """The first result speaks for the round. `old` is the kept version's card before it, and `card` after."""
+        ruling, number = results[0].ruling, self._ctx.round
+        if not (only_asked := ruling.verdict == Verdict.NEEDS):
+            self._update(flat=0 if ruling.higher or role == "rewrite" else self._state.flat + 1)
+        self._correct_start(old)
+        for result in sorted(results, key=lambda result: result.candidate.slot):
+            self._state, violations = updates.with_attempt(self._state, self._settings, number, result, old)
+            self._violations += violations
+        if ruling.verdict == Verdict.KEEP:
+            self._keep(results[0], role, writers)
+        self._state = remembered(self._state, self._settings, number, writers.base, old, results)
+        asked = [need for result in results for need in result.candidate.needs]
+        self._update(asked=needs.after_round(self._state.asked, asked, self._checklist, card, only_asked=only_asked))
 
     def _blocked(self) -> Ending | None:
         if self._state.goal_met or not self._state.asked.blocked:
             return None
-        return Ending(
-            Status.BLOCKED, f"the writer needs {count(len(needs.questions(self._state.asked)), 'answer')} from you"
-        )
+        answers = count(len(needs.questions(self._state.asked)), "answer")
+        return Ending(Status.BLOCKED, f"the writer needs {answers} from you")
 
     def _selector(self, cards: dict[str, Scorecard]) -> Selector:
         kind = Selector if self._settings.sequential else EarlierSelector
@@ -222,28 +217,16 @@ class RefineRound:
         return self._ctx.effect("write" if keeps else "unchanged", bool, act, key=wanted.digest)
 
     def _keep(self, result: Scored, role: str, writers: Writers) -> None:
-        winner, subject = result.candidate, f"{result.candidate.description or 'Refine'} ({result.attempt.score})"
+        winner, number = result.candidate, self._ctx.round
         assert winner.draft is not None
-        state, number, original = self._state, self._ctx.round, self._ctx.read(self._settings.original)
-        base, first, self._draft = self._draft, Draft.of(original) if original else self._draft, winner.draft
-        last, unsourced = state.memory.last or LastAttempt(0, ""), writers.new_facts(self._draft.text)
-        unseen = writers.new_facts(self._draft.text, winner.seen)
-        fresh = new_facts.copied_examples([state.memory.output], self._draft.text, [base.text, first.text])
-        fresh += new_facts.copied_examples([last.output], self._draft.text, [base.text, first.text, last.diff])
-        self._update(
-            undecided={},
-            copied=tuple(new_facts.copied_examples([*state.copied, *fresh], self._draft.text, [first.text])),
-            cut_by_ties=state.cut_by_ties + (0 if result.ruling.higher else writers.losses.words_cut(self._draft.text)),
-            user_facts=(*state.user_facts, *(fact for fact in unsourced if fact not in unseen)),
-            digest=self._draft.digest,
-            kept=(*state.kept, number),
-            rewrites=(*state.rewrites, number) if role == "rewrite" else state.rewrites,
-            extent=self._extent(self._draft) if winner.shrunk else state.extent,
-            facts_to_check=tuple(unseen),
-            removed=writers.losses.removed(self._draft.text, number),
-            echoes=tuple(new_facts.echoes(self._checklist, self._draft.text, first.text)),
-        )
+        self._draft = winner.draft
+        self._state = updates.with_keep(self._state, self._settings, number, result, writers)
+        if role == "rewrite":
+            self._update(rewrites=(*self._state.rewrites, number))
+        if winner.shrunk:
+            self._update(extent=self._extent(self._draft))
         if self._settings.commit:
+            subject = f"{winner.description or 'Refine'} ({result.attempt.score})"
             act = partial(commit_file, self._file.path, subject, self._ctx.run, number)
             if problem := self._ctx.effect("commit", str, act, key=self._draft.digest):
                 self._ctx.say(f"Round {number} was kept but not committed: {problem}", warning=True)
@@ -261,29 +244,6 @@ class RefineRound:
             card=card,
             file=candidate.file,
         )
-
-    def _learn_from(self, result: Scored, old: Scorecard) -> None:
-        draft, card, state = result.candidate.draft, result.card, self._state
-        dropped = lost(self._checklist, old, card) if card else []
-        losses = Counter(state.losses) + Counter(criterion.id for criterion in dropped)
-        self._update(losses=dict(losses))
-        if card and draft:
-            undecided = {digest: pairs for digest, pairs in state.undecided.items() if digest != draft.digest}
-            is_open = (
-                old.varies
-                and card.standing in (None, "undecided")
-                and may_win(self._checklist, old, replace(card, standing=None))
-            )
-            if is_open and self._settings.sequential and result.ruling.verdict == Verdict.REVERT:
-                undecided[draft.digest] = card.pairs
-            self._update(undecided=dict(list(undecided.items())[-max(_MOST_UNDECIDED, self._settings.candidates) :]))
-            self._update(seen={**state.seen, draft.digest: self._ctx.round})
-            # One unconfirmed "no" from a judge is too little to teach anything.
-            lead = LOSS_LEAD if self._settings.sequential else LEAD
-            sure = [c for c in dropped if losses[c.id] > 1 or not card.marks[c.id].lacks(lead)]
-            self._violations += [lessons.for_loss(self._checklist, criterion) for criterion in sure]
-        if result.ruling.verdict == Verdict.CRASH:
-            self._violations.append(lessons.for_crash(self._checklist, result.ruling.fault))
 
     def _correct_start(self, old: Scorecard) -> None:
         """Asking again can show that the first answer about the original was wrong."""

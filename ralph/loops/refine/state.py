@@ -105,8 +105,8 @@ class FinalScores(msgspec.Struct, frozen=True, kw_only=True):
     hidden: dict[str, CriterionScore] = {}
     readings: tuple[float, ...] = ()
     """Taken afresh, after every decision."""
-    original: tuple[float, ...] = ()
-    """The original's, in turns with those."""
+    pairs: dict[str, tuple[tuple[float, float], ...]] = {}
+    """Of the original and the final version, for each of the metric's commands that is noisy."""
     test: tuple[float, ...] = ()
     edited: bool = False
     """The user's file has changed since it was last scored."""
@@ -163,24 +163,30 @@ def removed_labels(state: State) -> list[str]:
     return [removal.item.label for removal in state.removed]
 
 
-def start_card(state: State) -> Scorecard | None:
-    """The original's card, with the readings that were taken beside the final version's, if any."""
-    if not (state.start and state.closing and state.closing.original):
-        return state.start
-    return state.start.read_as(state.closing.original)
+def in_turns(state: State, split: str) -> tuple[tuple[float, ...], tuple[float, ...]]:
+    """The original's and the final version's readings, if the end of the run took them side by side."""
+    pairs = state.closing.pairs.get(split, ()) if state.closing else ()
+    return tuple(old for old, _ in pairs), tuple(new for _, new in pairs)
+
+
+def held_out_readings(state: State) -> dict[str, tuple[tuple[float, ...], tuple[float, ...]]]:
+    """The original's and the final version's, for `validate` and for `test`."""
+    start, card, closing = state.start or Scorecard(), state.card or Scorecard(), state.closing or FinalScores()
+    apart = {"validate": (start.validate, card.validate), "test": (state.start_test, closing.test)}
+    return {split: in_turns(state, split) if split in closing.pairs else apart[split] for split in apart}
 
 
 def held_out_figures(state: State) -> dict[str, tuple[float | None, float | None]]:
-    """The original's and the final version's, for `validate` and for `test`."""
-    start, card, closing = state.start or Scorecard(), state.card or Scorecard(), state.closing or FinalScores()
-    return {
-        "validate": (median(start.validate), median(card.validate)),
-        "test": (median(state.start_test), median(closing.test)),
-    }
+    return {split: (median(old), median(new)) for split, (old, new) in held_out_readings(state).items()}
+
+
+def start_card(state: State) -> Scorecard | None:
+    return state.start and state.start.read_as(in_turns(state, "command")[0] or state.start.readings)
 
 
 def final_card(state: State) -> Scorecard | None:
     """The kept version's card, with what the end of the run found out."""
     if not (state.card and state.closing):
         return state.card
-    return state.card.marked(state.closing.hidden).read_as(state.closing.readings or state.card.readings)
+    readings = in_turns(state, "command")[1] or state.closing.readings or state.card.readings
+    return state.card.marked(state.closing.hidden).read_as(readings)

@@ -10,9 +10,10 @@ from msgspec.structs import replace
 
 from ralph.loops.refine.criteria.model import Checklist, Criterion, Metric
 from ralph.loops.refine.scoring.decision import is_enough, may_win, meets_goal
+from ralph.loops.refine.scoring.measuring import KEPT, read, read_in_turns
 from ralph.loops.refine.scoring.pairs import comparable, least_pairs, t_tail, variance
 from ralph.loops.refine.scoring.scores import Scorecard
-from ralph.loops.refine.scoring.selection import KEPT, Selector
+from ralph.loops.refine.scoring.selection import Selector
 
 _ALPHA = 0.0005
 """For each look at the readings."""
@@ -62,13 +63,13 @@ class EarlierSelector(Selector):
     def _confirm_readings(self, tag: str) -> None:
         metric, card, most = self._metric, self.cards[tag], least_pairs(self._metric)
         if not self.cards[KEPT].varies:
-            self.cards[tag] = card = card.read_as((*card.readings, *self.readings(tag, metric.repeats - 1)))
+            self.cards[tag] = card = card.read_as((*card.readings, *read(self._scorer, tag, metric.repeats - 1)))
             if not card.varies:
                 return
         old: list[float] = []
         new: list[float] = []
         is_gain = False
-        for taken, (before, after) in enumerate(islice(self.pairs(KEPT, tag), most), 1):
+        for taken, (before, after) in enumerate(islice(read_in_turns(self._scorer, KEPT, tag), most), 1):
             old, new = [*old, before], [*new, after]
             if taken > 1:
                 t = _student(metric, old, new)

@@ -14,8 +14,8 @@ from ralph.loops.refine.criteria.readings import Reading, read_figure, read_with
 from ralph.loops.refine.criteria.units import UnreadableError, convert
 from ralph.loops.refine.replies import Grade
 from ralph.loops.refine.scoring.decision import Rejection, Verdict, crash
+from ralph.loops.refine.scoring.measuring import KEPT
 from ralph.loops.refine.scoring.scores import CriterionScore, measured
-from ralph.loops.refine.scoring.selection import KEPT
 from ralph.loops.refine.settings import RefineSettings
 from ralph.protocol import Ask, Context, Failure
 from ralph.system.process import CANNOT_RUN

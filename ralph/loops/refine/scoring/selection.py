@@ -1,41 +1,18 @@
 """The order of scoring: screen every candidate cheaply, then confirm the best before it is kept."""
 
 import statistics
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from functools import partial
 from itertools import count
-from typing import Protocol, TypeVar
 
 from msgspec.structs import replace
 
-from ralph.loops.refine.criteria.model import Checklist, Criterion, Metric, Split
-from ralph.loops.refine.scoring import votes
+from ralph.loops.refine.criteria.model import Checklist, Criterion, Metric
+from ralph.loops.refine.scoring import measuring, votes
 from ralph.loops.refine.scoring.decision import Rejection, Ruling, Verdict, decide, lead_for, lost, may_win, meets_goal
-from ralph.loops.refine.scoring.pairs import CHEAP_SECONDS, Pairs, pairs_left
-from ralph.loops.refine.scoring.scores import LEAD, CriterionScore, Scorecard, Standing
-
-T = TypeVar("T")
-
-KEPT = "kept"
-"""The tag of the version to beat."""
-
-
-class Scorer(Protocol):
-    """Scores versions of the text, which are known by tags. Each method may raise `Rejection`."""
-
-    @property
-    def seconds(self) -> float:
-        """What its readings have taken so far."""
-
-    def measure(self, tag: str, criteria: Sequence[Criterion]) -> dict[str, CriterionScore]: ...
-
-    def votes(self, asks: Sequence[tuple[str, Criterion]]) -> list[CriterionScore]:
-        """One fresh answer from the judge for each."""
-
-    def reading(self, tag: str, *, paired: bool = True, split: Split = "command") -> float:
-        """One fresh reading of the metric. Paired ones are taken on the same machine."""
-
-    def parallel(self, jobs: Sequence[Callable[[], T]]) -> list[T]: ...
+from ralph.loops.refine.scoring.measuring import KEPT, Scorer
+from ralph.loops.refine.scoring.pairs import CHEAP_SECONDS, Pairs
+from ralph.loops.refine.scoring.scores import LEAD, CriterionScore, Scorecard
 
 
 class Selector:
@@ -62,7 +39,8 @@ class Selector:
         if metric := self._checklist.metric:
             self.read(KEPT, metric.repeats)
             if metric.validate:
-                self.cards[KEPT] = replace(self.cards[KEPT], validate=self.readings(KEPT, metric.repeats, "validate"))
+                readings = measuring.read(self._scorer, KEPT, metric.repeats, "validate")
+                self.cards[KEPT] = replace(self.cards[KEPT], validate=readings)
 
     def mark(self, tag: str, criteria: Sequence[Criterion]) -> None:
         measures = self._scorer.measure(tag, [criterion for criterion in criteria if not criterion.judged])
@@ -71,23 +49,7 @@ class Selector:
 
     def read(self, tag: str, times: int) -> None:
         """Replace a version's readings by fresh ones."""
-        self.cards[tag] = self.cards[tag].read_as(self.readings(tag, times))
-
-    def readings(self, tag: str, times: int, split: Split = "command") -> tuple[float, ...]:
-        return tuple(self._scorer.reading(tag, split=split) for _ in range(times))
-
-    def test_readings(self, tag: str) -> tuple[float, ...]:
-        """Once is enough where the metric has never varied."""
-        metric = self._checklist.metric
-        if not (metric and metric.test):
-            return ()
-        return self.readings(tag, metric.repeats if self.cards[tag].varies else 1, "test")
-
-    def pairs(self, old: str, new: str, split: Split = "command") -> Iterator[tuple[float, float]]:
-        """Fresh readings of two versions. They take turns to go first, so that drift favours neither."""
-        for number in count():
-            found = {tag: self._scorer.reading(tag, split=split) for tag in ((new, old) if number % 2 else (old, new))}
-            yield found[old], found[new]
+        self.cards[tag] = self.cards[tag].read_as(measuring.read(self._scorer, tag, times))
 
     def settle(self, tags: Sequence[str], criteria: Sequence[Criterion], lead: int = LEAD) -> None:
         """Ask the judge again until one answer leads, for each of these criteria on each of these versions."""
@@ -205,12 +167,14 @@ class Selector:
     def _confirm_readings(self, tag: str) -> None:
         card = self.cards[tag]
         if not (self.cards[KEPT].varies or card.varies):  # the candidate itself may have brought in noise
-            again = self.readings(tag, self._metric.repeats - len(card.readings))
+            again = measuring.read(self._scorer, tag, self._metric.repeats - len(card.readings))
             self.cards[tag] = card = card.read_as((*card.readings, *again))
             if not card.varies:
                 return
         # The readings that made it look promising are left out, as they were picked for being lucky.
-        found, standing = self._compare(self._metric, tag, card.pairs, "command")
+        earlier = Pairs(self._metric, [old for old, _ in card.pairs], [new for _, new in card.pairs])
+        min_delta = self._metric.min_delta_in(self.cards[KEPT].unit)
+        found, standing = measuring.compare(self._scorer, earlier, tag, min_delta, "command")
         self.cards[KEPT] = self.cards[KEPT].read_as(tuple(found.old))
         pairs = tuple(zip(found.old, found.new, strict=True))
         self.cards[tag] = replace(card, readings=tuple(found.new), varies=True, pairs=pairs, standing=standing)
@@ -220,30 +184,11 @@ class Selector:
         metric = self._checklist.metric
         if not (metric and metric.validate):
             return
-        old = self.cards[KEPT].validate
-        new = self.readings(tag, 1, "validate") if len(set(old)) == 1 else ()
-        if is_worse := bool(new) and metric.gain(old[0], new[0]) < 0:
-            new += self.readings(tag, min(metric.repeats - 1, 1), "validate")
-        if len(set(new)) != 1:  # noisy, so the kept version now has to show that it is the better one
-            reverse = replace(metric, direction="higher" if metric.direction == "lower" else "lower", min_delta=0.0)
-            found, standing = self._compare(reverse, tag, (), "validate")
-            old, new, is_worse = tuple(found.old), tuple(found.new), standing in ("better", "undecided")
+        old, new, is_worse = measuring.validate(self._scorer, metric, tag, self.cards[KEPT].validate)
         self.cards[KEPT] = replace(self.cards[KEPT], validate=old)
         self.cards[tag] = replace(self.cards[tag], validate=new)
         if is_worse:
             raise Rejection(Verdict.REVERT, "it does worse on the held-out data of `validate`")
-
-    def _compare(
-        self, metric: Metric, tag: str, earlier: Sequence[tuple[float, float]], split: Split
-    ) -> tuple[Pairs, Standing]:
-        """Read pairs, on top of `earlier` ones, until they tell or cost too much."""
-        old, new = [pair[0] for pair in earlier], [pair[1] for pair in earlier]
-        started, min_delta = self._scorer.seconds, metric.min_delta_in(self.cards[KEPT].unit)
-        for taken, (before, after) in enumerate(self.pairs(KEPT, tag, split), 1):
-            found = Pairs(metric, old := [*old, before], new := [*new, after])
-            if standing := found.standing(pairs_left(metric, taken, self._scorer.seconds - started), min_delta):
-                return found, standing
-        raise AssertionError("there is always another pair")
 
     def _read_once_more(self, tag: str) -> None:
         reading = self._scorer.reading(tag, paired=False)

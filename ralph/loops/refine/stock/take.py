@@ -29,6 +29,10 @@ def take_stock(text: str, name: str) -> Stock:
     return prose.of_plain_text(text, template=not _DOCUMENT.search(name), rst=suffix == ".rst")
 
 
+def is_prose(name: str) -> bool:
+    return PurePath(name).suffix.lower() in (*_MARKDOWN, *_MARKUP, *_PLAIN)
+
+
 def _of_source(text: str, name: str, suffix: str) -> Stock | None:
     from pygments.lexers import find_lexer_class_for_filename
 

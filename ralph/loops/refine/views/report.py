@@ -92,7 +92,8 @@ class RefineReport(Report):
         readings = self.final.readings
         if len(set(readings)) < 2:
             return ""
-        kind = "fresh readings" if self.state.closing and self.state.closing.readings else "readings"
+        closing = self.state.closing
+        kind = "fresh readings" if closing and (closing.readings or "command" in closing.pairs) else "readings"
         span = f"{figure(min(readings))} to {figure(max(readings))}"
         return f"The final figure is the median of {len(readings)} {kind}, from {span}."
 

@@ -13,7 +13,16 @@ from ralph.loops.refine.scoring.decision import meets_goal
 from ralph.loops.refine.scoring.pairs import Pairs
 from ralph.loops.refine.scoring.scores import Scorecard
 from ralph.loops.refine.settings import RefineSettings
-from ralph.loops.refine.state import State, final_card, held_out_figures, removed_labels, start_card
+from ralph.loops.refine.state import (
+    State,
+    final_card,
+    held_out_figures,
+    held_out_readings,
+    in_turns,
+    removed_labels,
+    start_card,
+)
+from ralph.loops.refine.stock.take import is_prose
 from ralph.loops.refine.writing.needs import questions
 from ralph.state_file import STATE, load_state
 from ralph.store.folder import RunFolder
@@ -48,14 +57,15 @@ def change_text(checklist: Checklist, state: State) -> str:
 
 
 def interval_text(checklist: Checklist, state: State) -> str:
-    if not (checklist.metric and state.closing and state.closing.original):
+    old, new = in_turns(state, "command")
+    if not (checklist.metric and old):
         return ""
-    found = Pairs(checklist.metric, state.closing.original, state.closing.readings).interval()
+    found = Pairs(checklist.metric, old, new).interval()
     middle, low, high = (
         f"{100 * change:+,.{0 if abs(found.middle) >= 0.1 else 1}f}%" if found.relative else f"{change:+.3g}"
         for change in (found.middle, found.low, found.high)
     )
-    pairs = f"{len(state.closing.original)} pairs read in turns"
+    pairs = f"{len(old)} pairs read in turns"
     return f"{middle} ({math.floor(100 * found.confidence)}% interval {low} to {high}, from {pairs})"
 
 
@@ -76,18 +86,18 @@ def lost_hidden(checklist: Checklist, state: State) -> list[Criterion]:
 def flags(settings: RefineSettings, state: State, folder: RunFolder) -> Iterator[Flag]:
     """What needs a person's eye, in the summary and in the report."""
     checklist, final, closing = settings.checklist, final_card(state), state.closing
-    ended, (test_start, test_final) = folder.outcome() is not None, held_out_figures(state)["test"]
+    ended, (test_start, test_final) = folder.outcome() is not None, held_out_readings(state)["test"]
     for number, question in enumerate(questions(state.asked), 1):
         yield Flag("warn", f"Question {number} for you", question)
     if state.asked.needs:
-        note, resume = (command_for(command, folder.path) for command in ("note", "resume"))
-        yield Flag("plain", "To answer", f'{note} "YOUR ANSWER", then {resume}. Or: {resume} --source FILE')
-    if checklist.metric and test_start is not None:
-        if test_final is None and (closing or ended):
+        command = f'{command_for("note", folder.path)} "YOUR ANSWER"'
+        yield Flag("plain", "Answer with a note and resume, or resume with --source FILE", command=command)
+    if checklist.metric and test_start:
+        if not test_final and (closing or ended):
             yield Flag(
                 "warn", "The final version has no figure on `test`", "The run ended first, or the command failed."
             )
-        elif test_final is not None and checklist.metric.gain(test_start, test_final) < 0:
+        elif test_final and all(checklist.metric.gain(*pair) < 0 for pair in zip(test_start, test_final, strict=False)):
             yield Flag("bad", "The final version does worse on `test`", "Its gains may not hold on new data.")
     if state.copied:
         yield Flag(
@@ -100,7 +110,8 @@ def flags(settings: RefineSettings, state: State, folder: RunFolder) -> Iterator
         yield Flag("warn", REMOVED, "They were in your text, and are gone or changed.", removed)
     if (reading := state.first_reading) and reading.guessed:
         yield Flag("warn", GUESSED, f"{GUESSED_ADVICE} It was read from:", [reading.line])
-    if facts := state.facts_to_check:
+    is_tuned = checklist.metric and not is_prose(settings.name)  # so its numbers are no claims
+    if facts := [fact for fact in state.facts_to_check if not (is_tuned and fact.strip("0123456789.,:%") == "")]:
         yield Flag("warn", "Facts to check", "They are in neither the original nor the sources.", facts)
     if echoed := [c.wording for c in checklist.criteria if c.id in state.echoes]:
         title = f"Possible gaming: the text now repeats the wording of the criteria {', '.join(state.echoes)}"
@@ -114,7 +125,7 @@ def flags(settings: RefineSettings, state: State, folder: RunFolder) -> Iterator
         yield Flag("warn", "With --allow-self-judge, the writer's model may have judged its own work")
     if final and (closing or ended) and any(c.id not in final.marks for c in checklist.hidden):
         yield Flag("plain", "The run ended before the hidden criteria could be scored again")
-    if final and closing and final.varies and not closing.readings:
+    if final and closing and final.varies and not (closing.readings or "command" in closing.pairs):
         title = "The run ended before the final figure could be measured afresh"
         yield Flag("warn", title, "The metric is noisy, so it may be lucky.")
     if closing and closing.edited:

@@ -67,10 +67,10 @@ class Writers:
         self, ctx: Context, settings: RefineSettings, state: State, base: Draft, sources: Mapping[str, str]
     ) -> None:
         original = ctx.read(settings.original)
-        self._original = Draft.of(original) if original else base
-        self._ctx, self._settings, self._state, self._base, self._sources = ctx, settings, state, base, sources
+        self.original = Draft.of(original) if original else base
+        self._ctx, self._settings, self._state, self.base, self._sources = ctx, settings, state, base, sources
         self._scope = find_scope(base.text, settings.section, settings.file)
-        self.losses = Losses(settings, state, self._scope, self._original.text)
+        self.losses = Losses(settings, state, self._scope, self.original.text)
         self._slots: dict[str, int] = {}
 
     def propose(self, role: str, project: Project) -> list[Candidate]:
@@ -88,13 +88,13 @@ class Writers:
         """Those that come from neither the user, the sources, the criteria nor what was `seen`."""
         checks = [check for criterion in self._settings.checklist.scored for check in criterion.checks]
         asked = [value for check in checks if check.kind == "contains" for value in check.values]
-        known = [self._original.text, *self._sources.values(), *(p.text for one in seen for p in one.passages)]
+        known = [self.original.text, *self._sources.values(), *(p.text for one in seen for p in one.passages)]
         return new_facts.new_facts(text, [*known, *self._state.user_facts, *asked])
 
     def _ask(self, role: str, candidate: Candidate, project: Project, file_map: str) -> Revision | Failure:
         settings, state = self._settings, self._state
-        sources = needs.with_answers(self._sources, state.asked)
-        values = writer_values(role, settings, state, self._base, self._scope, sources, candidate.slot)
+        sources = needs.sources_with_answers(self._sources, state.asked)
+        values = writer_values(role, settings, state, self.base, self._scope, sources, candidate.slot)
         values |= loss_values(role, settings, self.losses) | {"file_map": file_map}
         looking = project.looking(self._ctx, state.memory.looks)
         unasked = ["all"] if not settings.informed else ["mends"] if settings.checklist.metric else []
@@ -124,11 +124,11 @@ class Writers:
 
     def _build(self, candidate: Candidate, reply: Revision) -> Draft:
         try:
-            draft = self._base.with_text(
+            draft = self.base.with_text(
                 new_text(self._scope, reply, self._settings.section, loosely=self._settings.informed)
             )
         except UnicodeEncodeError as error:
-            lacking = f"the file's encoding, {self._base.encoding}, has no {error.object[error.start]!r}"
+            lacking = f"the file's encoding, {self.base.encoding}, has no {error.object[error.start]!r}"
             raise crash("cannot-be-saved", lacking) from None
         if not draft.reads_back():
             raise crash("cannot-be-saved", f"saved as {draft.encoding}, it would be read back in another encoding")
@@ -157,9 +157,9 @@ class Writers:
 
     def _inspect(self, candidate: Candidate, draft: Draft, role: str) -> None:
         settings, state = self._settings, self._state
-        if draft.text == self._base.text:
+        if draft.text == self.base.text:
             raise self._asking(candidate) if candidate.needs else Rejection(Verdict.REVERT, "it changes nothing")
-        guards.inspect(self._base.text, draft.text, settings.name)
+        guards.inspect(self.base.text, draft.text, settings.name)
         if not settings.allow_shrink:
             self._check_length(candidate, draft.text)
         if settings.harm_guards:

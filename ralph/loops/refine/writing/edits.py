@@ -16,8 +16,8 @@ _WRAPPED = re.compile(r"\s*(`{3,})[\w+-]*\n(.*)\n\1\s*", re.S)
 
 def new_text(scope: Scope, reply: Revision, section: str | None, *, loosely: bool) -> str:
     """Raises `Rejection` if the reply gives none. The line ends that close the scope stay as they were."""
-    if reply.edits:
-        body = _edited(scope.body, reply.edits, loosely)
+    if reply.edits or reply.text is None:
+        body = _edited(scope.body, reply.edits or (), loosely)
     else:
         body = newlines(reply.text or "").removeprefix("\ufeff")
         if (wrapped := _WRAPPED.fullmatch(body)) and not scope.body.lstrip().startswith("```"):

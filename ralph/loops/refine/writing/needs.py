@@ -31,7 +31,7 @@ def reopened(asked: Asked, note: str, sources: Mapping[str, str], *, edited: boo
     return Asked(sources=digest, answers=tuple(answers))
 
 
-def with_answers(sources: Mapping[str, str], asked: Asked) -> dict[str, str]:
+def sources_with_answers(sources: Mapping[str, str], asked: Asked) -> dict[str, str]:
     return {**sources, "the owner's answers": "\n\n".join(asked.answers)} if asked.answers else dict(sources)
 
 
