@@ -43,7 +43,7 @@ def resume(run: str, sources: tuple[str, ...], **flags: Any) -> int:
     batch = find_batch(Home.locate(options.home), run)
     if sources:
         if batch or find_run(run, flags["home"]).info.loop != "refine":
-            raise UsageError("--source adds facts to one run of refine. Name such a run: `ralph runs` lists them.")
+            raise UsageError("--source adds facts to one run of refine. Name such a run: `ralph status` lists them.")
         options = registry.module("refine", "api").OPTIONS(sources=sources, **flags)
     if batch:
         listener = BatchProgress(quiet=quiet)

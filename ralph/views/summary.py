@@ -40,13 +40,17 @@ def summary_text(outcome: Outcome) -> str:
 
 
 def resume_command(outcome: Outcome, program: str = "") -> str:
-    higher = doubled_limits(ended_at(outcome), outcome.rounds, outcome.seconds, outcome.usage)
+    """With a higher value for each limit that would end it again at once."""
+    reached = _limits_reached(outcome) if outcome.status == Status.BLOCKED else ended_at(outcome)
+    higher = doubled_limits(reached, outcome.rounds, outcome.seconds, outcome.usage)
     return command_for("resume", Path(outcome.dir), program) + higher
 
 
 def ended_at(outcome: Outcome) -> set[str]:
     """The flags of the limits that ended a run, if any did."""
-    if outcome.status != Status.LIMIT:
-        return set()
+    return _limits_reached(outcome) if outcome.status == Status.LIMIT else set()
+
+
+def _limits_reached(outcome: Outcome) -> set[str]:
     limits = RunFolder(Path(outcome.dir)).current().limits
     return limits_reached(limits, outcome.rounds, outcome.seconds, outcome.usage)

@@ -43,6 +43,17 @@ def test_a_second_run_is_refused_and_a_kill_in_place_is_undone_by_resume(box):
     assert list(box.temp.iterdir()) == []
 
 
+def test_a_kill_in_place_is_undone_although_the_project_has_moved(box):
+    box.write("note.md", DRAFT)
+    killer = "- command: grep -q alpha note.md && mkdir once && kill -9 $(cat ../pid); false"
+    process = box.start(*arguments(box, killer), "--max-rounds", 1)
+    box.write("../pid", str(process.pid))
+    assert process.wait() == -9 and "alpha" in read(box)
+    moved = box.cwd.rename(box.root / "moved")
+    box.ralph("resume", cwd=moved, code=3)
+    assert ((moved / "note.md").read_text(), box.verdicts(moved / ".ralph/runs/latest")) == (DRAFT, ["REVERT"])
+
+
 @pytest.mark.parametrize("edited", [False, True])
 def test_a_new_run_after_a_kill_starts_from_the_kept_version_or_the_users_edit(box, edited):
     process = start_waiting(box)

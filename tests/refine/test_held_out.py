@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+import ralph
 from tests.refine.helpers import Fake, add, metric, read, refine, summary, whole, writer
 
 SPLITS = {"validate": "sh score.sh validate", "test": "sh score.sh test"}
@@ -85,6 +86,7 @@ def test_a_run_that_is_out_of_time_still_reads_test(box, criteria, monkeypatch):
     [
         ({"validate": "sh s.sh data/b.tsv", "test": "sh s.sh --data=data/c.tsv"}, ["data/b.tsv", "data/c.tsv"]),
         ({"validate": "sh s.sh dev", "test": "sh s.sh --test"}, ["data/dev.jsonl", "data/intents_test.csv"]),
+        ({"validate": "sh s.sh val", "test": "sh s.sh 2"}, ["data/validation.csv", "data/holdout.json"]),
         ({"validate": "sh s.sh data/unseen/", "test": "sh final.sh"}, ["data/unseen/1.txt", "data/z.txt"]),
     ],
 )
@@ -103,6 +105,36 @@ def test_held_out_files_are_in_no_look_and_no_source(box, commands, held):
     refine(box, metric("sh s.sh data/train.tsv", **commands), agent, context=["."], sources=["data"])
     told = agent.prompts()[-1]
     assert "data/train.tsv:1: example OPEN" in told and "it is held out" in told and "SEALED" not in told
+
+
+def test_neither_a_report_nor_what_the_commands_write_reaches_the_writer(box, criteria):
+    box.write("score.sh", "echo SEALED $1 > misses.txt\n" + read(box, "score.sh"))
+    box.write("misses.txt", "None yet.")
+    box.write("facts.txt", "OPEN")
+    look = {"look": [{"tool": "search", "query": "validate|SEALED"}]}
+    agent = Fake("writer", lambda request: whole(text(9, 20, 1)) if "<look>" in request.prompt else look)
+    outcome = refine(box, criteria, agent, text(10, 20, 40), context=["."], sources=["misses.txt", "facts.txt"])
+    for name in ("report.md", "report.html"):
+        box.ralph("report", "-o", name)
+    box.write("summary.txt", summary(outcome))
+    ralph.resume(options=ralph.Options(agent=agent, max_rounds=2))
+    assert all("OPEN" in prompt for prompt in agent.prompts()) and agent.prompts(round=2)
+    assert not any(word in prompt for prompt in agent.prompts() for word in ("SEALED validate", "SEALED test", "20020"))
+
+
+@pytest.mark.parametrize(
+    ("line", "copy"),
+    [
+        ("MISS refund my order please", "refund my order please"),
+        ("billing,sales,cancel my old card", "cancel my old card"),
+        ("miss: where is my card (want billing)", "where is my card"),
+        ("错误 我的银行卡还没有到怎么办", "如果是我的银行卡还没有到"),
+    ],
+)
+def test_a_copied_example_is_found_in_any_format(box, line, copy):
+    box.write("misses", f"{line}\n")
+    outcome = refine(box, metric("cat misses; echo loss: $((9 - $(wc -l < note.md)))"), writer(add(copy)))
+    assert "copies examples" in summary(outcome)
 
 
 def test_examples_that_are_copied_from_the_output_are_named(box):

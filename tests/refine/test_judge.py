@@ -33,6 +33,11 @@ def test_a_change_that_misses_its_aim_costs_one_call(box):
     assert scores(box)[3] == "3/3 (+2)"
 
 
+def test_a_text_that_was_dropped_for_its_mends_may_come_again(box):
+    refine(box, ASKED, writer(*(add("beta") | {"mends": [name]} for name in ("say-alpha", "say-beta"))), judge=judge())
+    assert box.verdicts() == ["REVERT", "KEEP"]
+
+
 def test_a_judge_that_has_wavered_is_asked_more_often(box):
     calls = []
     for luck in ([], [True]):

@@ -32,6 +32,16 @@ def test_a_change_and_a_question_may_come_together(box):
     assert (box.verdicts(), outcome.status) == (["KEEP"], "blocked")
 
 
+def test_a_question_about_what_was_mended_or_about_nothing_blocks_nothing(box):
+    for needs in ({"criterion": "`price`", "question": QUESTION}, "No questions."):
+        assert refine(box, CRITERIA, writer(add("costs 1") | {"needs": needs, "description": None})).status == "limit"
+        assert box.verdicts() == ["KEEP"]
+
+
+def test_a_run_that_is_blocked_in_its_last_round_says_how_to_get_another(box):
+    assert "--max-rounds 2" in summary(refine(box, "- contains: price", writer({"needs": QUESTION})))
+
+
 def test_a_question_lapses_when_its_criterion_passes(box):
     outcome = refine(box, CRITERIA, writer({"needs": {"price": QUESTION}}, add("costs 1"), add("x")))
     assert (outcome.status, outcome.result["needs"]) == ("limit", [])
@@ -59,6 +69,8 @@ def test_an_answer_and_a_resume_carry_on(box, way):
     else:
         name = {"edited source": "facts/a.txt", "new file in a folder": "facts/b.txt"}.get(way, "price.txt")
         box.write(name, "The price is 42.")
+    if way == "new file in a folder":
+        (box.cwd / "facts/a.txt").unlink()
     result = box.ralph("resume", "--json", *(["--source", "price.txt"] if way == "added source" else [])).json["result"]
     assert (box.verdicts(), result["needs"], result["facts_to_check"]) == (["NEEDS", "NEEDS", "KEEP"], [], [])
     assert "costs 42" in read(box)

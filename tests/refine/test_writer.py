@@ -100,6 +100,8 @@ EDITS = [
     ("A **very** big cap.", "A very big cap.", "alpha", "alpha"),
     ("Cafe\u0301 menu.", "Café menu", "Café alpha", "Cafe\u0301 alpha."),
     ("  - It’s so.\n  - Next.", "  - It's so.\n", "", None),
+    ("这是第一行\n这是第二行", "第一行这是第二行", "第一行这是第三行", "这是第一行\n这是第三行"),
+    ("- A long item\n  that wraps.", "item that wraps", "item that alpha", "- A long item\n  that alpha."),
     ("It’s so. It's so.", "It's so.", "alpha", "It’s so. alpha"),
 ]
 
@@ -111,16 +113,20 @@ def test_an_edit_is_forgiven_its_typography_and_the_text_keeps_its_own(box, text
 
 
 @pytest.mark.parametrize(
-    ("text", "old"),
+    ("text", "old", "new"),
     [
-        ("It’s so. It‘s so.", "It's so."),
-        ("It’s 1500 ms.", "It's 15"),
-        ("It’s one. Two. Three.", "It's one..."),
-        ("A **big** cap.", "big cap"),
+        ("It’s so. It‘s so.", "It's so.", "alpha"),
+        ("It’s 1500 ms.", "It's 15", "alpha"),
+        ("It’s one. Two. Three.", "It's one...", "alpha"),
+        ("A **big** cap.", "big cap", "alpha"),
+        ("s:\n  a: 1\n  b: 2", "a: 1\nb: 2", "a: 1\nb: 2\nalpha: 3"),
+        ("first line\nsecond line", "line\\nsecond", "line\\nalpha\\nsecond"),
+        ('x = "one\\ntwo"', "one\ntwo", "one\nalpha"),
+        ("- one", "—", "alpha"),
     ],
 )
-def test_a_loose_edit_that_could_go_wrong_is_a_crash(box, text, old):
-    refine(box, WORDS, writer(edit(old, "alpha")), FRAME.format(text))
+def test_a_loose_edit_that_could_go_wrong_is_a_crash(box, text, old, new):
+    refine(box, WORDS, writer(edit(old, new)), FRAME.format(text))
     assert box.verdicts() == ["CRASH"]
 
 
@@ -129,6 +135,19 @@ def test_all_replaces_every_occurrence_in_any_typography(box):
     draft = FRAME.format("The user's file, the user’s log, the user's key.")
     refine(box, WORDS, writer({"description": "Renamed", "edits": edits}), draft)
     assert read(box) == draft.replace("user", "alpha").replace("end", "beta")
+
+
+@pytest.mark.parametrize(("old", "new"), [("—", ","), (" — ", ", "), ("’", "'"), ("a — b", "a, b")])
+def test_all_leaves_the_plain_look_alikes_of_a_mark_alone(box, old, new):
+    draft = FRAME.format('It’s a — b, a - b.\n\n- one\n- `--force`, {"a": 1}')
+    edits = [{"old": old, "new": new, "all": True}]
+    refine(box, WORDS, writer({"description": "Plainer", "edits": edits}), draft)
+    assert (box.latest / "rounds/0001/candidate1.md").read_text() == draft.replace(old, new)
+
+
+def test_a_gain_under_min_delta_is_called_that(box):
+    refine(box, metric(min_delta=5), agent := writer(edit("10", "8.5"), add("x")), VALUE)
+    assert "less than the `min_delta` of 5" in agent.prompts(round=2)[0]
 
 
 PIECES = st.lists(st.sampled_from(["a", "bb", " ", "\n", "’", "'", "—", "-", "**", "`", ".", "é"]), max_size=12)

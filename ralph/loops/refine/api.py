@@ -23,10 +23,11 @@ from ralph.loops.refine.criteria.file import parse_criteria
 from ralph.loops.refine.criteria.model import Checklist
 from ralph.loops.refine.loop import Preview, Refine
 from ralph.loops.refine.markdown import find_scope
+from ralph.loops.refine.round import source_files
 from ralph.loops.refine.scoring.scores import amount
 from ralph.loops.refine.settings import CANDIDATES, LOG, PLATEAU, RefineSettings
 from ralph.loops.refine.state import State
-from ralph.loops.refine.writing.looking import held_out_test
+from ralph.loops.refine.writing.looking import held_out_test, withheld
 from ralph.protocol import Status
 from ralph.search.context_files import checked_context
 from ralph.search.files import short_name
@@ -132,7 +133,7 @@ def plan_one(file: str | Path, options: RefineOptions) -> Plan:
     sources, left_out = _sources(settings, given)
     settings = msgspec.structs.replace(settings, sources=tuple(sources))
     _refuse_unfit(settings)
-    context = [checked_context(settings.context, cwd)] if settings.context else []
+    context = [checked_context(settings.context, cwd, partial(withheld, settings, ()))] if settings.context else []
     notices += left_out + _warnings(settings) + (check_repository(path) if settings.commit else [])
     preview = (draft, read_sources(settings.sources, settings.cwd))
     if "grade" in config.roles:
@@ -173,7 +174,7 @@ def job_of(folder: RunFolder) -> Job:
     settings = msgspec.structs.replace(stored, file=follow(stored.file), cwd=follow(stored.cwd), **moved)
     reach = [*settings.checklist.commands, *settings.checklist.protect]
     target = Target(Path(settings.file), reach, partial(_has_copy, settings, folder))
-    job = _job(settings, Home.of(folder), folder.current().limits)
+    job = _job(settings, Home.of(folder), folder.current().limits, formerly=Path(stored.file))
     return replace(job, target=target, amend=partial(_with_new_sources, settings, folder))
 
 
@@ -199,8 +200,9 @@ def _with_new_sources(settings: RefineSettings, folder: RunFolder, options: Opti
     added = tuple(dict.fromkeys((*state.added_sources, *found)))
     if added == state.added_sources:
         return {}
-    read_sources([*settings.sources, *(str(cwd / name) for name in added)], settings.cwd)  # they must fit together
-    return {STATE: dump_state(msgspec.structs.replace(state, added_sources=added))}
+    state = msgspec.structs.replace(state, added_sources=added)
+    read_sources(source_files(settings, state), settings.cwd)  # they must fit together
+    return {STATE: dump_state(state)}
 
 
 def _has_copy(settings: RefineSettings, folder: RunFolder, here: Path) -> bool:
@@ -214,10 +216,12 @@ def _has_copy(settings: RefineSettings, folder: RunFolder, here: Path) -> bool:
     return False
 
 
-def _job(settings: RefineSettings, home: Home, limits: Limits, preview: Preview | None = None) -> Job:
+def _job(
+    settings: RefineSettings, home: Home, limits: Limits, preview: Preview | None = None, formerly: Path | None = None
+) -> Job:
     file = Path(settings.file)
     return Job(
-        loop=Refine(settings, home.path, limits.call_timeout or WORK_TIMEOUT, preview),
+        loop=Refine(settings, home.path, limits.call_timeout or WORK_TIMEOUT, preview, formerly),
         title=str(file.relative_to(settings.cwd) if file.is_relative_to(settings.cwd) else file),
         defaults=LIMITS,
         settings=msgspec.to_builtins(settings),

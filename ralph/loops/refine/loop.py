@@ -39,10 +39,12 @@ class Refine(Loop):
     name = "refine"
     rules_version = 3
 
-    def __init__(self, settings: RefineSettings, home: Path, timeout: float, preview: Preview | None) -> None:
-        """A cluster is not sent `home`, and ends commands after `timeout`."""
+    def __init__(
+        self, settings: RefineSettings, home: Path, timeout: float, preview: Preview | None, formerly: Path | None
+    ) -> None:
+        """A cluster is not sent `home`, and ends commands after `timeout`. The file may have moved from `formerly`."""
         self._settings, self._checklist, self._preview = settings, settings.checklist, preview
-        self._file = UserFile(Path(settings.file))
+        self._file = UserFile(Path(settings.file), formerly)
         where = CommandSettings(
             cwd=Path(settings.cwd),
             protect=self._checklist.protect,

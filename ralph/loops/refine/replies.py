@@ -1,16 +1,18 @@
 """What each role of a refine answers."""
 
+import re
 from typing import Annotated, Any
 
 import msgspec
 
+_NO_QUESTION = re.compile(r"(?:none|null|nothing|n/a|no (?:questions?|needs))\W*", re.I)
 _TEXT = {"type": "string"}
 _NEED = {"type": "object", "properties": {"criterion": _TEXT, "question": _TEXT}, "required": ["criterion", "question"]}
 
 # One shape is offered and any is read, since an agent may have had a field of that name for its own use.
 _Mends = Annotated[Any, msgspec.Meta(extra_json_schema={"type": "array", "items": _TEXT})]
 _Needs = Annotated[Any, msgspec.Meta(extra_json_schema={"type": "array", "items": _NEED})]
-_Notes = Annotated[Any, msgspec.Meta(extra_json_schema=_TEXT)]
+_Text = Annotated[Any, msgspec.Meta(extra_json_schema=_TEXT)]
 
 
 class Edit(msgspec.Struct, frozen=True):
@@ -28,12 +30,12 @@ class Need(msgspec.Struct, frozen=True):
 
 
 class Revision(msgspec.Struct, frozen=True):
-    description: str = ""
+    description: _Text = ""
     mends: _Mends = None
     edits: tuple[Edit, ...] | None = None
     text: str | None = None
     needs: _Needs = None
-    notes: _Notes = None
+    notes: _Text = None
 
     def __post_init__(self) -> None:
         if self.edits and self.text:
@@ -47,10 +49,10 @@ class Revision(msgspec.Struct, frozen=True):
 
 
 class Rewrite(msgspec.Struct, frozen=True):
-    description: str = ""
+    description: _Text = ""
     text: str | None = None
     needs: _Needs = None
-    notes: _Notes = None
+    notes: _Text = None
 
     def __post_init__(self) -> None:
         if self.text is None and not needs_in(self.needs):
@@ -106,6 +108,4 @@ def needs_in(value: Any) -> list[Need]:
         return [Need(question, criterion) for question in texts_in(value["question"])]
     if isinstance(value, dict):
         return [Need(question, criterion) for criterion, asked in value.items() for question in texts_in(asked)]
-    return [
-        Need(question) for question in texts_in(value) if question.lower().strip(".") not in ("none", "n/a", "null")
-    ]
+    return [Need(question) for question in texts_in(value) if not _NO_QUESTION.fullmatch(question)]

@@ -94,6 +94,7 @@ class RefineRound:
             raise Rejection(Verdict.ERROR, "the file is empty", "setup")
         extent = self._extent(draft)
         selector = self._selector({KEPT: Scorecard(size_of(draft.text))})
+        written = self._project.watch(self._ctx) if first else tuple
         selector.baseline()
         selector.cards[KEPT] = replace(selector.cards[KEPT], unit=self._scorer.unit)
         selector.mark(KEPT, self._checklist.hidden if first else [])
@@ -101,7 +102,7 @@ class RefineRound:
         if first:
             test = read_test(self._scorer, self._checklist.metric, KEPT, varies=card.varies)
             self._files[self._settings.original] = draft.data
-            self._update(start=card, start_test=test, first_reading=self._scorer.first_reading)
+            self._update(start=card, start_test=test, written=written(), first_reading=self._scorer.first_reading)
         else:
             self._edited = True
             self._ctx.save(f"your-edit-{self._settings.copy}", draft.data)  # a keep may replace it in this very round
@@ -285,8 +286,17 @@ def extent_of(draft: Draft, scope: Scope) -> Extent:
 
 
 def sources_of(ctx: Context, settings: RefineSettings, state: State) -> dict[str, str]:
+    if not (settings.sources or state.added_sources):
+        return {}
+    return ctx.effect("sources", dict[str, str], lambda: read_sources(source_files(settings, state), settings.cwd))
+
+
+def source_files(settings: RefineSettings, state: State) -> list[str]:
+    """A file may leave a folder of sources, but one that the run was started with by name must stay."""
+    named = [file for file in settings.sources if not any(map(Path(file).is_relative_to, settings.source_folders))]
     files = [*settings.sources, *(str(Path(settings.cwd, name)) for name in state.added_sources)]
-    return ctx.effect("sources", dict[str, str], partial(read_sources, files, settings.cwd)) if files else {}
+    written = {str(Path(settings.cwd, name)) for name in state.written}
+    return [file for file in files if file not in written and (file in named or Path(file).exists())]
 
 
 def _summary(attempt: Attempt, role: str, edited: bool) -> str:

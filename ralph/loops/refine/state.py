@@ -132,6 +132,8 @@ class State(msgspec.Struct, frozen=True, kw_only=True):
     asked: Asked = Asked()
     added_sources: tuple[str, ...] = ()
     """By a resume. Relative to where commands run, or else absolute."""
+    written: tuple[str, ...] = ()
+    """The files of the sources and the context that scoring writes to. They may hold what `validate` found."""
     undecided: dict[str, tuple[tuple[float, float], ...]] = {}
     """The pairs of readings so far, by the digest of a text that may be measured again."""
     start_test: tuple[float, ...] = ()
@@ -173,6 +175,8 @@ def held_out_readings(state: State) -> dict[str, tuple[tuple[float, ...], tuple[
     """The original's and the final version's, for `validate` and for `test`."""
     start, card, closing = state.start or Scorecard(), state.card or Scorecard(), state.closing or FinalScores()
     apart = {"validate": (start.validate, card.validate), "test": (state.start_test, closing.test)}
+    if not (state.kept or state.edits):
+        return {split: (old, old) for split, (old, _) in apart.items()}
     return {split: in_turns(state, split) if split in closing.pairs else apart[split] for split in apart}
 
 

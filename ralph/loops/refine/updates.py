@@ -46,10 +46,11 @@ def with_attempt(
     is_open = card.standing == "undecided" or (old.varies and not card.standing and may_win(checklist, old, card))
     if is_open and settings.sequential and ruling.verdict == Verdict.REVERT:
         undecided.append((draft.digest, card.pairs))
+    is_cut_short = result.candidate.mends and card.is_bound(checklist)  # with other `mends`, it may yet win
     state = replace(
         state,
         losses=dict(losses),
-        seen={**state.seen, draft.digest: number},
+        seen=state.seen if is_cut_short else {**state.seen, draft.digest: number},
         undecided=dict(undecided[-max(_MOST_UNDECIDED, settings.candidates) :]),
     )
     return state, [*(lessons.for_loss(checklist, criterion) for criterion in sure), *crashes]

@@ -30,8 +30,9 @@ class _Displaced(NamedTuple):
 class UserFile:
     """Drafts that pass in and out are masked: the file alone holds its secrets."""
 
-    def __init__(self, path: Path) -> None:
-        self.path = path
+    def __init__(self, path: Path, formerly: Path | None = None) -> None:
+        """`formerly` is where it was before its project moved."""
+        self.path, self._formerly = path, formerly
 
     @property
     def records(self) -> Path:
@@ -51,6 +52,9 @@ class UserFile:
             self.records.mkdir(mode=0o700, exist_ok=True)
             with contextlib.suppress(OSError):
                 self._staged().unlink()
+            if self._formerly and not self._formerly.exists() and not (self.records / _PENDING).exists():
+                with contextlib.suppress(FileNotFoundError):
+                    (UserFile(self._formerly).records / _PENDING).rename(self.records / _PENDING)
             self._stand_down()
             try:
                 yield

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 
 from ralph.loops.refine.criteria.model import Checklist, Criterion, Metric
-from ralph.loops.refine.scoring.scores import LEAD, Scorecard, Standing, measured
+from ralph.loops.refine.scoring.scores import LEAD, Scorecard, Standing, amount, measured
 
 
 class Verdict(StrEnum):
@@ -114,6 +114,10 @@ def standing_of(checklist: Checklist, old: Scorecard, new: Scorecard) -> Standin
 
 
 def _why_no_gain(old: Scorecard, new: Scorecard, metric: Metric | None) -> str:
+    if metric and (least := metric.min_delta_in(old.unit)) and new.standing in (None, "level"):
+        gain = 0.0 if old.value is None or new.value is None else metric.gain(old.value, new.value)
+        if 0 < gain < least:
+            return f"it gains less than the `min_delta` of {amount(least, old.unit)}"
     if not (metric and (old.varies or new.varies)):
         return "no gain"
     if new.standing == "undecided":

@@ -89,7 +89,7 @@ def flags(settings: RefineSettings, state: State, folder: RunFolder) -> Iterator
     ended, (test_start, test_final) = folder.outcome() is not None, held_out_readings(state)["test"]
     for number, question in enumerate(questions(state.asked), 1):
         yield Flag("warn", f"Question {number} for you", question)
-    if state.asked.needs:
+    if state.asked.needs and not state.goal_met:
         command = f'{command_for("note", folder.path)} "YOUR ANSWER"'
         yield Flag("plain", "Answer with a note and resume, or resume with --source FILE", command=command)
     if checklist.metric and test_start:
@@ -99,6 +99,8 @@ def flags(settings: RefineSettings, state: State, folder: RunFolder) -> Iterator
             )
         elif test_final and all(checklist.metric.gain(*pair) < 0 for pair in zip(test_start, test_final, strict=False)):
             yield Flag("bad", "The final version does worse on `test`", "Its gains may not hold on new data.")
+    if final and state.goal_met and not meets_goal(checklist, final):
+        yield Flag("warn", "Read afresh, the final figure misses the goal", "It is within the noise of it.")
     if state.copied:
         yield Flag(
             "warn", "The text copies examples from the metric's output", "That may help on them alone.", state.copied
@@ -184,7 +186,7 @@ def batch_row(subject: str, result: Mapping[str, Any]) -> tuple[str, str, list[s
     change = " → ".join(f"{score:g}" for score in (result.get("start_score"), result["score"]) if score is not None)
     out_of = f" of {result['max_score']:g}" if result.get("max_score") else ""
     lists = {"facts to check": result.get("facts_to_check"), "removed": result.get("removed")}
-    lists["questions for you"] = result.get("needs")
+    lists["questions, to answer with `ralph note RUN ANSWER`"] = result.get("needs")
     return subject, change + out_of, [f"{name}: {in_a_line(items)}" for name, items in lists.items() if items]
 
 

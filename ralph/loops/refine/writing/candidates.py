@@ -75,7 +75,7 @@ class Writers:
 
     def propose(self, role: str, project: Project) -> list[Candidate]:
         candidates = [Candidate(slot) for slot in range(1, self._settings.candidates + 1)]
-        file_map = project.file_map(self._ctx)
+        file_map = project.file_map(self._ctx, self._state.written)
         replies = self._ctx.parallel([partial(self._ask, role, one, project, file_map) for one in candidates])
         for candidate, reply in zip(candidates, replies, strict=True):
             try:
@@ -112,9 +112,10 @@ class Writers:
             raise Rejection(Verdict.ERROR, f"the writer gave no answer: {reply.message}")
         checklist, card = self._settings.checklist, self._state.card or Scorecard()
         failing = [criterion for criterion in checklist.scored if card.fails(criterion)]
-        candidate.description, candidate.notes = one_line(reply.description, 200), " ".join(texts_in(reply.notes))
-        candidate.mends = [c.id for c in failing if c.id in texts_in(reply.mends) and not checklist.metric]
-        candidate.needs = [needs.attributed(need, failing) for need in needs_in(reply.needs)]
+        candidate.description = one_line(" ".join(texts_in(reply.description)), 200)
+        candidate.notes = " ".join(texts_in(reply.notes))
+        candidate.mends = [] if checklist.metric else [c.id for c in needs.named_in(texts_in(reply.mends), failing)]
+        candidate.needs = [needs.attributed(need, checklist.scored) for need in needs_in(reply.needs)]
         if reply.only_asks:
             raise self._asking(candidate)
         return reply

@@ -1,7 +1,9 @@
 """What a writer may look through with `--context`, and what is withheld from it."""
 
+import contextlib
 import os
 import re
+import time
 from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
@@ -10,20 +12,47 @@ from ralph.looks import Look, Looking
 from ralph.loops.refine.settings import LOG, RefineSettings
 from ralph.protocol import Context
 from ralph.search.context_files import ContextFiles
+from ralph.search.file_kinds import kind_of_file
+from ralph.search.files import list_context, short_name
 
 _TURNS = 4
 _MAP = 2000
+_CLOCK_LAG = 10_000_000
+"""In nanoseconds. Files are stamped by a coarser clock."""
+_HELD_OUT_NAMES = ("valid", "holdout", "heldout")
+_RUN_ID = re.compile(rb"\b\d{8}-\d{6}-refine-[0-9a-f]{4}\b")
+_REPORT_START = 100_000
 
 
 class Project:
     def __init__(self, settings: RefineSettings) -> None:
         self._settings = settings
-        self._files = ContextFiles(settings.context, Path(settings.cwd), partial(withheld, settings))
+        self._written: Sequence[str] = ()
+        self._files = ContextFiles(
+            settings.context, Path(settings.cwd), lambda files: withheld(settings, self._written, files)
+        )
 
     def close(self) -> None:
         self._files.close()
 
-    def file_map(self, ctx: Context) -> str:
+    def watch(self, ctx: Context) -> Callable[[], tuple[str, ...]]:
+        """Returns what names the files that were written meanwhile, if there is held-out data that could be in them."""
+        settings, cwd = self._settings, Path(self._settings.cwd)
+        if not (
+            settings.checklist.metric and settings.checklist.metric.held_out and (settings.context or settings.sources)
+        ):
+            return tuple
+        since = ctx.effect("before-scoring", int, time.time_ns) - _CLOCK_LAG
+
+        def act() -> tuple[str, ...]:
+            files = {*list_context(settings.context, cwd).files.values(), *map(Path, settings.sources)}
+            return tuple(sorted(short_name(f, cwd) for f in files if f.exists() and f.stat().st_mtime_ns >= since))
+
+        return lambda: ctx.effect("written", tuple[str, ...], act)
+
+    def file_map(self, ctx: Context, written: Sequence[str]) -> str:
+        self._written = written
+
         def act() -> str:
             from ralph.search.overview import file_map  # slow to load
 
@@ -36,19 +65,19 @@ class Project:
         return Looking([], partial(self._files.show, ctx), _TURNS, earlier) if self._settings.context else None
 
 
-def withheld(settings: RefineSettings, files: Sequence[Path]) -> dict[Path, str]:
+def withheld(settings: RefineSettings, written: Sequence[str], files: Sequence[Path]) -> dict[Path, str]:
     """Each with the reason. The file would give a rewrite its prose, and the criteria file has the hidden criteria."""
     own = {Path(settings.file).resolve(): "the file to refine", Path(settings.criteria_file).resolve(): "the criteria"}
     is_held_out = held_out_test(settings)
     return (
-        {path: "held out" for path in files if is_held_out(path)}
-        | {path: "ralph's log" for path in files if path.name == LOG}
+        {path: "held out" for path in files if is_held_out(path) or short_name(path, Path(settings.cwd)) in written}
+        | {path: "ralph's own output" for path in files if _is_report(path)}
         | {path: own[path] for path in files if path in own}
     )
 
 
 def held_out_test(settings: RefineSettings) -> Callable[[Path], bool]:
-    """Whether only `validate` or `test` names a file: by its path, its folder, or a word of its name."""
+    """Whether a file may hold the data of `validate` or `test`, to go by its path, its folder or a word of its name."""
     checklist, cwd = settings.checklist, Path(settings.cwd).resolve()
     if not (sealed := list(checklist.metric.held_out.values()) if checklist.metric else []):
         return lambda _: False
@@ -60,12 +89,23 @@ def held_out_test(settings: RefineSettings) -> Callable[[Path], bool]:
     files = {*held.arguments, *held.runs} - open_files
     words = _words(sealed, held.words) - _words(others, shown.words)
 
+    stems = (*_HELD_OUT_NAMES, *(word for word in words if len(word) > 2))
+
     def test(path: Path) -> bool:
         *folders, name = Path(os.path.relpath(path, cwd)).parts
         parts = {part.lower() for part in (*folders, name, name.rpartition(".")[0], *re.split(r"[._-]", name)[:-1])}
-        return path in files or (path not in open_files and not words.isdisjoint(parts))
+        is_data = kind_of_file(name, "") not in ("code", "prose") or name.endswith(".txt")
+        is_named = not words.isdisjoint(parts) or (is_data and any(part.startswith(stems) for part in parts))
+        return path in files or _is_report(path) or (is_named and path not in open_files)
 
     return test
+
+
+def _is_report(path: Path) -> bool:
+    """The log, a report or a saved summary. Those have every figure and criterion."""
+    with contextlib.suppress(OSError), path.open("rb") as file:
+        return path.name == LOG or bool(_RUN_ID.search(file.read(_REPORT_START)))
+    return False
 
 
 def _words(commands: Sequence[str], in_scripts: set[str]) -> set[str]:

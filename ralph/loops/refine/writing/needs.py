@@ -35,9 +35,14 @@ def sources_with_answers(sources: Mapping[str, str], asked: Asked) -> dict[str, 
     return {**sources, "the owner's answers": "\n\n".join(asked.answers)} if asked.answers else dict(sources)
 
 
-def attributed(need: Need, failing: Sequence[Criterion]) -> Need:
-    named = need.criterion.casefold()
-    meant = [c for c in failing if named in (c.id.casefold(), c.wording.casefold())]
+def named_in(names: Sequence[str], criteria: Sequence[Criterion]) -> list[Criterion]:
+    """By their ids, their wording, or both as a prompt lists them."""
+    given = {part.strip(" `'\"").casefold() for name in names for part in (name, name.partition(":")[0])}
+    return [criterion for criterion in criteria if given & {criterion.id.casefold(), criterion.wording.casefold()}]
+
+
+def attributed(need: Need, criteria: Sequence[Criterion]) -> Need:
+    meant = named_in([need.criterion], criteria)
     return Need(one_line(need.question, _LONGEST_QUESTION), meant[0].id if meant else "")
 
 

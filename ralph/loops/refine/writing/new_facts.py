@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable
 
 from ralph.loops.refine.criteria.model import Checklist
+from ralph.search.passages import UNSPACED
 
 _MONTH = (
     r"(?:Jan(?:uary)?|Feb(?:ruary)?|Mar(?:ch)?|Apr(?:il)?|May|June?|July?|Aug(?:ust)?|Sep(?:t(?:ember)?)?"
@@ -20,8 +21,9 @@ _FACT = re.compile(
 )
 _NUMBERING = re.compile(r"^[ \t>#]*(?:Step )?\d{1,3}[.):](?=\s)", re.M)
 _ECHO_WORDS = 6
-_FIELD_END = re.compile(r"""[\n\t"“”|=\[\]{}]|(?<!\w)'|'(?!\w)|: |-+> |→| {2}""")
-_SHORTEST_EXAMPLE, _MOST_EXAMPLES = 14, 100
+_FIELD_END = re.compile(r"""[\n\t"“”|=()\[\]{}]|,(?! )|(?<!\w)'|'(?!\w)|: |-+> |→| {2}""")
+_WORD = re.compile(rf"[{UNSPACED}]|[^\W{UNSPACED}]+")
+_PART_WORDS, _SHORTEST_PART, _SHORTEST_EXAMPLE, _MOST_EXAMPLES = (4, 6), 20, 14, 100
 
 
 def facts(text: str) -> list[str]:
@@ -50,15 +52,16 @@ def echoes(checklist: Checklist, text: str, original: str) -> list[str]:
 
 
 def copied_examples(feedback: Iterable[str], text: str, innocent: Iterable[str]) -> list[str]:
-    """The phrases of the feedback that the text has whole, or six words in a row of, and no `innocent` text has."""
-    now, before = _words(text), " ".join(map(_words, innocent))
+    """The phrases of the feedback that the text has, whole or in a long part, and that no `innocent` text has."""
+    now, before = (f" {' '.join(_WORD.findall(one.casefold()))} " for one in (text, "\n".join(innocent)))
 
     def is_copied(field: str) -> bool:
-        words = _words(field).split()
-        runs = (" ".join(words[at : at + _ECHO_WORDS]) for at in range(max(len(words) - _ECHO_WORDS, 0) + 1))
-        is_phrase = len(words) > 2 or not field.isascii()
-        long = (run for run in runs if is_phrase and len(run.encode()) >= _SHORTEST_EXAMPLE)
-        return any(f" {run} " in now and f" {run} " not in before for run in long)
+        words = _WORD.findall(field.casefold())
+        parts = (" ".join(words[at : at + size]) for size in _PART_WORDS for at in range(len(words) - size + 1))
+        runs = [part for part in parts if len(part.encode()) >= _SHORTEST_PART]
+        if len(words) > 2 and len((whole := " ".join(words)).encode()) >= _SHORTEST_EXAMPLE:
+            runs.append(whole)
+        return any(f" {run} " in now and f" {run} " not in before for run in runs)
 
     fields = dict.fromkeys(field.strip() for said in feedback for field in _FIELD_END.split(said))
     return list(filter(is_copied, fields))[:_MOST_EXAMPLES]
