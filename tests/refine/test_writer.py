@@ -100,6 +100,7 @@ EDITS = [
     ("A **very** big cap.", "A very big cap.", "alpha", "alpha"),
     ("Cafe\u0301 menu.", "Café menu", "Café alpha", "Cafe\u0301 alpha."),
     ("  - It’s so.\n  - Next.", "  - It's so.\n", "", None),
+    ("Wait.….now", "Wait.....now", "Then ..now", "Then ..now"),
     ("这是第一行\n这是第二行", "第一行这是第二行", "第一行这是第三行", "这是第一行\n这是第三行"),
     ("- A long item\n  that wraps.", "item that wraps", "item that alpha", "- A long item\n  that alpha."),
     ("It’s so. It's so.", "It's so.", "alpha", "It’s so. alpha"),

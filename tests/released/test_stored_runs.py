@@ -52,6 +52,19 @@ def test_a_killed_round_is_not_paid_for_twice(box, archive, name):
         assert (project / "work.txt").read_text() == "round 1\n"
 
 
+def test_a_stored_refine_with_a_noisy_metric_goes_on_under_its_own_rules(box):
+    project, [run] = unpack(box, ARCHIVES[0].with_name("format-1-drill1-refine1-run1.tar.xz"), "metric")
+    adopt(box, project, [run])
+    noisy = 'echo >> n; echo "METRIC ms=$(cat delay.txt).$(($(wc -l < n) * 7 % 10))"\n'
+    (project / "bench.sh").write_text(noisy)
+    (project / "delay.txt").write_text("60\n")
+    box.write("../metric/agent.sh", """echo '{"description": "d", "text": "'$((160 - RALPH_ROUND * 30))'"}'""")
+    box.ralph("resume", "--max-rounds", 4, cwd=project, code=3)
+    assert [event["summary"] for event in box.events(run)[3:]] == ["After your edit: d (no gain beyond the noise)", "d"]
+    assert [len(list(run.glob(f"rounds/000{number}/metric-candidate1-*"))) for number in (3, 4)] == [1, 4]
+    assert "METRIC" not in (run / "rounds/0004/revise-1.prompt.md").read_text()
+
+
 def test_a_killed_run_whose_folder_is_gone_comes_back_from_a_stored_mirror(box):
     project, [run] = unpack(box, ARCHIVES[0].with_name("format-1-drill1-refine1-run1.tar.xz"), "killed-run")
     adopt(box, project, [run])

@@ -9,7 +9,7 @@ from itertools import islice
 from msgspec.structs import replace
 
 from ralph.loops.refine.criteria.model import Checklist, Criterion, Metric
-from ralph.loops.refine.scoring.decision import is_enough, may_win, meets_goal
+from ralph.loops.refine.scoring.decision import Ruling, decide, is_enough, may_win, meets_goal
 from ralph.loops.refine.scoring.measuring import KEPT, read, read_in_turns
 from ralph.loops.refine.scoring.pairs import comparable, least_pairs, t_tail, variance
 from ralph.loops.refine.scoring.scores import Scorecard
@@ -82,6 +82,10 @@ class EarlierSelector(Selector):
 
     def _rank(self, tag: str) -> tuple[float, ...]:
         return super()._rank(tag)[-2:]
+
+    def _ruling(self, tag: str) -> Ruling:
+        card = self.cards[tag]
+        return decide(self._checklist, self.cards[KEPT], replace(card, standing=card.standing or "level"))
 
     def _may_win(self, tag: str) -> bool:
         old, new, metric = self.cards[KEPT], self.cards[tag], self._checklist.metric

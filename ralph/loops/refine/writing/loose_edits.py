@@ -69,4 +69,7 @@ def _merged(edit: Replacement, found: str) -> str | None:
             spellings.append((mine, "".join(founds[theirs])))
     for place, new in sorted([*spellings, *changes], key=lambda pair: (pair[0].start, pair[0].stop), reverse=True):
         olds[place] = [new]
-    return None if any(number % 2 for number in dropped.values()) else "".join(olds)
+    if any(number % 2 for number in dropped.values()):
+        return None
+    merged = "".join(olds)
+    return merged if _plain(merged) == _plain(edit.new) else edit.new  # runs of marks can be lined up wrongly
