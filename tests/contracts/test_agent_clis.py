@@ -226,6 +226,7 @@ def test_claude_code_loads_the_skill_and_may_run_its_commands(box, monkeypatch):
                 {"question": "Why?"},
                 {"kind": "descend", "claim": "Nobody owns it."},
                 {"choice": 1, "deeper": True},
+                {"text": "It has no owner.", "node": 1},
             ]
             return Structured(next(reply for reply in replies if reply.keys() <= fields.keys()))
         blocks = [block for message in seen.body["messages"] if isinstance(message["content"], list) for block in message["content"]]  # fmt: skip
@@ -245,5 +246,5 @@ def test_claude_code_loads_the_skill_and_may_run_its_commands(box, monkeypatch):
     events = [json.loads(line) for line in done.stdout.splitlines()]
     assert {"ralph-drill", "ralph-refine"} <= set(events[0]["slash_commands"])
     assert (events[-1]["result"], events[-1]["permission_denials"]) == ("Here it is.", [])
-    assert "Nobody owns it" in commands[-1].raw
+    assert "Nobody owns it" in commands[-1].raw and "It has no owner." in commands[-1].raw
     assert len(box.verdicts()) == 1

@@ -22,7 +22,7 @@ _FACT = re.compile(
 _NUMBERING = re.compile(r"^[ \t>#]*(?:Step )?\d{1,3}[.):](?=\s)", re.M)
 _ECHO_WORDS = 6
 _FIELD_END = re.compile(r"""[\n\t"“”|=()\[\]{}]|,(?! )|(?<!\w)'|'(?!\w)|: |-+> |→| {2}""")
-_WORD = re.compile(rf"[{UNSPACED}]|[^\W{UNSPACED}]+")
+_WORD = rf"[{UNSPACED}]|[^\W{UNSPACED}]+"  # slow to compile
 _PART_WORDS, _SHORTEST_PART, _SHORTEST_EXAMPLE, _MOST_EXAMPLES = (4, 6), 20, 14, 100
 
 
@@ -53,10 +53,10 @@ def echoes(checklist: Checklist, text: str, original: str) -> list[str]:
 
 def copied_examples(feedback: Iterable[str], text: str, innocent: Iterable[str]) -> list[str]:
     """The phrases of the feedback that the text has, whole or in a long part, and that no `innocent` text has."""
-    now, before = (f" {' '.join(_WORD.findall(one.casefold()))} " for one in (text, "\n".join(innocent)))
+    now, before = (f" {' '.join(re.findall(_WORD, one.casefold()))} " for one in (text, "\n".join(innocent)))
 
     def is_copied(field: str) -> bool:
-        words = _WORD.findall(field.casefold())
+        words = re.findall(_WORD, field.casefold())
         parts = (" ".join(words[at : at + size]) for size in _PART_WORDS for at in range(len(words) - size + 1))
         runs = [part for part in parts if len(part.encode()) >= _SHORTEST_PART]
         if len(words) > 2 and len((whole := " ".join(words)).encode()) >= _SHORTEST_EXAMPLE:
