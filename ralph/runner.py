@@ -2,12 +2,18 @@
 
 from collections.abc import Mapping
 from contextlib import suppress
-from typing import Any
+from typing import Any, Protocol, runtime_checkable
 
 from ralph.engine.session import Session
 from ralph.errors import RalphError, explain
-from ralph.protocol import Ending, Halt, Loop, Status, rules_version_of
+from ralph.protocol import Context, Ending, Halt, Loop, Status, rules_version_of
 from ralph.store.records import Outcome
+
+
+@runtime_checkable
+class SlowToFinish(Protocol):
+    def seconds_to_finish(self, ctx: Context) -> float:
+        """How much of the time box `finish` should be left with."""
 
 
 def drive(loop: Loop, session: Session) -> Outcome:
@@ -29,13 +35,15 @@ def _play(loop: Loop, session: Session) -> Ending:
         ctx = session.reload()
         if ctx.round and (reason := loop.done(ctx)):
             return Ending(Status.DONE, reason)
+        if isinstance(loop, SlowToFinish):
+            session.reserve(loop.seconds_to_finish(ctx))
         if ending := session.limit():
             return ending
         session.record(ctx, loop.step(session.begin(ctx)), rules_version_of(loop))
 
 
 def _finish(loop: Loop, session: Session, ending: Ending) -> Outcome:
-    ctx = session.closing(getattr(loop, "overtime", 0.0))
+    ctx = session.closing()
     files: Mapping[str, str | bytes] = {}
     result: Mapping[str, Any] = {}
     try:

@@ -12,13 +12,16 @@ from ralph.protocol import Ending, Halt, Status
 from ralph.store.records import Flight
 from ralph.system.durations import format_duration
 
+MOST_RESERVED = 0.1
+"""The share of the time box that a loop may keep for its last steps."""
+
 
 class Clock:
     def __init__(self, time_box: float, elapsed: float) -> None:
         self.family = os.urandom(8).hex()
         """The mark on this session's child processes."""
         self.flights: dict[str, Flight] = {}
-        self._time_box, self._overtime = time_box, 0.0
+        self._time_box, self._reserved = time_box, 0.0
         self._origin = time.monotonic() - elapsed
         self._paused_at: float | None = None
         self._ending: Ending | None = None
@@ -29,7 +32,7 @@ class Clock:
 
     @property
     def left(self) -> float:
-        return self._time_box + self._overtime - self.elapsed
+        return self._time_box - self._reserved - self.elapsed
 
     def halt(self, ending: Ending) -> None:
         self._ending = self._ending or ending
@@ -42,9 +45,9 @@ class Clock:
             self.halt(self._out_of_time)
         return self._ending
 
-    def extend(self, share: float) -> None:
-        """Allow that share of the time box on top of it, also once it has run out."""
-        self._overtime = share * self._time_box
+    def reserve(self, seconds: float) -> None:
+        """Keep back so much of the time box, within bounds. With 0, a run that is out of time gets it to spend."""
+        self._reserved = min(seconds, MOST_RESERVED * self._time_box)
         if self._ending == self._out_of_time and self.left > 0:
             self._ending = None
 

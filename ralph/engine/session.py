@@ -100,9 +100,13 @@ class Session:
         self._totals.add(event)
         self._progress.round(event)
 
-    def closing(self, overtime: float) -> LiveContext:
-        """For the loop's last steps: a journal apart from that of any round, and that share of the time box more."""
-        self._clock.extend(overtime)
+    def reserve(self, seconds: float) -> None:
+        """End the rounds so long before the time box does."""
+        self._clock.reserve(seconds)
+
+    def closing(self) -> LiveContext:
+        """A context for the loop's last steps, with the reserved time and a journal apart from that of any round."""
+        self._clock.reserve(0)
         stem, number = f"endings/{self._totals.next_round:04d}-", max(self._totals.next_round - 1, 0)
         earlier = [JournalReader(path) for path in sorted(self._folder.path.glob(f"{stem}*"))]
         journal = self._journal(f"{stem}{self._current.count}")

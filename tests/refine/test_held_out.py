@@ -5,6 +5,7 @@ import json
 import pytest
 
 import ralph
+from ralph.engine.clock import Clock
 from tests.refine.helpers import Fake, add, metric, read, refine, summary, whole, writer
 
 SPLITS = {"validate": "sh score.sh validate", "test": "sh score.sh test"}
@@ -69,16 +70,15 @@ def test_a_held_out_command_that_fails_on_the_original_ends_the_run_before_any_c
     assert f"`{split}`" in outcome.reason
 
 
-def test_a_run_that_is_out_of_time_still_reads_test(box, criteria, monkeypatch):
-    from ralph.engine.clock import Clock
-
+def test_the_rounds_end_early_enough_to_read_test_within_the_time_box(box, criteria, monkeypatch):
     def reply(request):
         if request.round == 2:
-            monkeypatch.setattr(Clock, "elapsed", 3601.0)
+            monkeypatch.setattr(Clock, "elapsed", 3300.0)
         return whole(text(10 - request.round, 20, 7))
 
     outcome = refine(box, criteria, Fake("writer", reply), text(10, 20, 40), max_rounds=9, time_box="1h")
     assert (outcome.reason, outcome.result["test"]["final"]) == ("reached --time-box 1h", 7007)
+    assert outcome.seconds < 3600 and "--time-box 1h50m" in summary(outcome)
 
 
 @pytest.mark.parametrize(

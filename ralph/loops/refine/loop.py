@@ -31,8 +31,7 @@ Files = Mapping[str, bytes]
 Preview = tuple[Draft, Mapping[str, str]]
 """The text and the sources, for the first prompt of a dry run."""
 
-_OVERTIME = 0.1
-"""Runs with a metric often end at their time box, and its last figures are their result."""
+_SECONDS_TO_FINISH = 10 * 60.0
 
 
 class Refine(Loop):
@@ -56,7 +55,6 @@ class Refine(Loop):
         )
         self._commands = CommandRunner(self._file, where)
         self._project = Project(settings)
-        self.overtime = _OVERTIME if settings.sequential and self._checklist.metric else 0.0
         self.scope = self._checklist.fingerprint
         roles: dict[str, Side] = {} if settings.score_only else {"revise": "agent", "rewrite": "agent"}
         if any(criterion.judged for criterion in self._checklist.criteria):
@@ -81,6 +79,13 @@ class Refine(Loop):
         goal = amount(metric.goal or 0, metric.goal_unit or state.card.unit) if metric else self._checklist.goal
         score = f"{score_text(self._checklist, state.card)} {state.card.unit}".rstrip()
         return f"{score} meets the goal of {goal}"
+
+    def seconds_to_finish(self, ctx: Context) -> float:
+        """Runs with a metric often end at their time box, and its last readings are their result."""
+        if not (self._settings.sequential and (metric := self._checklist.metric)):
+            return 0.0
+        state = load_state(ctx.read(STATE), State)
+        return _SECONDS_TO_FINISH if state.kept and state.card and (state.card.varies or metric.test) else 0.0
 
     def finish(self, ctx: Context, ending: Ending) -> Mapping[str, str | bytes]:
         with self._commands.round():
