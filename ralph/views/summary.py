@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from ralph import registry
+from ralph.engine.clock import MOST_RESERVED
 from ralph.errors import RalphError
 from ralph.protocol import Status
 from ralph.store.folder import RunFolder
@@ -53,4 +54,4 @@ def ended_at(outcome: Outcome) -> set[str]:
 
 def _limits_reached(outcome: Outcome) -> set[str]:
     limits = RunFolder(Path(outcome.dir)).current().limits
-    return limits_reached(limits, outcome.rounds, outcome.seconds, outcome.usage)
+    return limits_reached(limits, outcome.rounds, outcome.seconds / (1 - MOST_RESERVED), outcome.usage)
