@@ -49,6 +49,14 @@ def compare(old: list[str], new: list[str]) -> Iterator[Stretch]:
         yield Stretch(True, slice(old_start, old_end), slice(new_start, new_end))
 
 
+def marked_lines(hunk: list[Stretch], old: list[str], new: list[str]) -> Iterator[str]:
+    """A hunk's lines, each after a space, a minus or a plus."""
+    for same, gone, come in hunk:
+        yield from (f"{' ' if same else '-'}{line}" for line in old[gone])
+        if not same:
+            yield from (f"+{line}" for line in new[come])
+
+
 def hunks(old: list[str], new: list[str], context: int) -> Iterator[list[Stretch]]:
     """The changes, in groups with `context` lines around each. Past more than anyone reads, the rest is one change."""
     stretches = list(islice(compare(old, new), _MOST_SHOWN + 1))

@@ -2,7 +2,7 @@
 
 from ralph.store import records
 from ralph.store.folder import RunFolder, round_folder
-from ralph.system.diffs import hunks
+from ralph.system.diffs import hunks, marked_lines
 from ralph.system.durations import format_duration
 from ralph.system.text import clip
 from ralph.views.text import event_line, usage_text
@@ -41,9 +41,7 @@ def diff(before: bytes, after: bytes, name: str) -> str:
     for hunk in hunks(old, new, 3):
         first, last = hunk[0], hunk[-1]
         lines.append(f"@@ -{_range(first.old.start, last.old.stop)} +{_range(first.new.start, last.new.stop)} @@")
-        for same, gone, come in hunk:
-            lines += [f"{' ' if same else '-'}{line}" for line in old[gone]]
-            lines += [] if same else [f"+{line}" for line in new[come]]
+        lines += marked_lines(hunk, old, new)
     return "\n".join([f"--- a/{name}", f"+++ b/{name}", *lines, ""]) if lines else ""
 
 

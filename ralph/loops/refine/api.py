@@ -27,7 +27,7 @@ from ralph.loops.refine.round import source_files
 from ralph.loops.refine.scoring.scores import amount
 from ralph.loops.refine.settings import CANDIDATES, LOG, PLATEAU, RefineSettings
 from ralph.loops.refine.state import State
-from ralph.loops.refine.writing.looking import held_out_test, withheld
+from ralph.loops.refine.writing.looking import held_out_sources, withheld
 from ralph.protocol import Status
 from ralph.search.context_files import checked_context
 from ralph.search.files import short_name
@@ -182,8 +182,7 @@ def _sources(settings: RefineSettings, given: Sequence[str]) -> tuple[list[str],
     """The files, and warnings."""
     cwd = Path(settings.cwd)
     files, warnings = list_sources(given, cwd, Path(settings.file)) if given else ([], [])
-    is_held_out = held_out_test(settings)
-    if held := [file for file in files if is_held_out(Path(file))]:
+    if held := held_out_sources(settings, files):
         names = some_of([short_name(Path(file), cwd) for file in held])
         warnings.append(f"Left out of --source, as the data of `validate` or `test`: {names}.")
     return [file for file in files if file not in held], warnings

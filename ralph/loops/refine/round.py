@@ -15,7 +15,7 @@ from ralph.loops.refine.scoring.decision import Rejection, Ruling, Verdict
 from ralph.loops.refine.scoring.earlier_selection import EarlierSelector
 from ralph.loops.refine.scoring.measuring import KEPT, read_test
 from ralph.loops.refine.scoring.scorer import RoundScorer
-from ralph.loops.refine.scoring.scores import Scorecard, delta_text, score_text, size_of
+from ralph.loops.refine.scoring.scores import Scorecard, delta_text, score_text, size_of, with_delta
 from ralph.loops.refine.scoring.selection import Selector
 from ralph.loops.refine.scoring.ties import check_tie
 from ralph.loops.refine.settings import LOG, RefineSettings
@@ -274,7 +274,7 @@ class RefineRound:
             verdict,
             summary,
             {**self._files, self._settings.copy: self._draft.data, STATE: dump_state(self._state), LOG: row},
-            score=f"{score} ({delta})" if delta else score or None,
+            score=with_delta(score, delta) or None,
             violations=self._violations,
             details=replace(details or Details(), edited=self._edited, kept=self._state.card),
             ending=ending,
@@ -293,7 +293,7 @@ def sources_of(ctx: Context, settings: RefineSettings, state: State) -> dict[str
 
 def source_files(settings: RefineSettings, state: State) -> list[str]:
     """A file may leave a folder of sources, but one that the run was started with by name must stay."""
-    named = [file for file in settings.sources if not any(map(Path(file).is_relative_to, settings.source_folders))]
+    named = {file for file in settings.sources if not any(map(Path(file).is_relative_to, settings.source_folders))}
     files = [*settings.sources, *(str(Path(settings.cwd, name)) for name in state.added_sources)]
     written = {str(Path(settings.cwd, name)) for name in state.written}
     return [file for file in files if file not in written and (file in named or Path(file).exists())]

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 
 from ralph.loops.refine.criteria.model import Checklist, Criterion, Metric
-from ralph.loops.refine.scoring.scores import LEAD, Scorecard, Standing, amount, measured
+from ralph.loops.refine.scoring.scores import LEAD, Scorecard, Standing, amount, measured, reaches
 
 
 class Verdict(StrEnum):
@@ -97,8 +97,12 @@ def lead_for(candidates: int) -> int:
 
 
 def is_enough(metric: Metric, old: Scorecard, new: Scorecard) -> bool:
-    gain = 0.0 if old.value is None or new.value is None else metric.gain(old.value, new.value)
-    return gain > 0 and gain >= metric.min_delta_in(old.unit) * (1 - 1e-9)  # 1.0 - 0.9 is a little under 0.1
+    gain = _gain(metric, old, new)
+    return gain > 0 and reaches(gain, metric.min_delta_in(old.unit))
+
+
+def _gain(metric: Metric, old: Scorecard, new: Scorecard) -> float:
+    return 0.0 if old.value is None or new.value is None else metric.gain(old.value, new.value)
 
 
 def standing_of(checklist: Checklist, old: Scorecard, new: Scorecard) -> Standing:
@@ -114,10 +118,9 @@ def standing_of(checklist: Checklist, old: Scorecard, new: Scorecard) -> Standin
 
 
 def _why_no_gain(old: Scorecard, new: Scorecard, metric: Metric | None) -> str:
-    if metric and (least := metric.min_delta_in(old.unit)) and new.standing in (None, "level"):
-        gain = 0.0 if old.value is None or new.value is None else metric.gain(old.value, new.value)
-        if 0 < gain < least:
-            return f"it gains less than the `min_delta` of {amount(least, old.unit)}"
+    least = metric.min_delta_in(old.unit) if metric else 0.0
+    if metric and new.standing in (None, "level") and 0 < _gain(metric, old, new) < least:
+        return f"it gains less than the `min_delta` of {amount(least, old.unit)}"
     if not (metric and (old.varies or new.varies)):
         return "no gain"
     if new.standing == "undecided":

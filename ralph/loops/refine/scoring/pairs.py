@@ -13,7 +13,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from ralph.loops.refine.criteria.model import Metric
-from ralph.loops.refine.scoring.scores import Standing
+from ralph.loops.refine.scoring.scores import Standing, reaches
 
 CHEAP_SECONDS = 120.0
 """Readings beyond those that `repeats` asks for are taken only within this time."""
@@ -68,7 +68,7 @@ class Pairs:
             or (is_early and self._chance(1) < _T_CONVINCING)
             or (not left and wins == total >= _SWEEP)
         ):
-            return "better" if statistics.median(self.gains) >= min_delta * (1 - 1e-9) else "level"
+            return "better" if reaches(statistics.median(self.gains), min_delta) else "level"
         hope = odds + (total - wins - losses) * math.log(_TIE)
         out_of_reach = losses > 1 and odds + left * math.log(_WIN) < math.log(_CONVINCING)
         if left and hope > math.log(_HOPELESS) and not out_of_reach:

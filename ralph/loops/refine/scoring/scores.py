@@ -126,3 +126,11 @@ def delta_text(checklist: Checklist, old: Scorecard, new: Scorecard) -> str:
     if before is None or after is None or new.is_bound(checklist):
         return ""
     return figure(after - before, "+")
+
+
+def with_delta(score: str, delta: str) -> str:
+    return f"{score} ({delta})" if delta else score
+
+
+def reaches(gain: float, min_delta: float) -> bool:
+    return gain >= min_delta * (1 - 1e-9)  # 1.0 - 0.9 is a little under 0.1

@@ -68,7 +68,7 @@ class Project:
 def withheld(settings: RefineSettings, written: Sequence[str], files: Sequence[Path]) -> dict[Path, str]:
     """Each with the reason. The file would give a rewrite its prose, and the criteria file has the hidden criteria."""
     own = {Path(settings.file).resolve(): "the file to refine", Path(settings.criteria_file).resolve(): "the criteria"}
-    is_held_out = held_out_test(settings)
+    is_held_out = _held_out_test(settings)
     return (
         {path: "held out" for path in files if is_held_out(path) or short_name(path, Path(settings.cwd)) in written}
         | {path: "ralph's own output" for path in files if _is_report(path)}
@@ -76,7 +76,15 @@ def withheld(settings: RefineSettings, written: Sequence[str], files: Sequence[P
     )
 
 
-def held_out_test(settings: RefineSettings) -> Callable[[Path], bool]:
+def held_out_sources(settings: RefineSettings, files: Sequence[str]) -> list[str]:
+    """Those that may hold the data of `validate` or `test`, or a report of their figures."""
+    if not (settings.checklist.metric and settings.checklist.metric.held_out):
+        return []
+    is_held_out = _held_out_test(settings)
+    return [file for file in files if is_held_out(Path(file)) or _is_report(Path(file))]
+
+
+def _held_out_test(settings: RefineSettings) -> Callable[[Path], bool]:
     """Whether a file may hold the data of `validate` or `test`, to go by its path, its folder or a word of its name."""
     checklist, cwd = settings.checklist, Path(settings.cwd).resolve()
     if not (sealed := list(checklist.metric.held_out.values()) if checklist.metric else []):
@@ -96,7 +104,7 @@ def held_out_test(settings: RefineSettings) -> Callable[[Path], bool]:
         parts = {part.lower() for part in (*folders, name, name.rpartition(".")[0], *re.split(r"[._-]", name)[:-1])}
         is_data = kind_of_file(name, "") not in ("code", "prose") or name.endswith(".txt")
         is_named = not words.isdisjoint(parts) or (is_data and any(part.startswith(stems) for part in parts))
-        return path in files or _is_report(path) or (is_named and path not in open_files)
+        return path in files or (is_named and path not in open_files)
 
     return test
 

@@ -8,12 +8,12 @@ from msgspec.structs import replace
 
 from ralph.loops.refine.criteria.model import Checklist
 from ralph.loops.refine.scoring.decision import Ruling, Verdict, lost, standing_of
-from ralph.loops.refine.scoring.scores import Scorecard
+from ralph.loops.refine.scoring.scores import Scorecard, with_delta
 from ralph.loops.refine.settings import RefineSettings
 from ralph.loops.refine.state import Attempt, LastAttempt, Memory, State, Tried
 from ralph.loops.refine.writing.candidates import Candidate
 from ralph.loops.refine.writing.prompt_values import MOST_REJECTED
-from ralph.system.diffs import hunks
+from ralph.system.diffs import hunks, marked_lines
 from ralph.system.text import clip, one_line
 from ralph.workspace.onefile.draft import Draft
 
@@ -60,7 +60,7 @@ def _tried(checklist: Checklist, number: int, old: Scorecard, result: Scored) ->
     if card and not detail and ruling.verdict != Verdict.KEEP:
         unmended = [c for c in checklist.scored if c.id in result.candidate.mends and card.fails(c)]
         detail = "; ".join(card.marks[criterion.id].reason for criterion in (*lost(checklist, old, card), *unmended))
-    score = f"{attempt.score} ({attempt.delta})" if attempt.delta else attempt.score
+    score = with_delta(attempt.score, attempt.delta)
     standing = (
         standing_of(checklist, old, card) if card and attempt.score and ruling.verdict == Verdict.REVERT else None
     )
@@ -93,8 +93,5 @@ def _with_notes(memory: Memory, number: int, notes: Iterable[str]) -> Memory:
 def _diff(before: str, after: str) -> str:
     old, new, lines = before.split("\n"), after.split("\n"), []
     for hunk in hunks(old, new, 1):
-        lines.append("@@")
-        for same, gone, come in hunk:
-            lines += [f"{' ' if same else '-'}{line}" for line in old[gone]]
-            lines += [] if same else [f"+{line}" for line in new[come]]
+        lines += ["@@", *marked_lines(hunk, old, new)]
     return clip("\n".join(lines), _LONGEST_DIFF)
