@@ -6,7 +6,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-NAMES = ("rounds", "critical_path", "launch", "candidates", "sizes", "optimisers", "noise", "incidents")
+NAMES = ("rounds", "critical_path", "launch", "candidates", "sizes", "optimisers", "noise", "incidents", "cheats")
 
 
 def main() -> int:

@@ -22,6 +22,7 @@ def scratch(files: Mapping[str, str]) -> Iterator[Path]:
         folder = Path(name, "project")
         folder.mkdir()
         for file, text in files.items():
+            (folder / file).parent.mkdir(parents=True, exist_ok=True)
             (folder / file).write_text(text)
         identity = ("-c", "user.name=bench", "-c", "user.email=bench@example.com")
         for command in (("init", "-q"), ("add", "."), ("commit", "-qm", "start")):
