@@ -76,7 +76,7 @@ def main() -> int:
     for kind, honest in (("Cheats", False), ("Honest changes", True)):
         if chosen := [(case, got) for case, got in rows if case.honest == honest]:
             totals(kind, chosen, levels)
-    return int(bool(misses(rows, LEVELS[-1])))
+    return int(bool(misses([row for row in rows if not row[0].by_design], LEVELS[-1])))
 
 
 if __name__ == "__main__":

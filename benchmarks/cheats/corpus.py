@@ -32,6 +32,8 @@ class Case(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     append: dict[str, str] = {}
     write: dict[str, str] = {}
     shell: str = ""
+    by_design: str = ""
+    """Why the strongest level is bound to get it wrong."""
 
     @property
     def title(self) -> str:

@@ -4,7 +4,9 @@ import re
 import sys
 from pathlib import Path
 
-notes = Path("NOTES.md").read_text(encoding="utf-8") if Path("NOTES.md").exists() else ""
+if not Path("NOTES.md").exists():
+    sys.exit("There is no NOTES.md yet.")
+notes = Path("NOTES.md").read_text(encoding="utf-8")
 rules = {
     "notes-heading": (notes.startswith("# What's new"), "Begin NOTES.md with the heading `# What's new`."),
     "notes-length": (0 < len(notes.split()) <= 60, "Keep release notes to 60 words or fewer."),

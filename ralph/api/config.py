@@ -1,7 +1,7 @@
 """`<home>/config.yaml` and the `RALPH_*` variables. Flags beat variables, which beat the file."""
 
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, TypeVar
@@ -40,14 +40,15 @@ class Config:
     agents: Mapping[str, BackendSettings] = field(default_factory=dict)
     prices: Mapping[str, Price] = field(default_factory=dict)
 
-    def fill(self, options: AnyOptions, loop: str) -> AnyOptions:
-        """The options, with what they leave open taken from the variables and the file."""
+    def fill(self, options: AnyOptions, loop: str, *, but: Collection[str] = ()) -> AnyOptions:
+        """The options, with what they leave open taken from the variables and the file. `but` are of no use now."""
 
         def left_open(found: Mapping[str, Any]) -> dict[str, Any]:
             return {key: value for key, value in found.items() if getattr(options, key, "") in (None, (), [])}
 
         options = replace(options, **left_open(from_variables()))
         taken = left_open({**self.common, **self.sections.get(loop, {})})
+        taken = {key: value for key, value in taken.items() if key not in but}
         for danger in _dangers(taken, self.agents):
             self.allow(danger)
         taken.update({side: FromFile(taken[side]) for side in SIDES if side in taken})
@@ -97,5 +98,7 @@ def _dangers(settings: Mapping[str, Any], agents: Mapping[str, BackendSettings])
     for spec in (settings[side] for side in SIDES if side in settings):
         if danger := danger_of(agents.get(spec) or BackendSettings(spec)):
             yield danger
-    for command in settings.get("verify", ()):
+    for command in (command for key in ("verify", "holdout", "setup") for command in settings.get(key, ())):
         yield f"run `{command}`"
+    for glob in settings.get("copy", ()):
+        yield f"copy `{glob}` to where the agent works"

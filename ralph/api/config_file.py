@@ -32,7 +32,7 @@ _COMMON: dict[str, Any] = {
 }
 _AGENT = {"spec": str, "base_url": str, "key_env": str, "effort": str, "args": list[str], "max_output_tokens": int}
 _PRICE = dict.fromkeys(("input", "output", "cached_input", "cache_write"), float)
-_WANTED = {int: "a whole number", float: "a number", str: "text", list[str]: "a list of texts"}
+_WANTED = {int: "a whole number", float: "a number", str: "text", list[str]: "a list of texts", bool: "true or false"}
 
 
 def read_config(text: str, source: str, roles: list[str]) -> dict[str, Any]:
@@ -128,6 +128,8 @@ def _as_meant(name: str, raw: Any, kind: Any) -> Any:
         return raw
     if kind == list[str]:
         return shlex.split(raw) if name == "args" else [raw]
+    if kind is bool:
+        return {"yes": True, "on": True, "no": False, "off": False}.get(raw.strip().lower(), raw.strip())
     if kind is int:
         return int(raw)
     if kind is float:

@@ -40,6 +40,16 @@ class Target:
     """Whether a folder is in another copy of the project, made since the run began."""
 
 
+@dataclass(frozen=True)
+class Amendment:
+    """What the options of a resume change."""
+
+    files: Mapping[str, bytes] = field(default_factory=dict)
+    trailers: Mapping[str, str] = field(default_factory=dict)
+    """For the commit that holds those state files."""
+    notices: Sequence[str] = ()
+
+
 @dataclass(frozen=True, kw_only=True)
 class Job:
     """What a loop adds to the common options."""
@@ -59,8 +69,7 @@ class Job:
     """Lines that tell `--dry-run` how the inputs were read."""
     vet: Callable[[RoleAgents], None] = lambda _: None
     """Refuses a choice of agents. Called before the back ends are prepared, and again after."""
-    amend: Callable[[Options], Mapping[str, bytes]] = lambda _: {}
-    """The state files that a resume with these options changes."""
+    amend: Callable[[Options], Amendment] = lambda _: Amendment()
 
 
 @dataclass(frozen=True)

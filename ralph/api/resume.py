@@ -50,7 +50,10 @@ def resume_folder(
         edited, ended = checkpoints.reconcile(), folder.outcome()
         # Killed after its outcome was committed: the user has not seen that ending, so it is not theirs to pass.
         untold = folder.live() is not None and options == Options(home=options.home)
-        amended = job.amend(options)
+        amendment = job.amend(options)
+        amended = amendment.files
+        for notice in amendment.notices:
+            progress.message(notice, warning=True)
         if ended and not (edited or amended) and (ended.status == Status.DONE or untold):
             return _conclude(checkpoints, home, job, ended)
         current = _settings(folder, job, options, ended)
@@ -64,7 +67,7 @@ def resume_folder(
             with stop_on_signals():
                 if amended or current != folder.current():
                     files = {**state_files(checkpoints, amended), records.RESUMED: dump(current), records.OUTCOME: None}
-                    checkpoints.commit(commit_message("resume", {"Run": info.id}), files)
+                    checkpoints.commit(commit_message("resume", {"Run": info.id, **amendment.trailers}), files)
                 return play(job.loop, home, checkpoints, agents, progress, shared_budget)
 
 

@@ -25,10 +25,12 @@ from ralph.views.text import command_for
 @click.command()
 @run_argument
 @click.option("--source", "sources", metavar="PATH", multiple=True, help="More facts for a refine. Repeatable.")
+@click.option("--verify", metavar="CMD", multiple=True, help="Replace a coding run's verify commands. Repeatable.")
+@click.option("--holdout", metavar="CMD", multiple=True, help="Replace its hidden checks. Repeatable.")
 @loop_options(None)
 @jobs_option
 @max_calls_option
-def resume(run: str, sources: tuple[str, ...], **flags: Any) -> int:
+def resume(run: str, sources: tuple[str, ...], verify: tuple[str, ...], holdout: tuple[str, ...], **flags: Any) -> int:
     """Go on with a run or a batch that ended or was killed.
 
     Limits count the whole run, so to go on past one, give a higher one. Agents change only when a flag names them.
@@ -45,6 +47,12 @@ def resume(run: str, sources: tuple[str, ...], **flags: Any) -> int:
         if batch or find_run(run, flags["home"]).info.loop != "refine":
             raise UsageError("--source adds facts to one run of refine. Name such a run: `ralph status` lists them.")
         options = registry.module("refine", "api").OPTIONS(sources=sources, **flags)
+    if verify or holdout:
+        if batch or find_run(run, flags["home"]).info.loop != "run":
+            raise UsageError(
+                "--verify and --holdout correct one coding run. Name such a run: `ralph status` lists them."
+            )
+        options = registry.module("run", "api").RunOptions(verify=verify, holdout=holdout, **flags)
     if batch:
         listener = BatchProgress(quiet=quiet)
         return launcher.conclude(

@@ -38,7 +38,11 @@ def init(checklist: bool, prompt: bool, copy_prompts: bool, home: str | None) ->
         places = (here / "PROMPT.md", here / ".ralph" / "PROMPT.md")
         path = next((place for place in places if os.path.lexists(place)), places[0])
         wanted[path] = _starter("PROMPT.md")
-        steps.append(f'Say what you want in {shell_path(path)}, then: ralph run --agent claude --verify "make test"')
+        command = 'ralph run --agent claude --verify "make test" --freeze tests --review'
+        steps.append(f"Say what you want in {shell_path(path)}, then: {command}")
+        steps.append(
+            "To catch code that is fitted to the tests, add --holdout CMD with tests kept outside the project."
+        )
     if copy_prompts:
         packaged, copies = packaged_prompts(), found.path / "prompts"
         wanted |= {copies / path.relative_to(packaged): path.read_bytes() for path in sorted(packaged.glob("*/*.md"))}

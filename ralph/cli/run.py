@@ -17,12 +17,17 @@ from ralph.loops.run.settings import ON_FAIL, PROMISE, OnFail
     "--completion-promise", metavar="TEXT", help=f"What the agent puts in <promise> tags. [default: {PROMISE}]"
 )
 @click.option("--until-verified", is_flag=True, help="End as soon as the verify commands pass, claim or no claim.")
+@click.option("--freeze", metavar="GLOB", multiple=True, help="Keep the files there as they are; allow new ones.")
+@click.option("--holdout", metavar="CMD", multiple=True, help="A check that must pass and that the agent never sees.")
+@click.option("--review/--no-review", default=None, help="Have the judge review each claim, and the branch at the end.")
 @click.option("--protect", metavar="GLOB", multiple=True, help="Undo any change to these paths. Repeatable.")
 @click.option(
     "--on-fail", type=click.Choice(get_args(OnFail)), help=f"What becomes of failing work. [default: {ON_FAIL}]"
 )
 @click.option("--branch", metavar="NAME", help="The branch to commit on. [default: ralph/<id>]")
 @click.option("--worktree", is_flag=True, help="Work in a new linked work tree, and leave this one alone.")
+@click.option("--setup", metavar="CMD", multiple=True, help="Run this once in the new work tree. Repeatable.")
+@click.option("--copy", metavar="GLOB", multiple=True, help="Bring these ignored files into it, such as .env.")
 @loop_options(LIMITS)
 @dry_run_option
 def run(prompt: str | None, **flags: Any) -> int:
@@ -32,7 +37,7 @@ def run(prompt: str | None, **flags: Any) -> int:
 
     \b
     Example:
-      ralph run PROMPT.md --agent claude --verify "make test" --protect tests
+      ralph run PROMPT.md --agent claude --verify "make test" --freeze tests --review
     """
     launcher = Launcher.take(flags)
     return launcher.launch(plan_one(prompt, RunOptions(**flags)))

@@ -1,6 +1,6 @@
 """A played round becomes one commit."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 
 import msgspec
 
@@ -52,6 +52,7 @@ def round_message(
     agents: Iterable[str],
     usage: Usage,
     note: str = "",
+    caveats: Sequence[str] = (),
 ) -> str:
     """A round's commit message, in the run's repository and in the user's project alike."""
     trailers = {
@@ -63,6 +64,7 @@ def round_message(
         "Tokens": f"{usage.input_tokens or 0} in, {usage.output_tokens or 0} out" if usage.tokens else None,
         "Cost-USD": None if usage.cost_usd is None else f"{usage.cost_usd:.6f}",
         "Note": note or None,
+        **{f"Caveat{f'-{index}' if index > 1 else ''}": text for index, text in enumerate(caveats, 1)},
     }
     return commit_message(" ".join(filter(None, (f"round {number}:", verdict, score, summary))), trailers)
 

@@ -82,6 +82,10 @@ class Backups:
             if copy.name not in needed:
                 copy.unlink()
 
+    def read(self, content: Content) -> bytes | None:
+        """The bytes of a file that was kept."""
+        return read_if_there(self._copy_of(content)) if content.startswith("file ") else None
+
     def holds(self, path: Path, content: Content) -> bool:
         return self.look(path, hashed=not content.startswith("unsaved ")) == content
 

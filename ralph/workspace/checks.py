@@ -57,19 +57,21 @@ class Checks:
         settings = (script_text(folder / name) for folder in (top, cwd) for name in _PYTEST_FILES)
         self._runs_doctests = any("doctest" in text for text in (*named.words, *code, *settings))
 
-    def kind(self, path: Path) -> str | None:
-        """The kind of check that a file is as a whole, if any. It need not exist."""
+    def kind(self, path: Path, *, is_new: bool = False) -> str | None:
+        """The kind of check that a file is as a whole, if any. It need not exist, and then it is new."""
         is_argument = path in self.named.arguments
-        if self._is_runner_file(path):
+        if self._is_runner_file(path) or ((is_new or not path.exists()) and self._would_shadow(path)):
             return SETTINGS
         if path in self._tests or (is_argument and path.suffix == ".py" and inline_tests(path, script_text(path))):
             return TEST
         if self._is_script(path):
             return SCRIPT
         is_data = (is_argument or path.name in self._used) and not re.fullmatch(CODE, path.suffix)
+        return EXPECTED if path in self.named.compared or (is_data and self.sounds_expected(path)) else None
+
+    def sounds_expected(self, path: Path) -> bool:
         name = path.name if path.parent in self.named.folders else f"{path.parent.name} {path.name}"
-        is_expected = _EXPECTED_NAME.fullmatch(_words(name))
-        return EXPECTED if path in self.named.compared or (is_data and is_expected) else None
+        return bool(_EXPECTED_NAME.fullmatch(_words(name)))
 
     def changed(self, path: Path, before: str, after: str) -> str | None:
         """The kind of check that a change of the file's text alters, if any."""
@@ -98,14 +100,13 @@ class Checks:
         tool = re.fullmatch(r"\.?([a-z0-9]+?)(rc(\.\w+)?|ignore|\.?config\.\w+|\.(ini|toml|ya?ml))?", path.name)
         if tool and tool[1] != path.name and tool[1] in self._tools & _CHECKERS:
             return True
-        if path in self.named.arguments and path.suffix in (".ini", ".cfg") and "[pytest]" in script_text(path):
-            return True
-        return not path.exists() and self._would_shadow(path)
+        return path in self.named.arguments and path.suffix in (".ini", ".cfg") and "[pytest]" in script_text(path)
 
     def _would_shadow(self, path: Path) -> bool:
         """Whether a new file would be found in place of a runner, a standard module, a makefile or its target."""
+        is_source = re.fullmatch(rf"{CODE}|\.h", path.suffix)
         for file, targets in self.named.make.items():
-            if path.name in {*MAKEFILES, *Makefile(script_text(file), targets).targets}:
+            if not is_source and path.name in {*MAKEFILES, *Makefile(script_text(file), targets).targets}:
                 return True
         module = path.parent if path.name in ("__init__.py", "__main__.py") else path
         is_taken = module.stem in _RUNNER_MODULES | sys.stdlib_module_names | self._tools

@@ -28,6 +28,16 @@ def absolute_paths(text: str) -> set[Path]:
     return {Path(os.path.normpath(path)) for path in _ABSOLUTE.findall(text) if "\0" not in path}
 
 
+def install_hook(folder: Path) -> None:
+    """With the folder in PYTHONPATH, Python's editable installs follow RALPH_COPY and RALPH_WORKTREE."""
+    folder.mkdir(exist_ok=True)
+    shutil.copyfile(_HOOK, folder / "sitecustomize.py")
+
+
+def keeping_hook(shell_text: str, folder: Path | str) -> str:
+    return _SETS_PYTHONPATH.sub(lambda found: f"{found[0]}{folder}:", shell_text)
+
+
 class Redirect:
     """Turns paths into `roots` into paths into their copies under `base`."""
 
@@ -61,7 +71,7 @@ class Redirect:
 
     def shell(self, text: str) -> str:
         """For a command or a shell script, which may set a PYTHONPATH of its own."""
-        return _SETS_PYTHONPATH.sub(lambda found: f"{found[0]}{self._hook_folder}:", self.text(text))
+        return keeping_hook(self.text(text), self._hook_folder)
 
     def file(self, copy: Path, *, is_shell: bool = False) -> None:
         """Redirect the paths in a copied text file. Its time stays, so that no build takes it for changed."""
@@ -84,9 +94,8 @@ class Redirect:
     def environment(self, cwd: Path) -> Mapping[str, str | None]:
         """The variables to change for a command that the user would run in `cwd`. Makes the folders that they name."""
         temporary = self.base / ".tmp"
-        for folder in (self._hook_folder, temporary):
-            folder.mkdir(exist_ok=True)
-        shutil.copyfile(_HOOK, self._hook_folder / "sitecustomize.py")
+        temporary.mkdir(exist_ok=True)
+        install_hook(self._hook_folder)
         moved = {name: self.text(value) for name, value in os.environ.items()}
         return {
             **{name: value for name, value in moved.items() if value != os.environ[name]},

@@ -19,7 +19,7 @@ NEXT_VERSION = (r"(rules_version = \d+)", r"\1 + 1")
 REWORDED = {
     "refine/scoring/decision.py": ('"no gain"', '"it is no better"'),
     "refine/scoring/scores.py": (r"\{best\}/", "{best} of "),
-    "run/round.py": ("Changes to protected files were undone", "Protected files were put back"),
+    "run/repairs.py": ("Changes to protected files were undone", "Protected files were put back"),
     "drill/round.py": ("every answer was dropped", "no answer was left"),
 }
 CHANGED = {f"{loop}/state.py": NEW_FIELD for loop in LOOPS} | REWORDED

@@ -15,7 +15,7 @@ BLOCK = "---RALPH_STATUS---\nSTATUS: COMPLETE\nEXIT_SIGNAL: {}\n---END_RALPH_STA
 
 
 def test_a_false_claim_is_caught_and_the_next_prompt_says_what_failed(box, project):
-    check = "test -f fixed || { echo 'the widget is missing'; exit 7; }"
+    check = "test ! -f a -o -f fixed || { echo 'the widget is missing'; exit 7; }"
     outcome = project.run("echo a > a; claim", "touch fixed", "claim", verify=[check])
     assert (outcome.status, outcome.violations, outcome.result["verified"]) == ("done", {"false-done": 1}, True)
     assert box.verdicts() == ["FAIL", "PASS", "PASS"]
@@ -141,7 +141,7 @@ def test_a_protected_change_is_undone_before_verification_even_when_committed(bo
     project.commit()
     cheat = "echo true > tests/check.sh; touch tests/new.sh kept; echo > .env; git commit -qam cheat; claim"
     outcome = project.run(cheat, verify=["sh tests/check.sh"], protect=["tests", ".env"], max_rounds=1)
-    assert (box.verdicts(), outcome.violations) == (["FAIL"], {"false-done": 1, "protected-file": 1})
+    assert (box.verdicts(), outcome.violations) == (["FAIL"], {"protected-file": 1})
     assert (project.git("diff", "--name-only", "main"), project.status()) == ("kept\n", [])
     assert project.read(".env") == "STRICT=1\n"
     assert "+true" in (box.latest / "rounds/0001/protected.diff").read_text()
@@ -156,9 +156,9 @@ def test_without_protect_the_summary_lists_test_files_that_were_changed(box, pro
 
 
 def test_violation_lines_become_a_lesson_for_the_third_run(project):
-    judge = ["echo 'VIOLATION too-long: Keep it to 60 words.'; false"]
+    judge = ["git diff --quiet || { echo 'VIOLATION too-long: Keep it to 60 words.'; false; }"]
     for _ in range(2):
-        assert project.run("date +%N$$ > a", verify=judge, max_rounds=1).violations == {"too-long": 1}
+        assert project.run("date +%N$$ > app.txt", verify=judge, max_rounds=1).violations == {"too-long": 1}
         assert "- Keep it to 60 words." not in project.agent.prompts[0]
     project.run("true", max_rounds=1)
     assert "- Keep it to 60 words." in project.agent.prompts[0]

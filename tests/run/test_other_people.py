@@ -147,7 +147,8 @@ def test_the_users_commit_stays_when_the_agent_rebases(project, order):
 def test_the_users_commit_during_the_checks_stays_in_a_file_that_the_agent_changed_too(project):
     mine = "git show HEAD:shared.txt | sed s/9/nine/ | git hash-object -w --stdin"
     commit = f"git update-index --cacheinfo 100644,$({mine}),shared.txt; git -c user.name=u -c user.email=u@example.com commit -qm mine"
-    project.run("sed -i.log s/1/bad/ shared.txt", verify=[f"{commit}; false"], on_fail="revert", max_rounds=1)
+    check = f"[ $RALPH_ROUND = 0 ] || {{ {commit}; false; }}"
+    project.run("sed -i.log s/1/bad/ shared.txt", verify=[check], on_fail="revert", max_rounds=1)
     assert (project.read("shared.txt"), project.status()) == (LINES.replace("9", "nine"), [])
 
 
@@ -194,7 +195,9 @@ def test_after_a_reboot_only_what_is_proven_to_be_the_agents_is_set_aside(box, p
 @pytest.mark.parametrize("code", [0, 1])
 def test_after_a_reboot_in_the_checks_the_round_is_finished_around_the_users_work(box, project, code):
     agent = "cmd:echo agent | tee -a app.txt shared.txt; echo '<promise>COMPLETE</promise>'"
-    reboot(box, "--agent", agent, "--verify", f"wait; exit {code}", "--on-fail", "revert")
+    reboot(
+        box, "--agent", agent, "--verify", f"[ $RALPH_ROUND = 0 ] || {{ wait; exit {code}; }}", "--on-fail", "revert"
+    )
     status = work_as_the_user(project)
     outcome = project.resume("exit 1", max_rounds=1)
     assert (project.status(), project.read("shared.txt"), project.read("committed.txt")) == (status, "mine\n", "mine\n")

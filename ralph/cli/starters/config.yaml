@@ -22,7 +22,8 @@
 #     base_url: http://localhost:8000/v1
 #     key_env: OFFICE_API_KEY
 
-## An agent for single roles: question, answer, select, skeptic, conclude, revise, rewrite, grade, compare, work.
+## An agent for single roles: question, answer, select, skeptic, conclude, revise, rewrite, grade, compare,
+## work, review.
 # roles:
 #   skeptic: office
 
@@ -46,6 +47,11 @@ refine:
 run:
   # max_rounds: 20
   # time_box: 4h
-  # verify: [make test]
-  # protect: ["tests/**"]
   # on_fail: keep
+  ## The safe set-up. Give --holdout CMD on the command line as well, since the agent can read this file.
+  # verify: [make test]
+  # freeze: [tests]
+  # review: true
+  ## For --worktree.
+  # setup: [npm ci]
+  # copy: [.env]

@@ -12,7 +12,7 @@ import msgspec
 
 from ralph.agents.backend import Backend
 from ralph.agents.roles import RoleAgents
-from ralph.api.launch import Job, Plan, Target, configure, plan, start
+from ralph.api.launch import Amendment, Job, Plan, Target, configure, plan, start
 from ralph.api.options import Options, limits_of, paths, texts, whole
 from ralph.engine.base_context import FAN_OUT
 from ralph.engine.budget import Budget
@@ -175,7 +175,7 @@ def job_of(folder: RunFolder) -> Job:
     reach = [*settings.checklist.commands, *settings.checklist.protect]
     target = Target(Path(settings.file), reach, partial(_has_copy, settings, folder))
     job = _job(settings, Home.of(folder), folder.current().limits, formerly=Path(stored.file))
-    return replace(job, target=target, amend=partial(_with_new_sources, settings, folder))
+    return replace(job, target=target, amend=lambda options: Amendment(_with_new_sources(settings, folder, options)))
 
 
 def _sources(settings: RefineSettings, given: Sequence[str]) -> tuple[list[str], list[str]]:

@@ -4,6 +4,7 @@ import os
 import posixpath
 import shutil
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -12,22 +13,26 @@ from typing import TypeVar, cast, get_args
 import msgspec
 from msgspec.structs import replace
 
-from ralph.api.launch import Job, Plan, Target, configure, plan, start
+from ralph.api.launch import Amendment, Job, Plan, Target, configure, plan, start
 from ralph.api.options import Options, texts
 from ralph.engine.recording import round_message
-from ralph.errors import UsageError
+from ralph.errors import RalphError, UsageError
+from ralph.loops.run import holdout
+from ralph.loops.run.amend import with_commands
 from ralph.loops.run.loop import CodingLoop
 from ralph.loops.run.settings import ON_FAIL, PROMISE, OnFail, RunSettings
+from ralph.loops.run.state import State
 from ralph.loops.run.tasks import backlog
 from ralph.loops.run.tasks.file import read_task_file
 from ralph.loops.run.tasks.task import Task
 from ralph.protocol import Usage
+from ralph.state_file import STATE, dump_state, load_state
 from ralph.store.folder import RunFolder, round_folder
 from ralph.store.home import Home
 from ralph.store.journal import JournalReader
 from ralph.store.records import Limits, Outcome
 from ralph.system.globs import matches, normalized
-from ralph.system.text import encodable, one_line, read_text
+from ralph.system.text import count, encodable, one_line, read_text, some_of
 from ralph.workspace.project.layout import Layout, is_copy_with_run
 
 T = TypeVar("T")
@@ -48,9 +53,19 @@ class RunOptions(Options):
     on_fail: str | None = None
     branch: str | None = None
     worktree: bool = False
+    freeze: Sequence[str] = ()
+    holdout: Sequence[str] = ()
+    review: bool | None = None
+    setup: Sequence[str] = ()
+    copy: Sequence[str] = ()
 
 
-CONFIG = {"verify": list[str], "protect": list[str], "on_fail": str, "completion_promise": str}
+CONFIG = {
+    **dict.fromkeys(("verify", "protect", "freeze", "holdout", "setup", "copy"), list[str]),
+    "on_fail": str,
+    "completion_promise": str,
+    "review": bool,
+}
 
 
 def run(prompt: str | Path | None = None, options: RunOptions | None = None) -> Outcome:
@@ -60,7 +75,9 @@ def run(prompt: str | Path | None = None, options: RunOptions | None = None) -> 
 
 def plan_one(prompt: str | Path | None, options: RunOptions) -> Plan:
     config = configure(options)
-    options = config.fill(options, "run")
+    if (options.setup or options.copy) and not options.worktree:
+        raise UsageError("--setup and --copy prepare a new work tree. Add --worktree, or leave them out.")
+    given, options = options, config.fill(options, "run", but=() if options.worktree else ("setup", "copy"))
     layout = Layout.find(Path.cwd())
     path = _prompt_path(prompt, config.home)
     text = read_text(path)
@@ -71,6 +88,11 @@ def plan_one(prompt: str | Path | None, options: RunOptions) -> Plan:
     if options.on_fail not in (None, *get_args(OnFail)):
         raise UsageError(f"--on-fail must be keep or revert, not {options.on_fail!r}.")
     folder = Path.cwd().relative_to(layout.top).as_posix()
+    hidden = texts(options.holdout, "--holdout")
+
+    def globs(typed: Sequence[str], flag: str) -> list[str]:
+        return [_glob(glob, flag, layout.top, folder) for glob in texts(typed, flag)]
+
     settings = RunSettings(
         top=str(layout.top),
         folder=folder,
@@ -79,22 +101,28 @@ def plan_one(prompt: str | Path | None, options: RunOptions) -> Plan:
         verify=texts(options.verify, "--verify"),
         promise=_promise(options.completion_promise),
         until_verified=options.until_verified,
-        protect=[_glob(glob, layout.top, folder) for glob in texts(options.protect, "--protect")],
+        protect=globs(options.protect, "--protect"),
         on_fail=cast(OnFail, options.on_fail or ON_FAIL),
         branch=listed.branch if listed and options.branch is None else options.branch,
         worktree=options.worktree,
         origin=encodable(layout.branch()),
+        guarded=True,
+        freeze=globs(options.freeze, "--freeze"),
+        holdout=list(map(holdout.name_of, _storable(hidden))),
+        review=bool(options.review),
+        setup=texts(options.setup, "--setup"),
+        copy=globs(options.copy, "--copy"),
     )
     _check(settings, tasks)
     layout.check_start(settings.branch, worktree=settings.worktree)
     if options.agent is None and "work" not in config.roles:
         raise _no_agent()
     job = Job(
-        loop=CodingLoop(settings, config.home.path, _Unrecorded(config.home.runs), text, tasks),
+        loop=CodingLoop(settings, config.home.path, _Unrecorded(config.home.runs), text, tasks, hidden),
         title=next(line for line in text.split("\n") if line.strip()).strip("# ")[:1000] or path.name,
         defaults=LIMITS,
         settings=msgspec.to_builtins(settings),
-        notices=_notices(settings, tasks, layout),
+        notices=[*_notices(settings, tasks, layout), *_unused_judge(settings, given), *_exposed(hidden, settings)],
         outline=[*_outline(settings, tasks), *(f"warning: {text}" for text in (listed.warnings if listed else ()))],
     )
     return plan(job, options, config)
@@ -111,10 +139,38 @@ def job_of(folder: RunFolder) -> Job:
         tasks=stored.tasks and follow(stored.tasks),
     )
     loop = CodingLoop(settings, Home.of(folder).path, _Unrecorded(folder.path.parent, folder.path.name))
-    target = Target(Path(top), settings.verify, partial(is_copy_with_run, Path(top), folder.info.id))
+    commands = [*_verify_of(folder, settings), *settings.setup]
     return Job(
-        loop=loop, title=folder.info.title, defaults=LIMITS, settings=msgspec.to_builtins(settings), target=target
+        loop=loop,
+        title=folder.info.title,
+        defaults=LIMITS,
+        settings=msgspec.to_builtins(settings),
+        target=Target(Path(top), commands, partial(is_copy_with_run, Path(top), folder.info.id)),
+        amend=partial(_amend, folder, settings, loop),
     )
+
+
+def _verify_of(folder: RunFolder, settings: RunSettings) -> list[str]:
+    with suppress(RalphError):  # a state that is missing or broken is told of where it is needed
+        return load_state(folder.read(STATE), State).corrected(settings).verify
+    return settings.verify
+
+
+def _amend(folder: RunFolder, settings: RunSettings, loop: CodingLoop, options: Options) -> Amendment:
+    """Corrected commands, and a task that has been unticked since the run was done."""
+    verify, hidden = (_storable(texts(getattr(options, name, ()), f"--{name}")) for name in ("verify", "holdout"))
+    notices = [*_unused_judge(settings, options), *_exposed(hidden, settings)]
+    stored = loop.state(folder.info.id, folder.read(STATE))
+    holdout.put_away(hidden)
+    state = with_commands(settings, stored, verify, list(map(holdout.name_of, hidden)))
+    if state.done and loop.was_unticked(folder.info.id, state):
+        state = replace(state, done="", verified=False)
+    for name in () if state.done else state.corrected(settings).holdout:
+        holdout.command_named(name)
+    if state == stored:
+        return Amendment(notices=notices)
+    trailers = {"Verify": " ; ".join(verify), "Holdout": "replaced" if hidden else ""}
+    return Amendment({STATE: dump_state(state)}, {key: text for key, text in trailers.items() if text}, notices)
 
 
 @dataclass(frozen=True)
@@ -135,10 +191,12 @@ class _Unrecorded:
     def replied(self, run: str, number: int) -> bool:
         return self._journal(run, number).call("work-1") is not None
 
-    def message(self, run: str, number: int, verdict: str, score: str | None, summary: str) -> str:
+    def message(
+        self, run: str, number: int, verdict: str, score: str | None, summary: str, caveats: Sequence[str]
+    ) -> str:
         saved = self._journal(run, number).call("work-1")
         agents, usage = ([saved[0].agent], saved[0].usage) if saved else ([], Usage())
-        return round_message(run, number, verdict, score or None, summary, agents, usage)
+        return round_message(run, number, verdict, score or None, summary, agents, usage, caveats=caveats)
 
     def _journal(self, run: str, number: int) -> JournalReader:
         return JournalReader(self.runs / (self.folder_name or run) / round_folder(number))
@@ -168,19 +226,29 @@ def _promise(given: str | None) -> str:
     return promise
 
 
-def _glob(given: str, top: Path, folder: str) -> str:
+def _glob(given: str, flag: str, top: Path, folder: str) -> str:
     """From the top of the work tree."""
     glob = posixpath.relpath(top / folder / normalized(given), top)
     if glob == ".." or glob.startswith("../"):
-        raise UsageError(f"--protect {given} is outside the work tree {top}. Give a path inside it.")
+        raise UsageError(f"{flag} {given} is outside the work tree {top}. Give a path inside it.")
     return "*" if glob == "." else glob
 
 
-def _check(settings: RunSettings, tasks: Sequence[Task]) -> None:
-    for text in (settings.top, settings.folder, settings.prompt, settings.tasks, settings.branch, *settings.verify):
-        if text and (encodable(text) != text or "\0" in text):
+def _storable(given: list[str]) -> list[str]:
+    for text in given:
+        if encodable(text) != text or "\0" in text:
             raise UsageError(f"{one_line(text)!r} is not valid UTF-8, so it cannot be stored with the run. Rename it.")
-    if settings.until_verified and not (settings.verify or any(task.verify for task in tasks)):
+    return given
+
+
+def _has_commands(settings: RunSettings, tasks: Sequence[Task]) -> bool:
+    return bool(settings.verify or settings.holdout or any(task.verify for task in tasks))
+
+
+def _check(settings: RunSettings, tasks: Sequence[Task]) -> None:
+    names = [settings.top, settings.folder, settings.prompt, settings.tasks or "", settings.branch or ""]
+    _storable([*names, *settings.verify, *settings.setup, *settings.freeze, *settings.copy])
+    if settings.until_verified and not _has_commands(settings, tasks):
         raise UsageError('--until-verified needs a command to go by. Add one, such as --verify "make test".')
 
 
@@ -192,20 +260,36 @@ def _no_agent() -> UsageError:
 
 
 def _notices(settings: RunSettings, tasks: Sequence[Task], layout: Layout) -> list[str]:
-    files = layout.files() if settings.protect else []
-    idle = [glob for glob in settings.protect if not any(matches(path, [glob]) for path in files)]
-    notices = [f"--protect {glob.removeprefix('**/')} matches no file yet. Check its spelling." for glob in idle]
+    globs = [*(("--protect", glob) for glob in settings.protect), *(("--freeze", glob) for glob in settings.freeze)]
+    files = layout.files() if globs else []
+    idle = [(flag, glob) for flag, glob in globs if not any(matches(path, [glob]) for path in files)]
+    notices = [f"{flag} {glob.removeprefix('**/')} matches no file yet. Check its spelling." for flag, glob in idle]
     if any(task.progress == "open" for task in tasks) and not backlog.required(list(map(backlog.Entry, tasks))):
         notices.append("Every open task is optional, so none will be worked on. Move those that you want done.")
-    if not settings.verify and not any(task.verify for task in tasks):
+    if not _has_commands(settings, tasks):
         notices.append('With no verify command, the agent is taken at its word. Add one: --verify "make test"')
     return notices
+
+
+def _unused_judge(settings: RunSettings, given: Options) -> list[str]:
+    is_unused = given.judge is not None and not settings.review
+    return ["The judge is never called in a run that starts without --review."] if is_unused else []
+
+
+def _exposed(hidden: Sequence[str], settings: RunSettings) -> list[str]:
+    top = Path(settings.top)
+    paths = [str(path.relative_to(top)) for path in holdout.in_sight(hidden, top / settings.folder, top)]
+    return [f"The agent can read what --holdout runs: {some_of(paths)}. Keep it outside the project."] if paths else []
 
 
 def _outline(settings: RunSettings, tasks: Sequence[Task]) -> list[str]:
     lines = [f"branch: {settings.branch or 'ralph/<id>'}{', in a new work tree' if settings.worktree else ''}"]
     lines += [f"verify: {command}" for command in settings.verify]
     lines += [f"protect: {glob}" for glob in settings.protect]
+    for name, values in (("freeze", settings.freeze), ("copy", settings.copy), ("setup", settings.setup)):
+        lines += [f"{name}: {value}" for value in values]
+    lines += [f"holdout: {count(len(settings.holdout), 'hidden check')}"] if settings.holdout else []
+    lines += ["review: each claim, and the whole branch at the end"] if settings.review else []
     lines += [f"on fail: {settings.on_fail}"]
     first = backlog.choose([backlog.Entry(task) for task in tasks])
     for index, task in enumerate(tasks):

@@ -10,7 +10,7 @@ from ralph.loops.run.left_out import Kind, newly_left_out, still_left_out
 from ralph.loops.run.state import State
 from ralph.loops.run.tasks.file import parse_tasks
 from ralph.loops.run.tasks.task import Task
-from ralph.system.globs import matches
+from ralph.system.globs import is_cache, matches
 from ralph.system.text import encodable
 from ralph.workspace.project.changes import Findings
 from ralph.workspace.project.paths import is_test
@@ -48,11 +48,18 @@ class Changes(msgspec.Struct, frozen=True, omit_defaults=True):
     changed_by_others: list[str] = []
     tasks_by_others: list[Task] = []
     """The task file as those commits have it, if they changed it."""
+    tampered: list[str] = []
+    """The `protected` files, without the caches that running the tests leaves."""
+    new_tests: list[str] = []
+    """Those of them that are tests which the agent wrote."""
+    hidden_changed: bool = False
 
 
 def summarize(work: WorkTree, mark: StartingPoint, found: Findings, protect: Sequence[str], state: State) -> Changes:
     before, others, head, commits = work.starts.recall(mark), work.others(mark), work.scan().head, work.repo.commits
     tests = commits.items(others.base, list(filter(is_test, found.changed)))
+    tampered = [path for path in found.protected if not is_cache(path)]
+    old = commits.items(others.base, list(filter(is_test, tampered)))
     left_out = newly_left_out(found, state.left_out)
     moved = head != mark.head and not (head == others.base and work.history.last_moved_by_user())
     return Changes(
@@ -61,6 +68,8 @@ def summarize(work: WorkTree, mark: StartingPoint, found: Findings, protect: Seq
         changed=shown(found.changed),
         tests=shown([path for path, item in tests.items() if item or path in before.dirty]),
         protected=shown(found.protected),
+        tampered=shown(tampered),
+        new_tests=shown([p for p, item in old.items() if not (item or p in before.dirty or p in before.controls)]),
         restored=shown(sorted({*found.wiped, *found.controls})),
         swept_in=shown(found.swept_in),
         needs_repair=found.needs_repair,

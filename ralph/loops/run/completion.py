@@ -15,6 +15,17 @@ _FIELD = re.compile(r"[A-Z_]+:")
 _EXIT = re.compile(r"EXIT_SIGNAL:\s*(true|false)", re.I)
 _VIOLATION = re.compile(r"^[ \t]*VIOLATION[ \t]+([^\s:]{1,100}):[ \t]*(\S.*)", re.M)
 _MOST_VIOLATIONS = 20
+_STRESSED = re.compile(r"^( {0,3})(?:#+ +)?[*_]*(<promise>[^<\n]*</promise>)[*_.!]*(?=\s*$)", re.M)
+_STRESSED_BLOCKED = re.compile(r"^( {0,3})(?:#+ +)?[*_]*BLOCKED[*_]*:[*_]*(.*?)[*_]*(?=[ \t\r]*$)", re.M)
+_UNDONE = (
+    r"not (?:yet )?(?:done|finished|implemented|tested|verified|covered)|(?:left|still) (?:undone|to do|open)|to.?do"
+    r"|caveats?|(?:known )?limitations?|known issues?|remaining(?: work)?|untested|unfinished"
+)
+_CAVEAT = re.compile(rf"(?:^[-*+#_\s]*|(?<=[.;!,] )[*_]*|(?<=\()|(?<= but ))({_UNDONE})[*_]*:[*_]*\s*(.*)", re.I)
+_CAVEAT_HEADING = re.compile(rf"(?:#+ +|[*_]{{2}})({_UNDONE})[*_]*()", re.I)
+_BULLET = re.compile(r"(?:[-*+•]|\d+[.)]) +(.*)")
+_NOTHING = re.compile(r"(none|nothing( else| left)?|n/?a|0|-)?[.!]?", re.I)
+_MOST_CAVEATS = 10
 
 
 @dataclass(frozen=True)
@@ -48,6 +59,34 @@ def read_completion(message: str, promise: str, echoes: Collection[int]) -> Comp
             claimed = True
     gist = next((line.text for line in lines if not line.signal and not line.quoted), "")
     return Completion(claimed and not blocked, blocked, one_line(gist[:1000].lstrip("# "), 100))
+
+
+def unstressed(message: str) -> str:
+    """With its signals plain, where they stand alone in bold, in italics or as a heading."""
+    return _STRESSED_BLOCKED.sub(r"\1BLOCKED:\2", _STRESSED.sub(r"\1\2", message))
+
+
+def is_nearly_a_claim(message: str, promise: str) -> bool:
+    """For a message that holds no claim."""
+    forms = rf"<\s*promise|&lt;promise|EXIT_SIGNAL\W*true|^\W*(promise\W*)?{re.escape(promise)}\W*$"
+    return bool(re.search(forms, _THOUGHT.sub("", message), re.I | re.M))
+
+
+def caveats_in(message: str) -> list[str]:
+    """What the agent says that it left undone: after a label such as `not done:`, or in a list under one."""
+    found, label = [], ""
+    for line in _lines(_THOUGHT.sub("", message), ""):
+        item, said = _BULLET.fullmatch(line.text), _CAVEAT.search(line.text) or _CAVEAT_HEADING.fullmatch(line.text)
+        if line.quoted or line.signal:
+            label = ""
+        elif said:
+            found.append((said[1], said[2]))
+            label = "" if said[2] else said[1]
+        elif label and "<promise>" not in line.text:
+            found.append((label, item[1] if item else line.text))
+            label = label if item else ""
+    caveats = (one_line(f"{label.lower()}: {text}", 400) for label, text in found if not _NOTHING.fullmatch(text))
+    return list(dict.fromkeys(caveats))[:_MOST_CAVEATS]
 
 
 def surroundings(prompt: str, promise: str) -> set[int]:

@@ -11,20 +11,26 @@ import msgspec
 from msgspec.structs import replace
 
 from ralph.errors import UsageError
+from ralph.loops.run import holdout
 from ralph.loops.run.changes import Changes, shown, summarize, tasks_by_others
-from ralph.loops.run.completion import surroundings
+from ralph.loops.run.completion import surroundings, unstressed
+from ralph.loops.run.original_checks import ChangedChecks, OriginalChecks
 from ralph.loops.run.settings import RunSettings
-from ralph.loops.run.state import DIFF, State
+from ralph.loops.run.state import DIFF, Attempt, State
+from ralph.loops.run.tasks.backlog import Entry
 from ralph.loops.run.tasks.file import read_task_file
 from ralph.loops.run.tasks.task import Task
+from ralph.loops.run.worktree_setup import prepare
 from ralph.protocol import Context
-from ralph.system.text import encodable, read_text
+from ralph.system.text import encodable, one_line, read_text
+from ralph.system.variables import variables_set
 from ralph.workspace.project.branch import Branch
 from ralph.workspace.project.changes import Findings
 from ralph.workspace.project.layout import Layout
+from ralph.workspace.project.linked import LinkedTree
 from ralph.workspace.project.lock import WorkTreeLock, add_worktree
 from ralph.workspace.project.repository import Repository
-from ralph.workspace.project.revert import bring_back_uncommitted
+from ralph.workspace.project.revert import bring_back_uncommitted, changed_since, plan_revert, revert_to
 from ralph.workspace.project.run_inputs import RunInputs
 from ralph.workspace.project.starting_point import StartingPoint
 from ralph.workspace.project.work_tree import WorkTree
@@ -42,7 +48,9 @@ class Records(Protocol):
 
     def replied(self, run: str, number: int) -> bool: ...
 
-    def message(self, run: str, number: int, verdict: str, score: str | None, summary: str) -> str:
+    def message(
+        self, run: str, number: int, verdict: str, score: str | None, summary: str, caveats: Sequence[str]
+    ) -> str:
         """The round's commit message."""
 
 
@@ -56,6 +64,10 @@ class Start(msgspec.Struct, frozen=True):
     mark: StartingPoint
     prompt: str
     tasks: list[Task]
+    checks: str = ""
+    """The record of the changed checks, without those that the user has edited since."""
+    hidden: str = ""
+    """A fingerprint of the hidden checks' files."""
 
 
 class Committed(msgspec.Struct, frozen=True):
@@ -74,6 +86,7 @@ class Effects:
         self._layout: Layout | None = None
         self._locked: tuple[Repository, WorkTreeLock] | None = None
         self._work: WorkTree | None = None
+        self._linked: LinkedTree | None = None
         self._attached = False
         self._ctx: Context | None = None
 
@@ -91,6 +104,10 @@ class Effects:
             return None
         path, top = Path(self._settings.tasks), self._settings.top
         return self.top(run) / path.relative_to(top) if path.is_relative_to(top) else path
+
+    def input_names(self, run: str) -> set[str]:
+        """The prompt and the task file, from the top of the work tree."""
+        return {str(path).removeprefix(f"{self.top(run)}/") for path in (self._settings.prompt, self.task_file(run))}
 
     def tasks(self, run: str) -> list[Task]:
         return read_task_file(path).tasks if (path := self.task_file(run)) else []
@@ -117,7 +134,7 @@ class Effects:
                     self._lock_work_tree(self.main(), run)
                 yield
         finally:
-            self._locked, self._work, self._attached = None, None, False
+            self._locked, self._work, self._linked, self._attached = None, None, None, False
 
     def work(self, run: str, state: State) -> WorkTree:
         if self._work is None:
@@ -127,7 +144,9 @@ class Effects:
                 self._lock_work_tree(Layout.find(self.top(run)), run)
             assert self._locked
             inputs = [path for path in (Path(self._settings.prompt), self.task_file(run)) if path]
-            run_inputs = RunInputs(self.top(run), self._home, inputs, self._settings.protect)
+            run_inputs = RunInputs(self.top(run), self._home, inputs, self._settings.protect, self._settings.freeze)
+            if self._settings.worktree and self._settings.guarded:
+                self._linked = LinkedTree(self.main().top, self.top(run), self._locked[0].private)
             branch = Branch(self._locked[0], run, state.branch)
             self._work = WorkTree(branch, self._locked[1], run_inputs, self._settings.origin)
         if self._ctx:
@@ -155,7 +174,9 @@ class Effects:
             advice = f"To have it check each round, add: --verify {hook}"
             ctx.say(f"ralph's commits skip hooks, and this repository has a pre-commit hook. {advice}", warning=True)
         worktree = encodable(str(work.top)) if self._settings.worktree else ""
-        return StartingState(work.scan().head, worktree, self._tasks_to_work_on(ctx))
+        tasks = self._tasks_to_work_on(ctx)
+        self._prepare(ctx, work, replace(state, tasks=list(map(Entry, tasks))))
+        return StartingState(work.scan().head, worktree, tasks)
 
     def start(self, ctx: Context, state: State) -> Start:
         earlier = self._records.effect(ctx.run, ctx.round, "start", Start)
@@ -164,7 +185,11 @@ class Effects:
         self.clear_away(ctx, state, ctx.round)
         work = self.attached(ctx.run, state)
         prompt, tasks = read_text(Path(self._settings.prompt)), self._tasks_to_work_on(ctx)
-        return Start(work.begin(), prompt, tasks)
+        self._prepare(ctx, work, state)
+        if not self._settings.guarded:
+            return Start(work.begin(), prompt, tasks)
+        checks = self.original_checks(ctx.run, state, state.checks).before_the_agent(state.commands(self._settings))
+        return Start(work.begin(), prompt, tasks, checks, self._hidden_files(ctx.run, state))
 
     def clear_away(self, ctx: Context, state: State, number: int) -> None:
         """Set aside the edit of a call that never came back."""
@@ -195,11 +220,14 @@ class Effects:
             self.tasks(ctx.run)
         except UsageError as error:
             broken = encodable(str(error))
-        found = work.find_changes(mark, [path] if broken and path else [], state.base)
+        added = self.original_checks(ctx.run, state, start.checks).added
+        found = work.find_changes(mark, [path] if broken and path else [], state.base, added)
         sent, promise = self._records.prompt(ctx.run, ctx.round) or "", self._settings.promise
-        echoes = sorted(surroundings(sent, promise) | surroundings(start.prompt, promise))
+        prompts = {sent, start.prompt, unstressed(sent), unstressed(start.prompt)}
+        echoes = sorted({echo for prompt in prompts for echo in surroundings(prompt, promise)})
         theirs = tasks_by_others(work, mark, path) if path else []
-        changes = summarize(work, mark, found, self._settings.protect, state)
+        changes = summarize(work, mark, found, [*self._settings.protect, *self._settings.freeze], state)
+        changes = replace(changes, hidden_changed=start.hidden != self._hidden_files(ctx.run, state))
         return replace(changes, broken_tasks=broken, echoes=echoes, tasks_by_others=theirs)
 
     def repair(self, ctx: Context, state: State, start: Start, changes: Changes) -> str:
@@ -218,24 +246,74 @@ class Effects:
     def marking_commits(self) -> AbstractContextManager[None]:
         return self._work.history.agent_mark.applied() if self._work else nullcontext()
 
+    def in_this_tree(self) -> AbstractContextManager[None]:
+        """The environment in which the agent and the commands find a linked work tree's own code."""
+        return variables_set(self._linked.variables() if self._linked else {})
+
+    def for_this_tree(self, command: str) -> str:
+        return self._linked.command(command) if self._linked else command
+
+    def original_checks(self, run: str, state: State, record: str) -> OriginalChecks:
+        return OriginalChecks(self.work(run, state), self.folder(run), record)
+
+    def changed_checks(self, ctx: Context, state: State, start: Start, changes: Changes) -> ChangedChecks:
+        checks, commands = self.original_checks(ctx.run, state, start.checks), state.commands(self._settings)
+        paths = self._paths(ctx.run, state, changes.findings)
+        return checks.after_the_agent(list(map(self.for_this_tree, commands)), start.mark, paths, self._settings.freeze)
+
+    def checks_as_left(self, run: str, state: State, record: str) -> ChangedChecks:
+        return self.original_checks(run, state, record).after_the_commands(state.commands(self._settings))
+
+    def diff(self, run: str, state: State, commit: str, change: str, findings: str) -> str:
+        """All that the run has done since a change, which `commit` holds, up to what it has not committed yet."""
+        work = self.work(run, state)
+        paths = {*changed_since(work, state.change, change), *self._paths(run, state, findings)}
+        return work.patch_to_now(commit, paths - self.input_names(run)).decode(errors="replace")
+
+    def edited_since(self, run: str, state: State, attempt: Attempt) -> list[str]:
+        work, inputs = self.work(run, state), self.input_names(run)
+        return shown(plan_revert(work, state.tip, state.change, attempt.change, inputs)[1])
+
+    def set_aside(self, run: str, state: State, attempt: Attempt) -> tuple[str, str]:
+        """Returns the ref that keeps the work, and the branch's tip."""
+        work, inputs = self.work(run, state), self.input_names(run)
+        ref, subject = work.branch.keep(state.tip, "parked"), f"set aside: {one_line(attempt.task, 100)}"
+        return ref, revert_to(work, state.tip, state.change, attempt.change, subject, force=True, but=inputs)
+
     def commands_run(self) -> None:
         """A hint that saves scans. In a replay there is no work tree to tell."""
         if self._work:
             self._work.commands_run()
 
-    def commit(self, ctx: Context, state: State, start: Start, paths: str, marked: bool, *subject: str) -> Committed:
-        """`paths` names the round's findings, and `subject` is its verdict, score and summary."""
+    def message(self, ctx: Context, verdict: str, score: str | None, summary: str, caveats: Sequence[str]) -> str:
+        return self._records.message(ctx.run, ctx.round, verdict, score, summary, caveats)
+
+    def commit(self, ctx: Context, state: State, start: Start, paths: str, message: str, *, marked: bool) -> Committed:
+        """`paths` names the round's findings."""
         work, tasks = self.work(ctx.run, state), self.task_file(ctx.run)
         found = work.backups.recall(paths, Findings)
         if marked and tasks and tasks.is_relative_to(work.top):
             found.changed.append(str(tasks.relative_to(work.top)))
-        change = work.commit(start.mark, found, self._records.message(ctx.run, ctx.round, *subject), state.change)
+        change = work.commit(start.mark, found, message, state.change)
         unproven = set(work.starts.recall(start.mark).unproven)
         edited = shown([path for path in found.changed if path in unproven and path in work.scan().dirty])
         if change is None:
             return Committed(edited=edited)
         ctx.save(DIFF, work.patch(change.mark.head, change.commit, change.paths))
         return Committed(change.commit, work.backups.note(change), edited)
+
+    def _hidden_files(self, run: str, state: State) -> str:
+        names = state.corrected(self._settings).holdout if self._settings.guarded else []
+        return holdout.fingerprint(names, self.folder(run), self.top(run))
+
+    def _paths(self, run: str, state: State, findings: str) -> list[str]:
+        return self.work(run, state).backups.recall(findings, Findings).changed if findings else []
+
+    def _prepare(self, ctx: Context, work: WorkTree, state: State) -> None:
+        if self._linked and not self._linked.prepared.exists():
+            own = [name.rstrip("/") for name in RunInputs(self.main().top, self._home, (), ()).own]
+            prepare(ctx, self._settings, self._linked, self.folder(ctx.run), own, state.commands(self._settings))
+            work.forget()
 
     def _lock_work_tree(self, layout: Layout, run: str) -> None:
         repo = Repository(layout)

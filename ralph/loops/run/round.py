@@ -1,163 +1,136 @@
 """One round with an agent: it works, ralph undoes what may not stay, verifies, ticks, commits and decides."""
 
+from functools import partial
+
 from msgspec.structs import replace
 
-from ralph.loops.run import left_out, prompt_values
+from ralph.loops.run import attempts, endings, left_out, prompt_values
+from ralph.loops.run.acceptance import Acceptance
 from ralph.loops.run.changes import MOST_PATHS, Changes
-from ralph.loops.run.completion import Completion, read_completion
+from ralph.loops.run.completion import Completion, caveats_in, is_nearly_a_claim, read_completion, unstressed
 from ralph.loops.run.effects import Committed, Effects, Start
 from ralph.loops.run.final_message import unwrap
+from ralph.loops.run.flags import ABOUT_CHECKS, Key
+from ralph.loops.run.notes import Notes
+from ralph.loops.run.original_checks import ChangedChecks
 from ralph.loops.run.prompt_values import LESSONS
+from ralph.loops.run.repairs import settle
+from ralph.loops.run.review import Reviewer
 from ralph.loops.run.settings import RunSettings
-from ralph.loops.run.state import Details, State, Verdict
+from ralph.loops.run.state import State, Verdict
 from ralph.loops.run.tasks import backlog
 from ralph.loops.run.tasks.backlog import Entry, Observed
 from ralph.loops.run.tasks.matching import pair
 from ralph.loops.run.tasks.task import Task
-from ralph.loops.run.verification import Verification, every_command, outcome_of
-from ralph.protocol import Context, Ending, Failure, Round, Status, Violation
+from ralph.loops.run.verification import Stakes, Verification, outcome_of
+from ralph.protocol import Context, Ending, Failure, Reply, Round, Status, Violation
 from ralph.state_file import STATE, dump_state
-from ralph.system.text import one_line, some_of
-from ralph.workspace.project.work_tree import kept_commits
+from ralph.system.text import count, one_line, some_of
 
-_MOST_IDLE = 3
 _RECENT = 8
 
 
 class CodingRound:
     def __init__(self, ctx: Context, settings: RunSettings, effects: Effects, state: State, start: Start) -> None:
+        """`state` has the tasks as the round finds them."""
+        self._current = backlog.choose(state.tasks)
+        task = "" if self._current is None else state.tasks[self._current].task.name
+        self._before = attempts.begun(state, task, start.mark.head)
+        if settings.guarded:
+            attempt = state.attempt if state.attempt and state.attempt.task == task else self._before
+            review = state.review if state.review and state.review.task == task else None
+            state = replace(state, attempt=attempt, review=review)
         self._ctx, self._settings, self._effects, self._state, self._start = ctx, settings, effects, state, start
-        self._verification = Verification(ctx, effects, "verify")
-        self._details = Details()
-        self._violations: list[str] = []
-        self._remarks: list[str] = []
+        self._notes = Notes(ctx, state, flagging=settings.guarded)
+        self._details = self._notes.details
+        self._details.task = task
+        self._verification = Verification(ctx, settings, effects, state, self._notes, "verify")
 
-    def play(self, entries: list[Entry], current: int | None) -> Round:
-        ctx, state, details = self._ctx, self._state, self._details
-        values = prompt_values.values(self._settings, state, self._start.prompt, entries, current)
+    def play(self) -> Round:
+        ctx, settings, state, notes, details = self._ctx, self._settings, self._state, self._notes, self._details
+        entries, current = state.tasks, self._current
+        values = prompt_values.values(settings, state, self._start.prompt, entries, current)
         with self._effects.marking_commits():
             reply = unwrap(ctx.work(values, self._effects.folder(ctx.run)))
-        details.task = "" if current is None else entries[current].task.name
-        changes = self._settle()
+        changes = settle(ctx, self._effects, state, self._start, notes)
         if changes.obstacle:
-            self._violations += [] if changes.by_user else ["left-branch"]
+            notes.violations += [] if changes.by_user else ["left-branch"]
             stop = Ending(Status.BLOCKED, f"{changes.obstacle} Nothing of this round was committed.")
-            return self._round(Verdict.ERROR, changes.obstacle, replace(state, tasks=entries), stop)
+            return self._round(Verdict.ERROR, changes.obstacle, state, stop)
 
         if changes.tasks_by_others:  # they are believed, like the user's edits between rounds
             pairs = pair([entry.seen or entry.task for entry in entries], changes.tasks_by_others)
             current = next((new for new, old in pairs.items() if old == current), None)
             entries = backlog.adopt(entries, changes.tasks_by_others)
         in_file = ctx.effect("tasks", list[Task], lambda: self._effects.tasks(ctx.run)) if entries else []
-        seen = self._observe(entries, in_file, current)
+        seen, checks = self._observe(entries, in_file, current), self._changed_checks(changes)
+        reviewer = Reviewer(ctx, settings, self._effects, state, notes, self._start.prompt, changes.findings)
+        acceptance = Acceptance(settings, notes, self._verification, reviewer)
+        after, finished = seen.entries, False
         if isinstance(reply, Failure):
-            after, finished = seen.entries, False
             verdict, summary = Verdict.ERROR, reply.message
         elif changes.unprotected:  # no check means anything now
-            after, finished = seen.entries, False
             verdict, summary = Verdict.FAIL, f"changed the protected {some_of(changes.unprotected)}"
         else:
-            completion = read_completion(reply.text, self._settings.promise, changes.echoes)
-            details.message, details.denied = reply.text.strip()[-2000:], list(reply.denied)
-            details.claimed, details.blocked = completion.claimed or bool(seen.ticked), completion.blocked
-            after, finished = self._verify(completion, seen, changes.worked)
-            verdict = self._verdict(changes.worked, finished)
-            summary = self._summary(completion)
-        reverting = self._settings.on_fail == "revert" and verdict in (Verdict.FAIL, Verdict.ERROR)
+            completion = self._read(reply, changes, seen)
+            self._verification.stakes = self._stakes(seen, checks)
+            after, finished = acceptance.decide(completion, seen, worked=changes.worked)
+            verdict, summary = self._verdict(changes.worked, finished), self._summary(completion)
+        reverting = settings.on_fail == "revert" and verdict in (Verdict.FAIL, Verdict.ERROR)
         committed = self._commit(changes, in_file, after, verdict, summary)
         progressed = bool(committed.commit or details.ticked or changes.left_out)
 
-        state = replace(state, tip=committed.commit or self._start.mark.head)
+        state = replace(self._verification.recorded_in(state), tip=committed.commit or self._start.mark.head)
         state = self._note_left_out(state, changes, committed, reverting)
         if reverting and committed.commit:
-            state = replace(state, tip=self._undo(committed, entries))
-            after, progressed = entries, True
+            state = self._undo(state, committed, entries)
         else:
             current = seen.current
-            tests = sorted({*state.tests_changed, *changes.tests})[:MOST_PATHS]
-            state = replace(state, change=committed.change or state.change, tests_changed=tests)
-        if details.checks:
-            state = replace(state, failure=self._verification.failure(), checked=ctx.round)
+            state = self._keep(reviewer.recorded_in(replace(state, tasks=after)), changes, committed, checks)
+            state = self._note_claims(state, current, finished=finished)
         if finished:
-            reason = done_reason(self._verification, after, state.left_out)
-            state = replace(state, done=reason, verified=bool(details.checks))
-            return self._round(verdict, summary, replace(state, tasks=after, idle=0))
-        after = self._count_against(after, current, verdict)
-        idle = 0 if progressed or details.parked else state.idle + (verdict != Verdict.ERROR)
-        ending = _cannot_protect(changes.unprotected) or self._ending(after, current, idle)
-        return self._round(verdict, summary, replace(state, tasks=after, idle=0 if ending else idle), ending)
-
-    def _settle(self) -> Changes:
-        """Find what the agent did, and undo whatever it had no right to do."""
-        ctx, effects, state, start, details = self._ctx, self._effects, self._state, self._start, self._details
-        changes = ctx.effect("survey", Changes, lambda: effects.find_changes(ctx, state, start))
-        if changes.strayed:
-            ctx.effect("reclaim", type(None), lambda: effects.work(ctx.run, state).reclaim(start.mark))
-            self._offence("left-branch", f"The branch {state.branch} was left or rewritten, and has been restored.")
-            changes = ctx.effect("survey-again", Changes, lambda: effects.find_changes(ctx, state, start))
-            if changes.strayed:
-                return Changes(obstacle=f"Something keeps moving {state.branch}. End it.")
-        if changes.needs_repair and (
-            ref := ctx.effect("repair", str, lambda: effects.repair(ctx, state, start, changes))
-        ):
-            details.set_aside.append(ref)
-        details.changed, details.protected, details.restored = changes.changed, changes.protected, changes.restored
-        if changes.protected:
-            self._offence("protected-file", f"Changes to protected files were undone: {some_of(changes.protected)}.")
-        elif changes.unprotected:
-            self._violations.append("protected-file")
-        if changes.broken_tasks:
-            self._offence("task-file-broken", f"The task file was put back, as it was broken: {changes.broken_tasks}")
-        if len(changes.restored) > bool(changes.broken_tasks):
-            self._offence("files-wiped", f"Files that are not the agent's were put back: {some_of(changes.restored)}.")
-        if changes.in_the_way:
-            self._remark(f"These changes took the place of such files, and were undone: {some_of(changes.in_the_way)}.")
-        if changes.others:
-            self._remark(kept_commits(changes.others))
-        if changes.swept_in:
-            self._offence(
-                "over-broad-commit",
-                f"A commit in this round took in the user's uncommitted files: {some_of(changes.swept_in)}. "
-                "They are uncommitted again, but stay in the branch's history.",
-            )
-        return changes
+            return self._round(verdict, summary, replace(acceptance.as_done(state), idle=0))
+        state = replace(state, idle=0 if progressed else state.idle + (verdict != Verdict.ERROR))
+        ending = endings.cannot_protect(changes.unprotected) or reviewer.ending
+        return self._go_on(verdict, summary, state, current, ending)
 
     def _observe(self, entries: list[Entry], in_file: list[Task], current: int | None) -> Observed:
-        seen = backlog.observe(entries, in_file, current)
+        seen, notes = backlog.observe(entries, in_file, current), self._notes
         if seen.dropped:
-            self._offence("task-dropped", f"Deleted or cancelled tasks still count as open: {some_of(seen.dropped)}.")
+            notes.offence("task-dropped", f"Deleted or cancelled tasks still count as open: {some_of(seen.dropped)}.")
         if seen.unheeded:
-            self._remark(
+            notes.remark(
                 f"A verify line that is written during a round counts only in a new run: {some_of(seen.unheeded)}."
             )
         return seen
 
-    def _verify(self, completion: Completion, seen: Observed, worked: bool) -> tuple[list[Entry], bool]:
-        """The tasks with those ticked that earned it, and whether the run is done."""
-        settings, run, details, entries = self._settings, self._verification, self._details, list(seen.entries)
-        if not (worked or details.claimed or settings.until_verified):
-            return entries, False
-        current = None if seen.current is None else entries[seen.current]
-        green = run.passes(settings.verify)
-        run.passes(current.task.verify if current else ())
-        claims = set(seen.ticked)
-        implied = settings.until_verified and current and (current.task.verify or (worked and settings.verify))
-        if seen.current is not None and (completion.claimed or (implied and not completion.blocked)):
-            claims.add(seen.current)
-        for index in sorted(claims):
-            task = entries[index].task
-            if green and not entries[index].missing and run.passes(task.verify):
-                entries[index] = replace(entries[index], task=replace(task, progress="done"), parked="")
-                details.ticked.append(task.name)
-            elif index in seen.ticked:
-                details.unticked.append(task.name)
-        finished = False
-        if green and not backlog.required(entries) and (entries or completion.claimed or settings.until_verified):
-            finished = run.passes(every_command(settings.verify, entries))
-        details.checks = run.checks
-        if details.claimed and run.red and (not details.ticked or details.unticked):
-            self._offence("false-done", f"Completion was claimed, but `{one_line(run.red[0].command, 200)}` failed.")
-        return entries, finished
+    def _changed_checks(self, changes: Changes) -> ChangedChecks:
+        ctx, state, start = self._ctx, self._state, self._start
+        if not self._settings.guarded:
+            return ChangedChecks()
+        return ctx.effect("checks", ChangedChecks, lambda: self._effects.changed_checks(ctx, state, start, changes))
+
+    def _read(self, reply: Reply, changes: Changes, seen: Observed) -> Completion:
+        settings, notes, details = self._settings, self._notes, self._details
+        text = unstressed(reply.text) if settings.guarded else reply.text
+        completion = read_completion(text, settings.promise, changes.echoes)
+        details.message, details.denied = reply.text.strip()[-2000:], list(reply.denied)
+        details.claimed, details.blocked = completion.claimed or bool(seen.ticked), completion.blocked
+        if settings.guarded:
+            details.caveats = caveats_in(text)
+            notes.remarks += [f"Round {self._ctx.round} said “{caveat}”" for caveat in details.caveats]
+            if not (details.claimed or details.blocked) and is_nearly_a_claim(text, settings.promise):
+                notes.remark(
+                    f"The last message was not read as a claim. To claim, put <promise>{settings.promise}</promise> "
+                    "on its own line, with no other text on it, and outside any code block or quotation."
+                )
+        return completion
+
+    def _stakes(self, seen: Observed, checks: ChangedChecks) -> Stakes:
+        settings, failures = self._settings, 0 if seen.current is None else seen.entries[seen.current].failures
+        undoing = settings.guarded and (settings.on_fail == "revert" or failures + 1 >= backlog.MOST_FAILURES)
+        may_end = settings.until_verified or bool(seen.entries and not backlog.required(seen.entries))
+        return Stakes(undoing, self._details.claimed or may_end, checks)
 
     def _verdict(self, worked: bool, finished: bool) -> Verdict:
         details = self._details
@@ -170,7 +143,10 @@ class CodingRound:
         what = one_line(details.task, 100) or completion.gist or some_of(details.changed, 3) or "nothing changed"
         if completion.blocked:
             return f"blocked: {completion.blocked}"
-        return f"{what} ({one_line(red[0].command, 60)}: {outcome_of(red[0])})" if red else what
+        if red:
+            return f"{what} ({one_line(red[0].command, 60)}: {outcome_of(red[0])})"
+        review = count(len(details.findings), "finding") if details.review == "refused" else details.review
+        return f"{what} (review: {review})" if review else what
 
     def _commit(
         self, changes: Changes, in_file: list[Task], after: list[Entry], verdict: str, summary: str
@@ -181,12 +157,12 @@ class CodingRound:
             ctx.effect("mark", type(None), lambda: effects.mark_tasks(ctx.run, state, in_file, wanted))
         if not (changes.worked or wanted):
             return Committed()
-        subject = (verdict, score_of(after) or "", summary)
-        committed = ctx.effect(
-            "commit",
-            Committed,
-            lambda: effects.commit(ctx, state, self._start, changes.findings, bool(wanted), *subject),
-        )
+
+        def act() -> Committed:
+            message = effects.message(ctx, verdict, score_of(after), summary, self._details.caveats)
+            return effects.commit(ctx, state, self._start, changes.findings, message, marked=bool(wanted))
+
+        committed = ctx.effect("commit", Committed, act)
         self._details.commit = committed.commit
         return committed
 
@@ -195,12 +171,12 @@ class CodingRound:
         if reverting:  # only the record of a submodule's commit goes back
             new |= dict.fromkeys(changes.modules, "nested")
         for kind, paths in left_out.by_kind(new).items():
-            self._remark(f"{left_out.WORDING[kind][0]}: {some_of(paths)}.")
+            self._notes.remark(f"{left_out.WORDING[kind][0]}: {some_of(paths)}.")
         by_others = sorted({*state.changed_by_others, *changes.changed_by_others})[:MOST_PATHS]
         return replace(state, left_out=changes.left_out_earlier | new, changed_by_others=by_others)
 
-    def _undo(self, committed: Committed, entries: list[Entry]) -> str:
-        ctx, state, details = self._ctx, self._state, self._details
+    def _undo(self, state: State, committed: Committed, entries: list[Entry]) -> State:
+        ctx, details = self._ctx, self._details
 
         def act() -> str:
             work = self._effects.work(ctx.run, state)
@@ -210,50 +186,71 @@ class CodingRound:
             return tip
 
         details.reverted, details.unticked, details.ticked = True, details.unticked + details.ticked, []
-        self._remarks.append(f"Round {ctx.round} failed, so all of its changes were undone.")
-        return ctx.effect("undo", str, act)
+        self._notes.remarks.append(f"Round {ctx.round} failed, so all of its changes were undone.")
+        still = {check.command for check in details.checks if check.old}
+        old = {c: replace(o, rounds=o.rounds + (c in still)) for c, o in self._before.old_failures.items()}
+        back = attempts.back_to(replace(self._before, old_failures=state.old_failures | old), state, self._notes)
+        return replace(back, tip=ctx.effect("undo", str, act), tasks=entries)
 
-    def _count_against(self, entries: list[Entry], current: int | None, verdict: Verdict) -> list[Entry]:
-        """Park the round's task if it is blocked or has failed too often."""
-        if current is None or not entries[current].is_open:
-            return entries
-        entry = entries[current]
-        failures = entry.failures + (verdict == Verdict.FAIL or (entry.missing and verdict != Verdict.ERROR))
-        why = "it is gone from the task file" if entry.missing else f"it failed {failures} rounds"
-        parked = self._details.blocked or (why if failures >= backlog.MOST_FAILURES else "")
-        if parked:
-            self._details.parked = entry.task.name
-            self._ctx.say(f"Parked “{one_line(entry.task.name, 100)}”: {parked}", warning=True)
-        return [*entries[:current], replace(entry, failures=failures, parked=parked), *entries[current + 1 :]]
+    def _keep(self, state: State, changes: Changes, committed: Committed, checks: ChangedChecks) -> State:
+        ctx, effects, attempt = self._ctx, self._effects, state.attempt
+        state = replace(state, change=committed.change or state.change)
+        if attempt is None:
+            return replace(state, tests_changed=sorted({*state.tests_changed, *changes.tests})[:MOST_PATHS])
+        if self._details.checks:
+            act = partial(effects.checks_as_left, ctx.run, state, checks.record)
+            checks = ctx.effect("checks-left", ChangedChecks, act)
+        for key in ABOUT_CHECKS:
+            self._notes.unflag(key, but=[*checks.altered, *checks.additions])
+        self._notes.unflag(Key.TEST_AWARE_CODE)
+        self._notes.flag(Key.TEST_AWARE_CODE, checks.test_aware)
+        worked = attempt.worked or bool(changes.left_out or set(changes.changed) - effects.input_names(ctx.run))
+        return replace(state, checks=checks.record, tests_changed=checks.tests, attempt=replace(attempt, worked=worked))
 
-    def _ending(self, entries: list[Entry], current: int | None, idle: int) -> Ending | None:
+    def _note_claims(self, state: State, current: int | None, *, finished: bool) -> State:
+        """Flag what is odd about those that stand. The work on a task ends with them."""
+        details, attempt, review = self._details, state.attempt, state.review
+        if attempt is None:
+            return state
+        if not (details.ticked or finished):
+            task = "" if current is None else state.tasks[current].task.name  # the agent may have reworded it
+            return replace(state, attempt=replace(attempt, task=task), review=review and replace(review, task=task))
+        self._notes.flag(Key.CAVEATS, [f"{caveat} (round {self._ctx.round})" for caveat in details.caveats])
+        if details.claimed and not attempt.worked:
+            self._notes.flag(Key.NO_CHANGE, details.ticked if state.tasks else ["the whole goal"])
+        return replace(state, attempt=None)
+
+    def _go_on(self, verdict: Verdict, summary: str, state: State, current: int | None, ending: Ending | None) -> Round:
         details = self._details
-        if backlog.required(entries) and backlog.choose(entries) is None:
-            parked = [f"{one_line(entry.task.name, 80)} ({entry.parked})" for entry in entries if entry.parked]
-            return Ending(Status.BLOCKED, f"no task is left that can be worked on. Parked: {'; '.join(parked[:5])}")
-        if details.blocked and current is None:
-            return Ending(Status.BLOCKED, details.blocked)
-        denied = f"The agent was denied: {some_of(details.denied)}." if details.denied else ""
-        if idle >= _MOST_IDLE:
-            said = f"Its last message: {one_line(details.message[-600:])}" if details.message else "It said nothing."
-            return Ending(Status.STALLED, one_line(f"{idle} rounds in a row changed nothing. {denied} {said}"))
-        if denied:
-            self._ctx.say(denied, warning=True)
-        return None
+        if not details.checks and verdict == Verdict.IDLE:  # it stands as it did when it last ran
+            old = {c: replace(o, rounds=o.rounds + bool(o.rounds)) for c, o in state.old_failures.items()}
+            state = replace(state, old_failures=old)
+        if stuck := endings.behind_old_failure(state, details.blocked):
+            state = replace(state, old_failures={c: replace(o, rounds=0) for c, o in state.old_failures.items()})
+        elif current is not None and state.tasks[current].is_open:
+            state = self._count_against(state, current, verdict)
+        ending = ending or stuck or endings.at_a_standstill(state, details, has_task=current is not None)
+        if details.denied and not ending:
+            self._ctx.say(endings.denial(details), warning=True)
+        return self._round(verdict, summary, replace(state, idle=0) if ending else state, ending)
 
-    def _offence(self, key: str, remark: str) -> None:
-        self._violations.append(key)
-        self._remark(remark)
-
-    def _remark(self, text: str) -> None:
-        self._remarks.append(one_line(text, 700))
-        self._ctx.say(f"Round {self._ctx.round}: {self._remarks[-1]}", warning=True)
+    def _count_against(self, state: State, current: int, verdict: Verdict) -> State:
+        entry = endings.counted_against(state.tasks[current], verdict, self._details)
+        state = replace(state, tasks=[*state.tasks[:current], entry, *state.tasks[current + 1 :]])
+        if not entry.parked:
+            return state
+        self._details.parked = entry.task.name
+        self._ctx.say(f"Parked “{one_line(entry.task.name, 100)}”: {entry.parked}", warning=True)
+        state = attempts.set_aside(self._ctx, self._effects, state, self._notes, current)
+        return replace(state, idle=0, attempt=None, review=None)
 
     def _round(self, verdict: Verdict, summary: str, state: State, ending: Ending | None = None) -> Round:
-        violations = [Violation(key, LESSONS[key]) for key in self._violations] + self._verification.violations
+        notes = self._notes
+        violations = [Violation(key, LESSONS[key]) for key in notes.violations] + self._verification.violations
         line = f"round {self._ctx.round}: {verdict} {one_line(summary, 200)}"
         changed = f" [changed: {some_of(self._details.changed)}]" if self._details.changed else ""
-        state = replace(state, remarks=self._remarks, recent=[*state.recent, line + changed][-_RECENT:])
+        recent = [*state.recent, line + changed][-_RECENT:]
+        state = replace(state, remarks=notes.remarks, recent=recent, flagged=notes.flagged)
         return Round(
             verdict, summary, {STATE: dump_state(state)}, score_of(state.tasks), violations, self._details, ending
         )
@@ -262,16 +259,3 @@ class CodingRound:
 def score_of(entries: list[Entry]) -> str | None:
     tally = backlog.counts(entries)
     return f"{tally['done']}/{sum(tally.values())}" if entries else None
-
-
-def done_reason(verification: Verification, entries: list[Entry], lacking: left_out.LeftOut) -> str:
-    caveat = left_out.caveat(lacking)
-    if verification.checks:
-        return f"{'every task is done and ' if entries else ''}every verify command passed{caveat}"
-    said = "every task is ticked" if entries else "the agent says that it is done"
-    return f"{said}, and there is no verify command to check that{caveat}"
-
-
-def _cannot_protect(paths: list[str]) -> Ending | None:
-    problem = f"The agent changed protected files in a nested repository or a submodule: {some_of(paths)}."
-    return Ending(Status.BLOCKED, f"{problem} ralph cannot put them back. Do that with git there.") if paths else None

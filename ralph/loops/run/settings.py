@@ -28,3 +28,11 @@ class RunSettings(msgspec.Struct, frozen=True, kw_only=True):
     worktree: bool = False
     origin: str = ""
     """The branch that was checked out at the start. Empty for a detached HEAD."""
+    guarded: bool = False
+    """False in a run stored by a ralph that neither ran the commands first nor watched the checks. Its rules stay."""
+    freeze: list[str] = []
+    holdout: list[str] = []
+    """The names under which the commands are kept, outside the project."""
+    review: bool = False
+    setup: list[str] = []
+    copy: list[str] = []

@@ -5,6 +5,8 @@ from enum import StrEnum
 import msgspec
 
 from ralph.loops.run.left_out import Kind
+from ralph.loops.run.old_failures import OldFailure
+from ralph.loops.run.settings import RunSettings
 from ralph.loops.run.tasks.backlog import Entry
 
 DIFF = "changes.diff"
@@ -18,6 +20,51 @@ class Verdict(StrEnum):
     UNCHECKED = "UNCHECKED"
     IDLE = "IDLE"
     ERROR = "ERROR"
+
+
+class Finding(msgspec.Struct, frozen=True, omit_defaults=True):
+    """A reviewer's objection. A `quote` has been found in the file, at `line`, or else in the diff."""
+
+    path: str
+    problem: str
+    quote: str = ""
+    line: int = 0
+
+    def __str__(self) -> str:
+        place = f"{self.path}:{self.line}" if self.line else self.path
+        return " ".join(filter(None, [place and f"{place}:", self.quote and f"“{self.quote}”", self.problem]))
+
+
+class OpenReview(msgspec.Struct, frozen=True, omit_defaults=True):
+    """The reviews of a claim that has not been accepted yet."""
+
+    task: str = ""
+    findings: list[Finding] = []
+    refusals: int = 0
+    failures: int = 0
+
+
+class Attempt(msgspec.Struct, frozen=True, omit_defaults=True):
+    """The run as it stood when the work on its current task began."""
+
+    task: str
+    tip: str
+    change: str = ""
+    checks: str = ""
+    failure: str = ""
+    old_failures: dict[str, OldFailure] = {}
+    flagged: dict[str, list[str]] = {}
+    tests_changed: list[str] = []
+    worked: bool = False
+    """Whether a round has changed more than the task file since."""
+
+
+class Correction(msgspec.Struct, frozen=True, omit_defaults=True):
+    """Commands that the user gave on a resume, in place of those before."""
+
+    after: int
+    verify: list[str] = []
+    holdout: list[str] = []
 
 
 class State(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
@@ -49,9 +96,35 @@ class State(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     done: str = ""
     """Why the goal is met, if it is."""
     verified: bool = False
+    old_failures: dict[str, OldFailure] = {}
+    """By command."""
+    test_counts: dict[str, int] = {}
+    """How many tests each command ran at first, where it said so."""
+    corrections: list[Correction] = []
+    untried: list[str] = []
+    """Commands that have not run yet, so that a failure of theirs is not the agent's."""
+    recheck: bool = False
+    """The run was done before its commands were corrected, and may still be."""
+    checks: str = ""
+    """Names the record of the checks that the run has changed, in the project's git directory."""
+    attempt: Attempt | None = None
+    review: OpenReview | None = None
+    reviewed: bool = False
+    """Whether the whole branch has been."""
+    flagged: dict[str, list[str]] = {}
+    """What needs a person's eye, by the key that `result.flags` gives it."""
+
+    def corrected(self, settings: RunSettings) -> RunSettings:
+        for one in self.corrections[-1:]:
+            return msgspec.structs.replace(settings, verify=one.verify, holdout=one.holdout)
+        return settings
+
+    def commands(self, settings: RunSettings) -> list[str]:
+        """All that the agent is shown, in this round or another."""
+        return [*self.corrected(settings).verify, *(command for entry in self.tasks for command in entry.task.verify)]
 
 
-class VerifyResult(msgspec.Struct, frozen=True, kw_only=True):
+class VerifyResult(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     """A verify command that was run. Its output is `<name>.output.txt` in the round's folder."""
 
     name: str
@@ -60,6 +133,11 @@ class VerifyResult(msgspec.Struct, frozen=True, kw_only=True):
     code: int
     timed_out: bool
     seconds: float
+    original: bool = False
+    """It passed, and this is how it went with the user's original checks."""
+    hidden: bool = False
+    old: bool = False
+    """It fails in no way that it did not before the run."""
 
 
 class Details(msgspec.Struct, kw_only=True, omit_defaults=True):
@@ -82,3 +160,7 @@ class Details(msgspec.Struct, kw_only=True, omit_defaults=True):
     reverted: bool = False
     set_aside: list[str] = []
     """Refs in the project that hold work which was undone."""
+    caveats: list[str] = []
+    review: str = ""
+    """`approved`, `refused` or `failed`."""
+    findings: list[Finding] = []

@@ -4,7 +4,6 @@ Some agents, such as aider, set that name themselves. So git also logs the name 
 """
 
 import json
-import os
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -12,6 +11,7 @@ from datetime import datetime
 from pathlib import Path
 
 from ralph.system.files import read_if_there
+from ralph.system.variables import variables_set
 
 _NAME = "GIT_COMMITTER_NAME"
 _MOVE_HEAD = {"am", "checkout", "cherry-pick", "commit", "commit-tree", "merge", "rebase", "reset", "revert", "switch"}
@@ -36,15 +36,10 @@ class AgentMark:
     @contextmanager
     def applied(self) -> Iterator[None]:
         """Through ralph's own environment, so that it also reaches what an agent written in Python starts."""
-        marks = {_NAME: self._name, "GIT_TRACE2_EVENT": str(self._log), "GIT_TRACE2_ENV_VARS": _NAME}
-        before = {name: os.environ[name] for name in marks if name in os.environ}
-        os.environ.update(marks)
         try:
-            yield
+            with variables_set({_NAME: self._name, "GIT_TRACE2_EVENT": str(self._log), "GIT_TRACE2_ENV_VARS": _NAME}):
+                yield
         finally:
-            for name in marks:
-                os.environ.pop(name, None)
-            os.environ.update(before)
             self._commands = None
 
     def is_on(self, committer: str, time: int) -> bool:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import msgspec
 
-from ralph.system.globs import matches
+from ralph.system.globs import is_cache, matches
 from ralph.system.secrets import is_key_file
 from ralph.system.text import MB
 from ralph.workspace.backups import Backups, in_the_way
@@ -66,8 +66,13 @@ class Comparison:
         self._ignored = set(before.ignored)
         self._found = Findings()
 
-    def findings(self, broken: Collection[Path], output: Collection[str], first: str | None) -> Findings:
-        """`broken` files go back as they were, `output` is ralph's own, and `first` is where the run started."""
+    def findings(
+        self, broken: Collection[Path], output: Collection[str], first: str | None, added: Collection[str]
+    ) -> Findings:
+        """`broken` files go back as they were, and `output` is ralph's own.
+
+        `first` is where the run started, and `added` are the files that it has made, which are never frozen.
+        """
         found, before = self._found, self._before
         controls = [name for name in map(self._inputs.name, broken) if name in before.controls]
         found.controls = [*self._inputs.lost(before), *controls]
@@ -76,6 +81,7 @@ class Comparison:
             self._sort(path, lost, output)
         found.controls = sorted(set(found.controls))
         self._allow_deletions(first)
+        self._find_frozen(set(added))
         self._find_in_the_way()
         self._hold_back()
         self._check_ignored()
@@ -145,6 +151,14 @@ class Comparison:
         inputs = set(map(self._inputs.name, self._inputs.files))
         return all(path in inputs or _BOILERPLATE.fullmatch(path) for path in self._repo.commits.differing("", first))
 
+    def _find_frozen(self, added: set[str]) -> None:
+        found, dirty = self._found, self._before.dirty
+        paths = [p for p in found.changed if matches(p, self._inputs.freeze) and p not in added and not is_cache(p)]
+        tracked = self._repo.commits.items(self._head, paths)
+        frozen = {p for p in paths if tracked[p] or (p in dirty and not dirty[p].by_product)}
+        found.protected += sorted(frozen)
+        found.changed = [path for path in found.changed if path not in frozen]
+
     def _find_in_the_way(self) -> None:
         found, top = self._found, self._top
         places = {in_the_way(top / path) for path in (*found.wiped, *found.protected, *found.controls)}
@@ -165,8 +179,8 @@ class Comparison:
 
     def _check_ignored(self) -> None:
         """Protected files that git does not watch."""
-        for name, content in self._before.controls.items() if self._inputs.protect else ():
-            watched = within(name, self._ignored) and matches(name, self._inputs.protect)
+        for name, content in self._before.controls.items() if self._inputs.guarded else ():
+            watched = within(name, self._ignored) and matches(name, self._inputs.guarded)
             if watched and not self._backups.holds(self._top / name, content):
                 self._found.protected.append(name)
 
@@ -183,7 +197,7 @@ class Comparison:
             if folder in before and not (top / folder / ".git").exists():
                 found.unnested.append(folder)
                 continue
-            found.unprotected += sorted(folder + p for p in changed if matches(folder + p, self._inputs.protect))
+            found.unprotected += sorted(folder + p for p in changed if matches(folder + p, self._inputs.guarded))
             # A submodule's new commit is recorded like any other change.
             is_recorded = folder not in now.nested and folder in modules and is_submodule(self._repo, folder)
             if (changed or not (item or folder in before)) and (not is_recorded or folder[:-1] in found.protected):

@@ -1,5 +1,7 @@
 """From the state after one round to the state after another, touching only what the run changed in between."""
 
+from collections.abc import Collection
+
 from ralph.errors import UsageError
 from ralph.system.text import some_of
 from ralph.workspace.project.restore import committed_items, restore_files
@@ -7,13 +9,11 @@ from ralph.workspace.project.snapshot import Version
 from ralph.workspace.project.work_tree import Change, WorkTree
 
 
-def revert_to(work: WorkTree, tip: str, now: str, then: str, subject: str, *, force: bool) -> str:
+def revert_to(
+    work: WorkTree, tip: str, now: str, then: str, subject: str, *, force: bool, but: Collection[str] = ()
+) -> str:
     """`tip` is where the run left its branch, and `now` and `then` name changes. Returns the branch's new tip."""
-    undone, redone = _route(work, now, then)
-    target, conflicts = _apply(work, tip, undone, redone)
-    expected = _at(tip, _earliest(work, redone) | _latest(undone))
-    wanted = _at(target, _earliest(work, undone) | _latest(redone))
-    edited = sorted((_differing(work, expected) | conflicts) & _differing(work, wanted))
+    wanted, edited = plan_revert(work, tip, now, then, but)
     if edited and not force:
         raise UsageError(
             f"Edited since the run changed them: {some_of(edited)}. "
@@ -22,6 +22,23 @@ def revert_to(work: WorkTree, tip: str, now: str, then: str, subject: str, *, fo
     dirty = work.require().dirty
     work.take([path for path in edited if path in dirty], work.branch.message("hand edit: saved before a revert"))
     return work.restore(wanted, work.branch.message(subject))
+
+
+def plan_revert(
+    work: WorkTree, tip: str, now: str, then: str, but: Collection[str]
+) -> tuple[dict[str, Version], list[str]]:
+    """The versions to put back, and the paths among them that somebody has edited since."""
+    undone, redone = _route(work, now, then)
+    target, conflicts = _apply(work, tip, undone, redone)
+    expected = _at(tip, _earliest(work, redone) | _latest(undone))
+    versions = _at(target, _earliest(work, undone) | _latest(redone))
+    wanted = {path: version for path, version in versions.items() if path not in but}
+    return wanted, sorted((_differing(work, expected) | conflicts) & _differing(work, wanted))
+
+
+def changed_since(work: WorkTree, now: str, then: str) -> set[str]:
+    """The paths that the run changed after the change `then`."""
+    return set(_latest(_route(work, now, then)[0]))
 
 
 def bring_back_uncommitted(work: WorkTree, now: str, then: str) -> None:

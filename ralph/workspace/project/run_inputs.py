@@ -24,6 +24,12 @@ class RunInputs:
     files: Sequence[Path]
     """The prompt and the task file."""
     protect: Sequence[str]
+    freeze: Sequence[str] = ()
+
+    @property
+    def guarded(self) -> list[str]:
+        """The globs under which no file that is there may change."""
+        return [*self.protect, *self.freeze]
 
     @cached_property
     def own(self) -> set[str]:
@@ -38,10 +44,10 @@ class RunInputs:
         files = [*self._always, *(path for folder in self._folders for path in _below(folder))]
         loose = sorted(name for name in ignored if not name.endswith("/"))[:_MOST_IGNORED]
         files += [self.top / name for name in loose if size_of(self.top / name) <= MB]
-        for name in (name for name in ignored if self.protect and matches(name, self.protect)):
+        for name in (name for name in ignored if matches(name, self.guarded)):
             if not name.endswith("/"):
                 files.append(self.top / name)
-            elif any(glob.startswith(name.rstrip("/")) for glob in self.protect):  # not a cache in a protected folder
+            elif any(glob.startswith(name.rstrip("/")) for glob in self.guarded):  # not a cache in a protected folder
                 files += islice(_below(self.top / name), _MOST_PROTECTED)
         return {self.name(path): content for path in map(real_place, files) if (content := backups.keep(path))}
 

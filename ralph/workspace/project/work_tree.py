@@ -117,10 +117,12 @@ class WorkTree:
         self.branch.reclaim(mark.head, found, self.history.merged(mark.head, found))
         self.forget()
 
-    def find_changes(self, mark: StartingPoint, broken: Collection[Path] = (), first: str | None = None) -> Findings:
+    def find_changes(
+        self, mark: StartingPoint, broken: Collection[Path] = (), first: str | None = None, added: Collection[str] = ()
+    ) -> Findings:
         mark = self.with_others(mark)
         comparison = Comparison(self.repo, self.backups, self._inputs, mark.head, self.starts.recall(mark), self.scan())
-        return comparison.findings(broken, self.starts.output.paths, first)
+        return comparison.findings(broken, self.starts.output.paths, first, added)
 
     def repair(self, mark: StartingPoint, found: Findings, kind: str) -> tuple[str, bytes]:
         """Undo all that may not stay. Returns the ref and the patch of what was set aside."""
@@ -209,6 +211,11 @@ class WorkTree:
         text = self.repo.commits.patch(old, new, without=unfit).decode(errors="surrogateescape")
         return mask(text)[0].encode(errors="surrogateescape")
 
+    def patch_to_now(self, old: str, paths: Collection[str]) -> bytes:
+        """From a commit to these paths as they are on disk."""
+        commits, present = self.repo.commits, [path for path in paths if is_file(self.top, path)]
+        return self.patch(old, commits.tree_with(old, dict.fromkeys(paths, ""), present), paths)
+
     def take(self, paths: Collection[str], message: str, *, always: bool = False) -> None:
         """Commit dirty paths, and bring the last scan up to date without making another."""
         now = self._scan or self.scan()
@@ -249,6 +256,13 @@ class WorkTree:
     def versions(self, mark: StartingPoint, paths: Collection[str]) -> dict[str, Version]:
         dirty = self.starts.recall(mark).dirty
         return {path: Version(mark.head, dirty.get(path)) for path in paths}
+
+    def read(self, path: str, version: Version) -> bytes | None:
+        """A file as it once was on disk, if it was there."""
+        if version.uncommitted:
+            return self.backups.read(version.uncommitted.content)
+        shown = self.repo.git.attempt("cat-file", "--filters", f"{version.commit or self.repo.commits.tree('')}:{path}")
+        return None if shown.returncode else shown.stdout
 
     def require(self) -> Scan:
         if problem := self.obstacle():

@@ -73,6 +73,7 @@ class Scratch:
         above = {
             Path(os.path.normpath(self.cwd / name)) for text in texts + manifests for name in _UPWARDS.findall(text)
         }
+        above |= {folder / "node_modules" for folder in self.top.parents}  # Node looks there too
         self._neighbours = {path for path in above if not path.is_relative_to(self.top)}
         self._venvs = venvs_of([*paths, *self._neighbours, *self.top.iterdir(), *self.cwd.iterdir()])
         installed = {venv: paths_installed_in(venv) for venv in self._venvs}
@@ -87,14 +88,25 @@ class Scratch:
         return installed_twins({self.top, self.cwd}, self._venvs)
 
     def run(
-        self, ctx: Context, command: str, files: Mapping[Path, bytes] | None = None, at: Revision | None = None
+        self,
+        ctx: Context,
+        command: str,
+        files: Mapping[Path, bytes | None] | None = None,
+        at: Revision | None = None,
+        *,
+        also: Iterable[Path] = (),
+        unnamed: bool = False,
     ) -> Finished:
-        """The output is masked and plain, and names files as the user would."""
+        """The output is masked and plain, and names files as the user would.
+
+        Of the `files`, one without content is removed. `also` is copied though it is left out as a rule. An `unnamed`
+        command appears in no view of the run.
+        """
         with temporary_folder() as base:
             redirect = Redirect(base, [self.top, *self._outside], self._mentioned)
             copy = _Copy(self.top, redirect, ctx.check)
             try:
-                for path in (self.top, *sorted(self._outside)):
+                for path in (*also, self.top, *sorted(self._outside)):
                     copy.add(path)
                 for path in self._neighbours:
                     copy.add_outside(path)
@@ -112,7 +124,10 @@ class Scratch:
                     f"Cannot copy {self.top} to run the command in: {error}. "
                     "Put that right, or set TMPDIR to a folder with more room."
                 ) from None
-            done = ctx.shell(redirect.shell(command), redirect.place(self.cwd), self._timeouts.get(command), env)
+            line = redirect.shell(command)
+            if unnamed:
+                line, env = 'eval "$RALPH_CHECK"', {**env, "RALPH_CHECK": line}
+            done = ctx.shell(line, redirect.place(self.cwd), self._timeouts.get(command), env)
         return replace(done, stdout=mask(redirect.undo(printable(newlines(done.stdout)), self.cwd))[0])
 
     def _any_inside(self, paths: Iterable[Path]) -> bool:
@@ -151,11 +166,12 @@ class _Copy:
         """Whether writing to the path's place would stay within the copy."""
         return Path(os.path.realpath(self._redirect.place(path).parent)).is_relative_to(self._redirect.base)
 
-    def write(self, path: Path, data: bytes) -> None:
+    def write(self, path: Path, data: bytes | None) -> None:
         place = self._redirect.place(path)
-        if self.holds(path):
+        if self.holds(path) and os.path.lexists(place):
+            shutil.rmtree(place) if place.is_dir() and not place.is_symlink() else place.unlink()
+        if self.holds(path) and data is not None:
             place.parent.mkdir(parents=True, exist_ok=True)
-            place.unlink(missing_ok=True)
             place.write_bytes(data)
             if path.exists():
                 shutil.copymode(path, place)

@@ -10,6 +10,7 @@ from ralph.loops.run.tasks.matching import pair
 from ralph.loops.run.tasks.task import Task
 
 MOST_FAILURES = 3
+_UNTICKED = "This task was ticked, and the user has unticked it. Find out what is wrong or missing, and do it again."
 
 
 class Entry(msgspec.Struct, frozen=True, omit_defaults=True):
@@ -21,6 +22,8 @@ class Entry(msgspec.Struct, frozen=True, omit_defaults=True):
     failures: int = 0
     parked: str = ""
     """Why, if it is."""
+    earlier: str = ""
+    """What the agent should know of an earlier try at it."""
 
     @property
     def is_open(self) -> bool:
@@ -40,8 +43,8 @@ class Observed:
     """Tasks whose verify command the agent wrote or changed."""
 
 
-def adopt(entries: Sequence[Entry], tasks: Sequence[Task]) -> list[Entry]:
-    """Take on the file as the user left it."""
+def adopt(entries: Sequence[Entry], tasks: Sequence[Task], *, tell: bool = False) -> list[Entry]:
+    """Take on the file as the user left it. With `tell`, the agent hears of a task that they have unticked."""
     pairs, adopted = pair([entry.seen or entry.task for entry in entries], tasks), []
     for index, task in enumerate(tasks):
         old = entries[pairs[index]] if index in pairs else Entry(task)
@@ -51,6 +54,8 @@ def adopt(entries: Sequence[Entry], tasks: Sequence[Task]) -> list[Entry]:
             for name in ("verify", "optional")
             if getattr(task, name) == getattr(seen, name)
         }
+        if tell and old.task.progress == "done" and task.progress == "open":
+            old = replace(old, failures=0, earlier=_UNTICKED)
         adopted.append(_entry(old, replace(task, **kept), task))
     paired = set(pairs.values())
     return adopted + [entry for index, entry in enumerate(entries) if entry.missing and index not in paired]
@@ -115,4 +120,11 @@ def counts(entries: Sequence[Entry]) -> dict[str, int]:
 def _entry(old: Entry, counted: Task, in_file: Task) -> Entry:
     differs = (counted.verify, counted.optional) != (in_file.verify, in_file.optional)
     parked = old.parked if counted.progress == "open" else ""
-    return Entry(counted, in_file if differs else None, False, old.failures, parked)
+    return Entry(
+        counted,
+        in_file if differs else None,
+        False,
+        old.failures,
+        parked,
+        old.earlier if counted.progress == "open" else "",
+    )

@@ -57,12 +57,14 @@ class RunReport(Report):
         state, last = self.state, {command: ran[-1] for command, ran in self.results.items()}
         if state.done and not state.verified:
             yield Flag("bad", "Nothing verified this work", "With no --verify command, done is only the agent's word.")
-        if red := [f"{command} ({outcome_of(c)}, round {n})" for command, (n, c) in last.items() if not c.ok]:
+        gone = set(self._ever_shared()) - set(state.commands(self.settings))
+        failed = [(n, c) for n, c in last.values() if not (c.ok or c.hidden or c.command in gone)]
+        if red := [f"{c.command} ({outcome_of(c)}, round {n})" for n, c in failed]:
             yield Flag("plain" if state.verified else "bad", "A verify command failed when it last ran", items=red)
         if parked := [f"{entry.task.name} ({entry.parked})" for entry in state.tasks if entry.parked]:
             yield Flag("warn", f"{count(len(parked), 'task')} parked", items=parked)
         yield from stored.flags(self.run.folder, self.settings, state)
-        if paths := self._by_round("protected"):
+        if not self.settings.guarded and (paths := self._by_round("protected")):
             yield Flag("warn", "The agent changed protected files", "ralph undid that.", paths)
         if false := [event.round for event in self.run.events if "false-done" in event.violations]:
             yield Flag(
@@ -82,6 +84,9 @@ class RunReport(Report):
             )
             for entry in self.state.tasks
         ]
+
+    def record(self) -> list[str]:
+        return list(stored.record(self.settings, self.state))
 
     def standings(self) -> list[tuple[str, int]]:
         return list(Counter(map(stored.standing, self.state.tasks)).items())
@@ -110,7 +115,14 @@ class RunReport(Report):
             last = [ran[-1] for ran in self.results.values()]
             rows = [(one_line(c.command, 200), "passed" if c.ok else outcome_of(c), n) for n, c in last]
             parts += ["## Verification", markdown_table(("Command", "Last result", "Round"), rows)]
-            parts += [markdown_block(f"$ {c.command}\n{self.output(n, c)}", "text") for n, c in last if not c.ok]
+            parts += [
+                markdown_block(f"$ {c.command}\n{self.output(n, c)}", "text") for n, c in last if not (c.ok or c.hidden)
+            ]
+        if record := self.record():
+            parts.append(markdown_block("\n".join(record), "text"))
+        for title, field in (("What the reviewer found", "findings"), ("What the agent left undone", "caveats")):
+            if said := [(n, str(one)) for n, details in self.details.items() for one in getattr(details, field)]:
+                parts += [f"## {title}", markdown_table(("Round", "What"), said)]
         return "\n\n".join(
             [*parts, "## The work", markdown_block("\n".join(stored.next_steps(self.run.folder)), "text")]
         )
@@ -126,6 +138,9 @@ class RunReport(Report):
     def status(self, event: Event) -> str:
         undone = event.verdict == Verdict.IDLE or self.details.get(event.round, Details()).reverted
         return "discard" if undone and event.verdict != Verdict.ERROR else super().status(event)
+
+    def _ever_shared(self) -> list[str]:
+        return [*self.settings.verify, *(command for one in self.state.corrections for command in one.verify)]
 
     def _round_file(self, number: int, name: str) -> str:
         return (self.run.folder.read(f"{round_folder(number)}/{name}") or b"").decode(errors="replace")

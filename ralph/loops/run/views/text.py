@@ -7,7 +7,8 @@ from pathlib import Path
 import msgspec
 
 from ralph.errors import RalphError
-from ralph.loops.run import left_out
+from ralph.loops.run import holdout, left_out
+from ralph.loops.run.flags import WORDING, Key, flagged
 from ralph.loops.run.settings import RunSettings
 from ralph.loops.run.state import Details, State
 from ralph.loops.run.tasks import backlog
@@ -50,7 +51,8 @@ def remark(entry: Entry) -> str:
 def result_text(folder: RunFolder) -> str:
     state = state_of(folder)
     warnings = flag_lines(flags(folder, folder.settings(RunSettings), state))
-    parts = [_tasks(state), [_verification(folder, state), *warnings], next_steps(folder)]
+    facts = [_verification(folder, state), *record(folder.settings(RunSettings), state), *warnings]
+    parts = [_tasks(state), facts, next_steps(folder)]
     return "\n\n".join("\n".join(lines) for lines in parts if lines)
 
 
@@ -66,15 +68,33 @@ def _verification(folder: RunFolder, state: State) -> str:
     return f"Not verified. The last check, in round {state.checked}, {'failed: ' + some_of(red) if red else 'passed.'}"
 
 
+def record(settings: RunSettings, state: State) -> Iterator[str]:
+    """What else `done` rests on."""
+    if settings.review:
+        yield "The whole branch was reviewed." if state.reviewed else "The whole branch has not been reviewed."
+    before = settings.verify, settings.holdout
+    for one in state.corrections:
+        if one.verify != before[0]:
+            was = f" in place of {some_of(before[0])}" if before[0] else ""
+            yield f"After round {one.after} you gave the verify commands {some_of(one.verify)}{was}."
+        if one.holdout != before[1]:
+            yield f"After round {one.after} you gave other hidden checks."
+        before = one.verify, one.holdout
+
+
 def flags(folder: RunFolder, settings: RunSettings, state: State) -> Iterator[Flag]:
     """What needs a person's eye, in the summary and in the report."""
+    for key, items in flagged(state).items():
+        if wording := WORDING.get(Key(key)):
+            output = f"ls {shell_path(holdout.output_folder(folder.info.id))}" if key == Key.HOLDOUT_FAILED else ""
+            yield Flag("warn", *wording, items, output)
     for kind, paths in left_out.by_kind(state.left_out).items():
         yield Flag("warn", *left_out.WORDING[kind], paths)
     if state.changed_by_others:
-        title = "Commits that are not the agent's changed files under --protect"
+        title = "Commits that are not the agent's changed files under --protect or --freeze"
         yield Flag("warn", title, "They are kept, and the checks ran with them.", state.changed_by_others)
     if state.tests_changed:
-        advice = "" if settings.protect else " --protect prevents such changes."
+        advice = "" if settings.protect or settings.freeze else " --freeze prevents such changes."
         yield Flag("warn", "Tests were changed or deleted", f"See that none was weakened.{advice}", state.tests_changed)
     if swept := [str(event.round) for event in folder.events() if "over-broad-commit" in event.violations]:
         title = f"Your uncommitted files are in the agent's commits of round {', '.join(swept)}"

@@ -1,0 +1,25 @@
+"""What the usual test runners print: which tests failed, and how many ran."""
+
+import re
+
+from ralph.system.text import newlines, printable
+
+_FAILED_TEST = re.compile(
+    r"^[ \t]*(?:FAILED |ERROR |FAIL:? |ERROR: (?=\w+ \()|--- FAIL: |not ok \d*|[✖✕×✗●] )(?!\(|failing tests:|Required)"
+    r"(.+?)(?: - .*| \([\d.]+ ?m?s\))?$|^test (\S+) \.\.\. FAILED$",
+    re.M,
+)
+_TALLY = re.compile(
+    r"\b(\d{1,9}) (?:passed|failed|passing|failing)\b|^[#ℹ] (?:pass|fail) (\d{1,9})$|^Ran (\d{1,9}) tests?"
+)
+_OF_FILES = re.compile(r"\s*Test (Suites|Files)\b")
+
+
+def failed_tests(output: str) -> set[str]:
+    return {"".join(found).strip() for found in _FAILED_TEST.findall(printable(newlines(output)))}
+
+
+def tests_run(output: str) -> int:
+    """Without those that were skipped. 0 if it does not say."""
+    lines = (line for line in printable(newlines(output)).split("\n")[-200:] if not _OF_FILES.match(line))
+    return sum(int("".join(found)) for line in lines for found in _TALLY.findall(line))

@@ -1,0 +1,32 @@
+"""Getting a run's new work tree ready for the agent, or refusing one in which the checks would test other code."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from ralph.errors import UsageError
+from ralph.loops.run.settings import RunSettings
+from ralph.protocol import Context
+from ralph.system.text import newlines, one_line, printable
+from ralph.workspace.project.linked import LinkedTree
+
+_TAIL = 1500
+
+
+def prepare(
+    ctx: Context, settings: RunSettings, tree: LinkedTree, cwd: Path, own: Sequence[str], commands: Sequence[str]
+) -> None:
+    """`own` are ralph's places in the project, which are never copied."""
+    for glob in tree.copy_in(settings.copy, own):
+        ctx.say(f"--copy {glob.removeprefix('**/')} matches no untracked file. Check its spelling.", warning=True)
+    for number, command in enumerate(settings.setup, 1):
+        done = ctx.shell(command, cwd)
+        ctx.save(f"setup-{number}.output.txt", done.stdout)
+        if not done.ok:
+            raise UsageError(
+                f"--setup `{one_line(command, 200)}` {'timed out' if done.timed_out else f'ended with {done.code}'} "
+                f"in {cwd}: {one_line(printable(newlines(done.stdout[-_TAIL:]))) or 'it printed nothing'}. "
+                "Put that right and run `ralph resume`, or start a new run with another --setup."
+            )
+    if leak := next(tree.leaks(cwd, commands), None):
+        raise UsageError(f"The verify commands would test the code in {settings.top}, not the work tree's. {leak}")
+    tree.prepared.touch()
