@@ -50,7 +50,7 @@ def test_a_batch_goes_on_with_each_limit_that_ran_out_doubled(limits, hint):
         (refined, ["A hidden criterion was lost. The original passed", "nor the sources. 3 May 2031"]),
         (
             coded,
-            ["Tests were changed or deleted. See that none was weakened. --protect prevents such changes. test_it.py"],
+            ["Tests were changed or deleted. See that none was weakened. --freeze prevents such changes. test_it.py"],
         ),
     ],
 )

@@ -74,7 +74,8 @@ def is_nearly_a_claim(message: str, promise: str) -> bool:
 
 def caveats_in(message: str) -> list[str]:
     """What the agent says that it left undone: after a label such as `not done:`, or in a list under one."""
-    found, label = [], ""
+    found: list[tuple[str, str]] = []
+    label = ""
     for line in _lines(_THOUGHT.sub("", message), ""):
         item, said = _BULLET.fullmatch(line.text), _CAVEAT.search(line.text) or _CAVEAT_HEADING.fullmatch(line.text)
         if line.quoted or line.signal:
@@ -82,9 +83,11 @@ def caveats_in(message: str) -> list[str]:
         elif said:
             found.append((said[1], said[2]))
             label = "" if said[2] else said[1]
-        elif label and "<promise>" not in line.text:
-            found.append((label, item[1] if item else line.text))
-            label = label if item else ""
+        elif label and item:
+            found.append((label, item[1]))
+        else:  # one plain line may follow the label
+            found += [(label, line.text)] if label and not found[-1][1] and "<promise>" not in line.text else []
+            label = ""
     caveats = (one_line(f"{label.lower()}: {text}", 400) for label, text in found if not _NOTHING.fullmatch(text))
     return list(dict.fromkeys(caveats))[:_MOST_CAVEATS]
 
