@@ -32,5 +32,5 @@ def test_the_starter_config_gives_the_true_defaults(box):
 
     before, config = plans(), box.home / "config.yaml"
     top, sections = config.read_text().split("\ndrill:")
-    config.write_text(top + "\ndrill:" + re.sub(r"# (?!verify|protect)", "", sections))
+    config.write_text(top + "\ndrill:" + re.sub(r"# (?!verify|freeze|review|#)", "", sections))
     assert plans() == before

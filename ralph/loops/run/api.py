@@ -160,7 +160,10 @@ def _amend(folder: RunFolder, settings: RunSettings, loop: CodingLoop, options: 
     """Corrected commands, and a task that has been unticked since the run was done."""
     verify, hidden = (_storable(texts(getattr(options, name, ()), f"--{name}")) for name in ("verify", "holdout"))
     notices = [*_unused_judge(settings, options), *_exposed(hidden, settings)]
-    stored = loop.state(folder.info.id, folder.read(STATE))
+    try:
+        stored = loop.state(folder.info.id, folder.read(STATE))
+    except RalphError:  # the run itself ends on a broken state, with the line and the next step
+        return Amendment(notices=notices)
     holdout.put_away(hidden)
     state = with_commands(settings, stored, verify, list(map(holdout.name_of, hidden)))
     if state.done and loop.was_unticked(folder.info.id, state):
