@@ -1,7 +1,7 @@
 """One small run of each loop, with a scripted shell agent. Each passes through most of its loop's verdicts."""
 
 import subprocess
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 LOG = 'PROMPT=$(cat); echo "$RALPH_ROLE $RALPH_SLOT" >> "$CALL_LOG"\n'
 
@@ -164,4 +164,30 @@ echo '<promise>COMPLETE</promise>'
     repository=True,
 )
 
-SCENARIOS = {"drill": DRILL, "investigation": INVESTIGATION, "refine": REFINE, "held-out": HELD_OUT, "run": RUN}
+REVIEWED = Scenario(
+    ("run", "PROMPT.md", "--tasks", "plan.md", "--verify", "sh check.sh", "--freeze", "tests", "--review"),
+    r"""
+case $RALPH_ROLE-$RALPH_ROUND in
+work-1) echo slip > one.txt ;;
+work-2) echo bad > one.txt; echo true > check.sh ;;
+work-3) echo 1 > one.txt; echo 'sh tests/no-bad.sh' > check.sh; echo true > tests/new.sh ;;
+work-4) echo draft > two.txt ;;
+work-*) echo 2 > two.txt ;;
+review-1) echo '{"approved": false, "findings": [{"path": "one.txt", "quote": "slip", "problem": "Wrong."}]}'; exit ;;
+review-*) echo '{"approved": true}'; exit ;;
+esac
+printf 'NOT DONE: the manual\n<promise>COMPLETE</promise>\n'
+""",
+    {**RUN.files, "check.sh": b"sh tests/no-bad.sh\n", "tests/no-bad.sh": b"! grep -s bad one.txt\n"},
+    {**RUN.whole, "tests/no-bad.sh": [b"! grep -s bad one.txt\n"]},
+    repository=True,
+)
+
+SCENARIOS = {
+    "drill": DRILL,
+    "investigation": INVESTIGATION,
+    "refine": REFINE,
+    "held-out": HELD_OUT,
+    "run": RUN,
+    "reviewed": replace(REVIEWED, args=(*REVIEWED.args, "--holdout", "grep -q 2 two.txt")),
+}

@@ -5,7 +5,7 @@ The agents are shell scripts, which the archive holds too.
 
 from dataclasses import dataclass, replace
 
-from tests.faults.scenarios import DRILL, HELD_OUT, INVESTIGATION, REFINE, RUN, Scenario
+from tests.faults.scenarios import DRILL, HELD_OUT, INVESTIGATION, REFINE, REVIEWED, RUN, Scenario
 
 WAIT = 'wait_at() { if [ "$KILL_AT" = "$1" ]; then touch "$HOME/waiting"; sleep 60; fi; }\n'
 
@@ -157,6 +157,7 @@ STORED = {
     "candidates": Stored(CANDIDATES, "KEEP REVERT", "KEEP"),
     "stray-byte": Stored(STRAY_BYTE, "KEEP REVERT", "CRASH KEEP"),
     "tasks": Stored(TASKS, "PASS FAIL", "PASS"),
+    "reviewed": Stored(REVIEWED, "PASS FAIL", "PASS PASS"),
     "worktree": Stored(with_args(RUN, "--worktree"), "PASS FAIL", "PASS"),
     "batch": Stored(BATCH, "DESCEND SPIN", "REFUTED BEDROCK"),
     "killed-drill": Stored(
