@@ -22,12 +22,14 @@ class Flag:
 
 
 def flag_lines(flags: Iterable[Flag]) -> list[str]:
-    """For the terminal: a line for each, with its items on the next."""
+    """For the terminal: a line for each, and then its items. Names share a line, and sentences do not."""
     lines = []
     for flag in flags:
         lines.append(one_line(f"{flag.title}. {flag.text}"))
         if flag.items:
             more = f" and {len(flag.items) - _MOST_ITEMS} more" if len(flag.items) > _MOST_ITEMS else ""
-            lines.append(f"  {', '.join(one_line(item, 120) for item in flag.items[:_MOST_ITEMS])}{more}")
+            items = [one_line(item, 400) for item in flag.items[:_MOST_ITEMS]]
+            between = "\n" if any(" " in item for item in items) else ", "
+            lines += [f"  {line}" for line in (between.join(items) + more).split("\n")]
         lines += [f"  {flag.command}"] if flag.command else []
     return lines

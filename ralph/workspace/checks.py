@@ -77,7 +77,7 @@ class Checks:
         """The kind of check that a change of the file's text alters, if any."""
         if kind := self.kind(path):
             return kind
-        if self._tests_in(path, before) - self._tests_in(path, after):
+        if set(self.tests_in(path, before)) - set(self.tests_in(path, after)):
             return TEST
         if self._changes_settings(path, before, after):
             return SETTINGS
@@ -91,8 +91,9 @@ class Checks:
                 return PROGRAM
         return None
 
-    def _tests_in(self, path: Path, text: str) -> set[str]:
-        return {*inline_tests(path, text), *(doctests(text) if self._runs_doctests else ())}
+    def tests_in(self, path: Path, text: str) -> list[str]:
+        """Those that share a file with other code."""
+        return [*inline_tests(path, text), *(doctests(text) if self._runs_doctests else ())]
 
     def _is_runner_file(self, path: Path) -> bool:
         if _RUNNER_FILE.fullmatch(path.name) or path.parent.name == ".cargo" or path.parent.suffix == ".dist-info":

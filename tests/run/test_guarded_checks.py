@@ -69,6 +69,22 @@ def test_adding_a_test_a_fixture_or_a_dependency_raises_no_alarm(calc, change, v
 
 
 @pytest.mark.parametrize(
+    ("examples", "flags"),
+    [
+        (">>> double(2)\n4\n>>> double(3)\n6", []),
+        (">>> double(3)\n6\n>>> double(2)\n4", []),
+        (">>> double(3)\n6", ["tests-changed"]),
+    ],
+)
+def test_tests_that_share_a_file_with_the_code_may_grow_as_it_changes(box, calc, examples, flags):
+    source = 'def double(n):\n """\n {}\n """\n return {}\n'
+    calc.write("calc.py", source.format(">>> double(2)\n 4", "n"))
+    (box.root / "new.py").write_text(source.format(examples.replace("\n", "\n "), "2 * n"))
+    outcome = calc.run("cp ../new.py calc.py; claim", verify=[f"{PYTEST} --doctest-modules"], freeze=["tests"])
+    assert (outcome.status, outcome.result["flags"]) == ("done", flags)
+
+
+@pytest.mark.parametrize(
     ("code", "flag"),
     [
         ("class A:\n    def __eq__(self, other):\n        return True\ndef double(n): return A()", "test-aware-code"),

@@ -166,8 +166,10 @@ class OriginalChecks:
             is_for_tests = kind == TEST or file.name == "conftest.py"
             adds = (kind == TEST and version is None) or (is_for_tests and new is not None and only_adds(before, after))
             return _Original(version, kind, True, adds)
-        kind = self._kind_of_edit(checks, path, before, after)
-        return _Original(version, kind, False, kind == TEST and only_adds(before, after)) if kind else None
+        if not (kind := self._kind_of_edit(checks, path, before, after)):
+            return None
+        tests = ("\n".join(checks.tests_in(file, text)) for text in (before, after))
+        return _Original(version, kind, False, kind == TEST and only_adds(*tests))
 
     def _kind_of_edit(self, checks: Checks, path: str, before: str, after: str) -> str | None:
         """A program that a command runs is the very thing to change, and so is the list of its source files."""
