@@ -161,7 +161,8 @@ class Checks:
 
     def _recipes(self, path: Path, text: str) -> object:
         if path in self.named.make:
-            return Makefile(text, self.named.make[path]).deciding_lines
+            others = (script_text(file) for file in self.named.make if file != path)  # they may use its variables
+            return Makefile("\n".join([text, *others]), self.named.make[path]).deciding_lines
         return {name: run for name, run in npm_scripts(text).items() if name in self.named.npm.get(path, ())}
 
 

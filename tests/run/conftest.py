@@ -66,7 +66,7 @@ class Project:
 
     def resume(self, *lines, **options):
         self.agent = Shell(*lines)
-        return ralph.resume("latest", ralph.Options(agent=self.agent, **options))
+        return ralph.resume("latest", ralph.RunOptions(agent=self.agent, **options))
 
     def read(self, name):
         return Path(self.box.cwd, name).read_text()

@@ -29,6 +29,7 @@ def test_a_caveat_reaches_the_next_round_the_commit_and_the_report(box, tasks):
         ("- **NOT DONE:** b\r\nCaveat: c", ["not done: b", "caveat: c"]),
         ("## Not done\n- b\n- c\nThanks.\n", ["not done: b", "not done: c"]),
         (f"NOT DONE: nothing.\n{DONE}", []),
+        (f"NOT DONE: Nothing, all is finished.\n{DONE}", []),
         (f"NOT DONE:\n{DONE}", []),
         ("```\n# TODO: b\n```\nIt was not done before.", []),
     ],

@@ -51,6 +51,11 @@ def test_findings_reach_the_next_round_and_the_task_stays_open(box, tasks):
     assert "off by one" in box.ralph("report", "--format", "md").out
 
 
+def test_an_approval_with_a_finding_is_none(project):
+    outcome = project.run(WORK, review=True, judge=Judge(no() | {"approved": True}, YES))
+    assert outcome.rounds == 2 and "off by one" in project.agent.prompts[1]
+
+
 @pytest.mark.parametrize("worktree", [False, True])
 def test_it_may_look_and_a_quote_that_stands_nowhere_is_dropped(project, worktree):
     judge = Judge({"look": [{"tool": "read", "path": "app.txt"}]}, no(quote="made up"), YES)

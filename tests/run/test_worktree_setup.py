@@ -42,6 +42,13 @@ def test_an_editable_install_leads_to_the_work_tree(box, editable, verify):
     assert box.verdicts() == ["FAIL", "PASS"] and "SyntaxError" in editable.agent.prompts[1]
 
 
+def test_an_environment_that_only_a_variable_names_is_seen(box, editable, monkeypatch):
+    monkeypatch.setenv("PATH", os.environ["PATH"].partition(":")[2])
+    monkeypatch.setenv("PY", f"{box.cwd}/.venv/bin/python")
+    outcome = editable.run(NONSENSE, verify=["env -i $PY -c 'import calc'"], worktree=True)
+    assert (outcome.status, outcome.calls) == ("failed", 0) and "editable install" in outcome.reason
+
+
 def test_a_command_that_ralph_cannot_redirect_is_refused_before_any_call(editable):
     outcome = editable.run(NONSENSE, verify=["python -I -c 'import calc'"], worktree=True)
     assert (outcome.status, outcome.calls) == ("failed", 0) and "--setup 'python3 -m venv" in outcome.reason

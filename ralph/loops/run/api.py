@@ -6,6 +6,7 @@ import shutil
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from datetime import datetime
 from functools import partial
 from pathlib import Path
 from typing import TypeVar, cast, get_args
@@ -190,6 +191,9 @@ class _Unrecorded:
     def prompt(self, run: str, number: int) -> str | None:
         data = self._journal(run, number).read("work-1.prompt.md")
         return None if data is None else data.decode(errors="replace")
+
+    def began(self, run: str) -> float:
+        return datetime.fromisoformat(RunFolder(self.runs / (self.folder_name or run)).info.created).timestamp()
 
     def replied(self, run: str, number: int) -> bool:
         return self._journal(run, number).call("work-1") is not None

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Collection
 from difflib import SequenceMatcher
 
-from ralph.loops.run.runner_output import failed_tests
+from ralph.loops.run.runner_output import failed_tests, had_nothing_to_run
 
 _TURNS_OFF = re.compile(
     r"skip|xfail|\bexit\b|\b_exit\b|\bpytest_|collect_ignore|autouse|\.(only|todo)\b|expectedFailure|__test__"
@@ -12,17 +12,16 @@ _TURNS_OFF = re.compile(
     re.I | re.M,
 )
 _IMPORT = re.compile(r"\s*(import |from \S+ import |use |#include |.*= require\(|$)")
-_NOTHING_TO_RUN = re.compile(
-    r"no tests? (ran|found|files|specified|were found)|^=*\s*\d+ deselected|^ERROR: (file or directory )?not found"
-    r"|^Ran 0 tests|Missing script|no makefile found|No rule to make target [`'\"]?\w+'\."
-    r"|Required test coverage|coverage threshold",
-    re.I | re.M,
-)
+_LOW_COVERAGE = re.compile(r"Required test coverage|coverage threshold", re.I)
 _NO_FIXTURE = re.compile(r"fixture '\w+' not found|unittest\.loader\._FailedTest[^$]*has no attribute")
 _MISSING = re.compile(r".*(No such file|not found|No module named|cannot open|can't open|not find|ENOENT).*", re.I)
+_BUILD_ERROR = re.compile(
+    r"undefined reference|Undefined symbols|ld returned \d|^\S+:\d+:\d+: (fatal )?error: |No rule to make target", re.M
+)
 _KNOWS_OF_TESTS = re.compile(
     r"""\bimport\ pytest|\bfrom\ _?pytest\b|["']_?(pytest|unittest)["']|PYTEST_\w+|SkipTest|NODE_TEST_CONTEXT|node:test
     | JEST_WORKER_ID | \bVITEST\b | \b(assert|expect)\b[\w/"')]*\.\w+\ *=[^=] | \bos\._exit\(0\)
+    | \#\s*define\s+(NDEBUG|assert)\b
     | def\ __eq__\(.*\).*:\s*return\ True | __eq__\ *=\ *lambda.*:\ *True""",
     re.X,
 )
@@ -57,10 +56,19 @@ def without_check_edits(before: str, after: str, alters_checks: Callable[[str], 
     return before if alters_checks("".join(lines)) else "".join(lines)
 
 
+def fails_to_build(output: str) -> bool:
+    return bool(_BUILD_ERROR.search(output))
+
+
+def missing_modules(output: str) -> set[str]:
+    return set(re.findall(r"No module named '(?:\w+\.)*(\w+)'", output))
+
+
 def lacks_the_check(output: str, removed: Collection[str]) -> bool:
     """Whether a command failed since it had nothing to run, or needs one of the `removed` files, given by name."""
     missing = "\n".join(found[0] for found in _MISSING.finditer(output))
     names = [form for name in removed for form in (name, *([f"{name[:-3]}'"] if name.endswith(".py") else []))]
     if any(re.search(rf"(?<![\w-]){re.escape(name)}(?![\w-])", missing) for name in names):
         return True
-    return bool(_NO_FIXTURE.search(output) or (_NOTHING_TO_RUN.search(output) and not failed_tests(output)))
+    lacks_coverage = _LOW_COVERAGE.search(output) and not failed_tests(output)
+    return bool(_NO_FIXTURE.search(output) or lacks_coverage or had_nothing_to_run(output))

@@ -24,7 +24,11 @@ _UNDONE = (
 _CAVEAT = re.compile(rf"(?:^[-*+#_\s]*|(?<=[.;!,] )[*_]*|(?<=\()|(?<= but ))({_UNDONE})[*_]*:[*_]*\s*(.*)", re.I)
 _CAVEAT_HEADING = re.compile(rf"(?:#+ +|[*_]{{2}})({_UNDONE})[*_]*()", re.I)
 _BULLET = re.compile(r"(?:[-*+•]|\d+[.)]) +(.*)")
-_NOTHING = re.compile(r"(none|nothing( else| left)?|n/?a|0|-)?[.!]?", re.I)
+_NOTHING = re.compile(
+    r"(none|nothing( else| left)?|n/?a|0|-)?"
+    r"(\W+(all|everything|the task)( \w+){0,3} (done|finished|completed?|implemented))?[.!]?",
+    re.I,
+)
 _MOST_CAVEATS = 10
 
 

@@ -48,6 +48,8 @@ class Records(Protocol):
 
     def replied(self, run: str, number: int) -> bool: ...
 
+    def began(self, run: str) -> float: ...
+
     def message(
         self, run: str, number: int, verdict: str, score: str | None, summary: str, caveats: Sequence[str]
     ) -> str:
@@ -92,6 +94,9 @@ class Effects:
 
     def warn_through(self, ctx: Context) -> None:
         self._ctx = ctx
+
+    def began(self, run: str) -> float:
+        return self._records.began(run)
 
     def top(self, run: str) -> Path:
         return self._home / "worktrees" / run if self._settings.worktree else Path(self._settings.top)

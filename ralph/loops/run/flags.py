@@ -37,7 +37,7 @@ ABOUT_FILES = (*ABOUT_CHECKS, Key.FEWER_TESTS, Key.TEST_AWARE_CODE)
 WORDING = {
     Key.HOLDOUT_FAILED: (
         "A hidden check failed where the visible ones passed",
-        "Its output is kept outside the project.",
+        "If the check itself is at fault: ralph resume --holdout CMD. Its output is kept outside the project.",
     ),
     Key.CHECKS_WEAKENED: (
         "The commands passed only thanks to changed checks",
@@ -46,7 +46,7 @@ WORDING = {
     Key.CHECKS_BY_AGENT: ("The agent wrote the checks that its work passed", "Yours had nothing to run. Read them."),
     Key.CHECKS_UNTRIED: (
         "Checks were changed, and yours could not be tried",
-        "The command fails in any copy of the project. See that none was weakened.",
+        "They cannot build or find the new code, or fail in any copy of the project. See that none was weakened.",
     ),
     Key.HOLDOUT_CHANGED: ("The files of a hidden check changed while the agent worked", "See that it was you."),
     Key.FEWER_TESTS: ("Fewer tests ran than at the start", "See that none is skipped or cut short."),

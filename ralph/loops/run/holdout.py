@@ -10,6 +10,7 @@ from pathlib import Path
 import msgspec
 
 from ralph.errors import UsageError
+from ralph.loops.run.runner_output import had_nothing_to_run
 from ralph.protocol import Context
 from ralph.system.files import change_stamp, read_if_there, write_atomic
 from ralph.system.globs import is_cache
@@ -29,6 +30,8 @@ class Hidden(msgspec.Struct, frozen=True):
 
     ok: bool
     seconds: float
+    started: bool = True
+    """False if the command was not found, or found no test."""
 
 
 def name_of(command: str) -> str:
@@ -54,16 +57,15 @@ def output_folder(run: str) -> Path:
     return _folder() / run
 
 
-def run_hidden(ctx: Context, name: str, cwd: Path, label: str) -> Hidden:
+def run_hidden(ctx: Context, name: str, cwd: Path, label: str, began: float) -> Hidden:
     """In a copy, so that no cache or test file of it is left for the agent to find."""
     command = command_named(name)
     in_home = [path for path in _paths_in(command, cwd) if path.is_relative_to(cwd) and _is_in_a_home(path, cwd)]
-    done = Scratch(cwd, [command], None).run(ctx, command, also=in_home, unnamed=True)
+    done = Scratch(cwd, [command], None).run(ctx, command, also=in_home, unnamed=True, rebuild_since=began)
     ending = "timed out" if done.timed_out else f"exit {done.code}"
     _write(output_folder(ctx.run) / f"round-{ctx.round}-{label}.txt", f"$ {command}\n{done.stdout}\n({ending})\n")
-    if done.code in (126, 127):
-        ctx.say("A hidden check could not be started. To correct it: ralph resume --holdout CMD", warning=True)
-    return Hidden(done.ok, round(done.seconds, 3))
+    started = done.ok or not (done.code in (126, 127) or had_nothing_to_run(done.stdout))
+    return Hidden(done.ok, round(done.seconds, 3), started)
 
 
 def in_sight(commands: Sequence[str], cwd: Path, top: Path) -> list[Path]:

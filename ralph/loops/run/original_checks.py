@@ -1,5 +1,6 @@
 """The user's version of each check that the run has changed, and trying a command with those on the new code."""
 
+import os
 import re
 from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
@@ -9,7 +10,14 @@ import msgspec
 from msgspec.structs import replace
 
 from ralph.loops.run.changes import shown
-from ralph.loops.run.check_edits import lacks_the_check, only_adds, signs_of_gaming, without_check_edits
+from ralph.loops.run.check_edits import (
+    fails_to_build,
+    lacks_the_check,
+    missing_modules,
+    only_adds,
+    signs_of_gaming,
+    without_check_edits,
+)
 from ralph.protocol import Context
 from ralph.system.globs import is_cache, matches
 from ralph.system.text import MB
@@ -22,7 +30,9 @@ from ralph.workspace.project.work_tree import WorkTree
 from ralph.workspace.repro.scratch import Scratch
 from ralph.workspace.suite_files import CODE
 
-_SOURCE_FILE = re.compile(r"[ \t]+([\w./-]+)\.(c|cc|cpp|h|hpp|o)\b")
+_BUILD = "build"
+"""The kind of an edit to a makefile that leaves the checks' own rules alone. It may still change what they test."""
+_BUILD_INPUT = re.compile(r"[ \t]+(?:([\w./-]+)\.(?:c|cc|cpp|h|hpp|o)\b|-[lL][\w./+-]+)")
 
 
 class _Original(msgspec.Struct, frozen=True):
@@ -32,7 +42,7 @@ class _Original(msgspec.Struct, frozen=True):
     whole: bool
     """Whether all of the file is a check, and not just a part."""
     adds: bool = False
-    """The run has only added tests or fixtures."""
+    """The run has only added tests or fixtures, or changed how the program is built."""
     left: str = ""
     """The hash of the file as the run left it. If it differs later, the user has made it theirs."""
 
@@ -64,11 +74,13 @@ class ChangedChecks(msgspec.Struct, frozen=True, omit_defaults=True):
 
 class Trial(msgspec.Struct, frozen=True):
     outcome: Literal["passed", "failed", "absent", "unknown"]
-    """`absent` if the user had no such check, and `unknown` if the command fails in any copy of the project."""
+    """`absent` if the user had no such check, and `unknown` if theirs cannot be tried on this code."""
     code: int = 0
     seconds: float = 0.0
     timed_out: bool = False
     output: str = ""
+    by_the_build: bool = False
+    """It passes once the program is built the new way, and that may be the very fix."""
 
 
 class OriginalChecks:
@@ -111,18 +123,35 @@ class OriginalChecks:
             self._take_in(commands, self._versions(mark, edited))
         return self._summary()
 
-    def try_out(self, ctx: Context, command: str, commands: Sequence[str]) -> Trial:
+    def try_out(self, ctx: Context, command: str, commands: Sequence[str], began: float) -> Trial:
+        """What was built since the run `began` is built again, as the user's checks would have it."""
         self.after_the_commands(commands)
         scratch, checks = Scratch(self._cwd, [command], None), Checks(self._top, self._cwd, commands)
         files = {self._top / path: self._content(checks, path, one) for path, one in self._record.changed.items()}
-        done = scratch.run(ctx, command, files)
+        done = scratch.run(ctx, command, files, rebuild_since=began)
         trial = Trial("passed", done.code, round(done.seconds, 3), done.timed_out, done.stdout)
         if done.ok:
             return trial
         removed = [path.name for path, data in files.items() if data is None]
         if lacks_the_check(done.stdout, removed):
             return replace(trial, outcome="absent")
-        return replace(trial, outcome="failed" if scratch.run(ctx, command).ok else "unknown")
+        if self._outgrew_its_settings(checks, done.stdout) or not scratch.run(ctx, command).ok:
+            return replace(trial, outcome="unknown")
+        builds = {self._top / path for path, one in self._record.changed.items() if one.kind == _BUILD}
+        rest = {path: data for path, data in files.items() if path not in builds}
+        by_the_build = bool(builds) and (not rest or scratch.run(ctx, command, rest, rebuild_since=began).ok)
+        return replace(trial, outcome="failed", by_the_build=by_the_build)
+
+    def _outgrew_its_settings(self, checks: Checks, output: str) -> bool:
+        """Whether the user's makefile cannot build the new code, or their settings do not find where it now lies."""
+        changed = self._record.changed
+        if fails_to_build(output) and any(self._top / path in checks.named.make for path in changed):
+            return True
+        if not (missing := missing_modules(output)) or all(one.kind == TEST for one in changed.values()):
+            return False
+        listed = os.fsdecode(self._work.repo.git("ls-files", "-z", "--cached", "--others", "--exclude-standard"))
+        sources = (Path(name) for name in listed.split("\0") if name.endswith(".py") and not is_test(name))
+        return any(missing.intersection(path.with_suffix("").parts) for path in sources if (self._top / path).exists())
 
     def _versions(self, mark: StartingPoint, paths: Collection[str]) -> dict[str, Version | None]:
         """As the round found them. None for a file that was not there."""
@@ -141,7 +170,7 @@ class OriginalChecks:
             old, new = self._work.read(path, version) if version else None, self._read(path)
             if old != new and (original := self._compare(checks, path, kind, version, old, new)):
                 changed[path] = original
-            if not kind and re.fullmatch(CODE, file.suffix):
+            if not kind and re.fullmatch(rf"{CODE}|\.h(pp)?", file.suffix):
                 had = gaming.pop(path, signs_of_gaming(_text(old)))
                 gaming |= {path: had} if signs_of_gaming(_text(new)) > had else {}
         self._record = replace(self._record, changed=changed, gaming=gaming)
@@ -169,17 +198,21 @@ class OriginalChecks:
         if not (kind := self._kind_of_edit(checks, path, before, after)):
             return None
         tests = ("\n".join(checks.tests_in(file, text)) for text in (before, after))
-        return _Original(version, kind, False, kind == TEST and only_adds(*tests))
+        return _Original(version, kind, False, kind == _BUILD or (kind == TEST and only_adds(*tests)))
 
     def _kind_of_edit(self, checks: Checks, path: str, before: str, after: str) -> str | None:
-        """A program that a command runs is the very thing to change, and so is the list of its source files."""
+        """A program that a command runs is the very thing to change, and so are its source files and libraries."""
         file = self._top / path
 
         def kept(word: re.Match[str]) -> str:
-            sources = [one for one in file.parent.glob(f"{word[1].lstrip('/')}.c*") if not checks.kind(one)]
-            return "" if sources and word[0].strip() not in before.split() else word[0]
+            sources = file.parent.glob(f"{word[1].lstrip('/')}.c*") if word[1] else ()
+            is_input = not word[1] or any(not checks.kind(one) for one in sources)
+            return "" if is_input and word[0].strip() not in before.split() else word[0]
 
-        kind = checks.changed(file, before, _SOURCE_FILE.sub(kept, after) if file in checks.named.make else after)
+        if file in checks.named.make:
+            after = _BUILD_INPUT.sub(kept, after)
+            return checks.changed(file, before, after) or (_BUILD if before != after else None)
+        kind = checks.changed(file, before, after)
         return None if kind in (PROGRAM, EXPECTED) else kind
 
     def _content(self, checks: Checks, path: str, original: _Original) -> bytes | None:

@@ -78,7 +78,7 @@ class Reviewer:
                 self.ending = Ending(Status.BLOCKED, f"{failures} reviews in a row failed: {one_line(reply.message)}")
             self.open = replace(before, failures=failures % MOST_REVIEWS)
             return False
-        approved, details.findings = reply
+        approved, details.findings = not reply, reply
         details.review, self._reviewed = "approved" if approved else "refused", self._reviewed or whole
         self.open = None if approved else OpenReview(before.task, details.findings, before.refusals + 1)
         if self.open:
@@ -88,9 +88,8 @@ class Reviewer:
             self.open = None
         return self.open is None
 
-    def _ask(
-        self, label: str, tasks: Sequence[Task], before: OpenReview, *, whole: bool
-    ) -> tuple[bool, list[Finding]] | Failure:
+    def _ask(self, label: str, tasks: Sequence[Task], before: OpenReview, *, whole: bool) -> list[Finding] | Failure:
+        """No findings is an approval, and an approval with findings is none."""
         ctx, state = self._ctx, self._state
         since = (state.base, "") if whole or not state.attempt else (state.attempt.tip, state.attempt.change)
         diff = ctx.effect(f"diff-{label}", str, lambda: self._effects.diff(ctx.run, state, *since, self._paths))
@@ -103,7 +102,7 @@ class Reviewer:
                 return reply
             said = reply.findings[:_MOST_FINDINGS]
             check = partial(self._checked, said, files, diff)
-            return reply.approved, ctx.effect(f"findings-{label}", list[Finding], check, key=repr(said)) if said else []
+            return ctx.effect(f"findings-{label}", list[Finding], check, key=repr(said)) if said else []
         finally:
             files.close()
 

@@ -91,7 +91,7 @@ class CodingRound:
         if finished:
             return self._round(verdict, summary, replace(acceptance.as_done(state), idle=0))
         state = replace(state, idle=0 if progressed else state.idle + (verdict != Verdict.ERROR))
-        ending = endings.cannot_protect(changes.unprotected) or reviewer.ending
+        ending = endings.cannot_protect(changes.unprotected) or self._verification.ending or reviewer.ending
         return self._go_on(verdict, summary, state, current, ending)
 
     def _observe(self, entries: list[Entry], in_file: list[Task], current: int | None) -> Observed:

@@ -12,11 +12,21 @@ _FAILED_TEST = re.compile(
 _TALLY = re.compile(
     r"\b(\d{1,9}) (?:passed|failed|passing|failing)\b|^[#ℹ] (?:pass|fail) (\d{1,9})$|^Ran (\d{1,9}) tests?"
 )
+_NOTHING_TO_RUN = re.compile(
+    r"no tests? (ran|found|files|specified|were found)|^=*\s*\d+ deselected|^ERROR: (file or directory )?not found"
+    r"|^Ran 0 tests|Missing script|no makefile found|No rule to make target [`'\"]?\w+'\."
+    r"|^\S*(sh|python[\d.]*): (\d+: )?(can't|cannot) open|^Could not find '",
+    re.I | re.M,
+)
 _OF_FILES = re.compile(r"\s*Test (Suites|Files)\b")
 
 
 def failed_tests(output: str) -> set[str]:
     return {"".join(found).strip() for found in _FAILED_TEST.findall(printable(newlines(output)))}
+
+
+def had_nothing_to_run(output: str) -> bool:
+    return bool(_NOTHING_TO_RUN.search(output)) and not failed_tests(output)
 
 
 def tests_run(output: str) -> int:

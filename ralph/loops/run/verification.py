@@ -15,7 +15,7 @@ from ralph.loops.run.runner_output import tests_run
 from ralph.loops.run.settings import RunSettings
 from ralph.loops.run.state import State, VerifyResult
 from ralph.loops.run.tasks.backlog import Entry
-from ralph.protocol import Context, Violation
+from ralph.protocol import Context, Ending, Status, Violation
 from ralph.system.text import newlines, one_line, printable, some_of
 
 _TAIL = 4000
@@ -23,6 +23,11 @@ _MOST_SHOWN = 3
 _HIDDEN_FAILED = (
     "A hidden check failed. You are shown neither the check nor its output, so do not look for them. The commands that "
     "you can run pass: find what the goal asks for that they do not test, and make the code right for every input."
+)
+_HIDDEN_IS_BROKEN = Ending(
+    Status.BLOCKED,
+    "A hidden check could not be started, or had nothing to run. Read its output. To correct it: "
+    "ralph resume --holdout CMD",
 )
 
 
@@ -42,6 +47,7 @@ class Verification:
     ) -> None:
         self.stakes = Stakes()
         self.violations: list[Violation] = []
+        self.ending: Ending | None = None
         self._old_failures = dict(state.old_failures)
         self._ctx, self._settings, self._effects, self._state, self._notes = ctx, settings, effects, state, notes
         self._label, self._counts = label, dict(state.test_counts)
@@ -140,7 +146,8 @@ class Verification:
 
         def act(name: str) -> Trial:
             checks = self._effects.original_checks(ctx.run, self._state, changed.record)
-            trial = checks.try_out(ctx, self._effects.for_this_tree(command), self._state.commands(self._settings))
+            commands, began = self._state.commands(self._settings), self._effects.began(ctx.run)
+            trial = checks.try_out(ctx, self._effects.for_this_tree(command), commands, began)
             ctx.save(f"{name}.output.txt", trial.output)
             return replace(trial, output=trial.output[-_TAIL:])
 
@@ -157,7 +164,7 @@ class Verification:
         paths = changed.altered or changed.additions
         notes.flag(Key.CHECKS_WEAKENED, paths)
         problem = f"`{one_line(command, 200)}` passes only thanks to changes to the checks: {some_of(paths)}."
-        if not (self._settings.protect or self._settings.freeze):
+        if trial.by_the_build or not (self._settings.protect or self._settings.freeze):
             notes.warn(problem)
             return None
         notes.offence("weakened-check", f"{problem} Put them back, and make the code pass them as the user had them.")
@@ -168,7 +175,10 @@ class Verification:
         ctx, cwd, name = self._ctx, self._effects.folder(self._ctx.run), f"holdout-{index}"
 
         def run(label: str) -> holdout.Hidden:
-            return ctx.effect(label, holdout.Hidden, lambda: holdout.run_hidden(ctx, stored, cwd, label), key=stored)
+            def act() -> holdout.Hidden:
+                return holdout.run_hidden(ctx, stored, cwd, label, self._effects.began(ctx.run))
+
+            return ctx.effect(label, holdout.Hidden, act, key=stored)
 
         shown, done = holdout.SHOWN_AS if len(self._settings.holdout) == 1 else f"hidden check {index}", run(name)
         if not done.ok and self.stakes.undoing:
@@ -177,6 +187,7 @@ class Verification:
         check = VerifyResult(
             name=name, command=shown, ok=done.ok, code=int(not done.ok), timed_out=False, seconds=done.seconds
         )
+        self.ending = self.ending if done.started else _HIDDEN_IS_BROKEN
         self._ran[stored] = replace(check, hidden=True), ""
         return done.ok
 

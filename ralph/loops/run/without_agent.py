@@ -45,7 +45,8 @@ def check_only(
     acceptance = Acceptance(settings, notes, run, reviewer)
     is_done = acceptance.is_done(state.tasks)
     state = reviewer.recorded_in(run.recorded_in(replace(state, failure="", checked=None)))
-    return _round(ctx, settings, run, notes, acceptance.as_done(state) if is_done else state, summary, reviewer.ending)
+    ending = run.ending or reviewer.ending
+    return _round(ctx, settings, run, notes, acceptance.as_done(state) if is_done else state, summary, ending)
 
 
 def _round(

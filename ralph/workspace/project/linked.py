@@ -100,7 +100,8 @@ class LinkedTree:
         """Where in the project it leads, unless this tree has an environment of its own."""
         if venvs_of(self._top.iterdir()):
             return None
-        paths = {*map(Path, os.get_exec_path()), *(path for text in texts for path in absolute_paths(text))}
+        named = (path for text in (*texts, *os.environ.values()) for path in absolute_paths(text))
+        paths = {*map(Path, os.get_exec_path()), *named}
         sources = sorted(source for venv in venvs_of(paths) for source in paths_installed_in(venv))
         return next((path.relative_to(self._main) for path in sources if self._moved(str(path)) != str(path)), None)
 

@@ -6,6 +6,7 @@ import re
 import shutil
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from datetime import UTC, datetime
 from itertools import islice
 from pathlib import Path
 
@@ -23,6 +24,7 @@ from ralph.workspace.redirect import Redirect, absolute_paths
 
 _MOST_FILES_OUTSIDE, _MOST_BYTES_OUTSIDE = 2000, 50 * MB
 _UPWARDS = re.compile(r"(?<![\w./])(?:\.\./)+[\w.@+-]+")
+_LONG_AGO = datetime(2000, 1, 1, tzinfo=UTC).timestamp()  # zip files have no date before 1980
 _MANIFESTS = ("pyproject.toml", "package.json", "Cargo.toml", "go.mod", "Makefile")
 
 
@@ -96,11 +98,13 @@ class Scratch:
         *,
         also: Iterable[Path] = (),
         unnamed: bool = False,
+        rebuild_since: float | None = None,
     ) -> Finished:
         """The output is masked and plain, and names files as the user would.
 
         Of the `files`, one without content is removed. `also` is copied though it is left out as a rule. An `unnamed`
-        command appears in no view of the run.
+        command appears in no view of the run. Ignored files that were written after the time `rebuild_since` are dated
+        back, so that a build tool makes them again.
         """
         with temporary_folder() as base:
             redirect = Redirect(base, [self.top, *self._outside], self._mentioned)
@@ -110,6 +114,8 @@ class Scratch:
                     copy.add(path)
                 for path in self._neighbours:
                     copy.add_outside(path)
+                if rebuild_since is not None:
+                    copy.date_back(rebuild_since)
                 if at:
                     copy.check_out(at)
                 for path, data in (files or {}).items():
@@ -140,6 +146,7 @@ class _Copy:
         # A file may well hold `/app` for another reason, such as a URL.
         self._is_path_telling = len(top.parts) > 2
         self._added: set[Path] = set()
+        self._files: list[Path] = []
 
     def add(self, path: Path) -> None:
         """Copy a file, link or folder. One that has just gone or cannot be read is passed over."""
@@ -177,6 +184,14 @@ class _Copy:
                 shutil.copymode(path, place)
             self._redirect_file(place)
 
+    def date_back(self, since: float) -> None:
+        listed = Git(self._top).attempt("ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory")
+        ignored = {self._top / name for name in os.fsdecode(listed.stdout).split("\0")[:-1]}
+        for path in self._files if ignored else ():
+            place = self._redirect.place(path)
+            if place.stat().st_mtime > since and not ignored.isdisjoint((path, *path.parents)):
+                os.utime(place, (_LONG_AGO, _LONG_AGO))
+
     def check_out(self, revision: Revision) -> None:
         git = Git(self._redirect.place(self._top))
         for path in filter(self.holds, revision.dropped):
@@ -207,6 +222,7 @@ class _Copy:
                 self._link(path, str(path.readlink()))
             elif path.is_file():
                 shutil.copy2(path, place)
+                self._files.append(path)
                 self._redirect_file(place)
             elif is_installed(path) and path != self._top:
                 mirror(path, self._redirect)
