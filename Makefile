@@ -21,7 +21,7 @@ drill: .venv/runtime ## Drill a claim: make drill CLAIM='why ...?' [ARGS='--agen
 	case $$code in 0|3|4) ;; *) exit $$code;; esac
 
 test: .venv/dev ## Run the tests: no model, no key, no network
-	$(BIN)/pytest -q -n auto $(ARGS)
+	$(BIN)/pytest -q -n auto --dist worksteal $(ARGS)
 
 test-model: .venv/dev ## Test with the real embedded model (downloads 270 MB once)
 	$(BIN)/python -m tests.support.fetch_model
