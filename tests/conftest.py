@@ -5,7 +5,9 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from tests.support.sandbox import Sandbox, assert_replays
+from tests.support.templates import compile_once
 
+compile_once()
 settings.register_profile(
     "quick", max_examples=60, derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
 )

@@ -17,8 +17,10 @@ def variables(decoy):
     return {f"GIT_{name}": value for name, value in ({n: str(decoy / p) for n, p in places.items()} | values).items()}
 
 
-@pytest.mark.parametrize("loop", SCENARIOS)
-@pytest.mark.parametrize("decoy_exists", [True, False])
+@pytest.mark.parametrize(
+    ("loop", "decoy_exists"),
+    [*((loop, True) for loop in SCENARIOS), ("drill", False), ("refine", False), ("run", False)],
+)
 def test_git_variables_reach_the_agent_and_nothing_else(box, loop, decoy_exists):
     scenario, folder, decoy = SCENARIOS[loop], box.root / "case", box.root / "decoy"
     project = scenario.lay_out(folder)

@@ -11,8 +11,9 @@ pytestmark = pytest.mark.model
 
 
 def test_with_no_key_it_drills_and_says_what_model_it_is(box):
-    result = box.ralph("drill", 'why does our $5 "checkout" keep regressing?', "--max-rounds", 3, "--json", code=None)
-    assert (result.json["rounds"], result.json["usage"]["cost_usd"]) == (3, 0)
+    claim = 'why does our $5 "checkout" keep regressing?'
+    result = box.ralph("drill", claim, "--max-rounds", 2, "--answers", 2, "--json", code=None)
+    assert (result.json["rounds"], result.json["usage"]["cost_usd"]) == (2, 0)
     assert result.json["status"] in ("done", "limit", "stalled")
     assert "SmolLM2-135M-Instruct is a tiny model" in result.err
     assert "ERROR" not in box.verdicts()

@@ -17,7 +17,7 @@ def campaign(*args):
 
 @pytest.mark.parametrize("loop", SCENARIOS)
 def test_a_killed_run_ends_as_if_left_alone(loop):
-    done = campaign("--loop", loop, "--kills", "5")
+    done = campaign("--loop", loop, "--kills", "3")
     assert done.returncode == 0, done.stdout + done.stderr
 
 

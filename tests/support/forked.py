@@ -3,14 +3,17 @@
 Importing takes longer than most commands do. The server that is forked from has one thread and has run no command.
 """
 
+import gc
 import json
 import os
+import runpy
 import signal
 import subprocess
 import sys
 import traceback
 from functools import cache
 from importlib import import_module
+from pathlib import Path
 
 _READ_AT_START = ("PYTHON", "LANG", "LC_", "TZ", "GIT_")
 
@@ -66,6 +69,8 @@ def _serve():
     views = [f"{package}.views.{view}" for package in LOOPS.values() for view in ("text", "report")]
     for module in [*(f"ralph.cli.{name}" for name in COMMANDS.values()), *views]:
         import_module(module)
+    runpy.run_path(str(Path(__file__).with_name("templates.py")))["compile_once"]()
+    gc.freeze()  # or a child's first collection copies all of this memory
     for line in sys.stdin:
         if (pid := os.fork()) == 0:
             _run(*json.loads(line))
