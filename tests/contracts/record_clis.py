@@ -49,6 +49,7 @@ OWN = {
     "gemini": {"bad-key": [Fail(400, "API key not valid. Please pass a valid API key.")], "no-login": [Say(SAID)]},
     "opencode": {"cap": [Fail(402)]},
 }
+_QUOTED_FRAME = re.compile(r'\\n +at [^\\"\n]*:\d+:\d+\)?')
 _TAP = """#!/bin/bash
 {real} "$@" > >(tee {out}/stdout) 2> >(tee {out}/stderr >&2)
 code=$?; sleep 0.2; echo $code > {out}/exit
@@ -75,6 +76,7 @@ def record(name, scenario, turns, root):
         text = (out / file).read_text() if (out / file).exists() else ""
         for path, plain in ((project, "/project"), (root, "/scratch"), (FOLDER, "/clis")):
             text = text.replace(str(path), plain)
+        text = _QUOTED_FRAME.sub("", text)
         return [line for line in text.splitlines() if not re.match(r' +at |{"type":"system","subtype":"init"', line)]
 
     code = lines("exit")  # none if ralph ended it
