@@ -8,8 +8,8 @@ from functools import partial
 from msgspec.structs import replace
 
 from benchmarks.rig import interleave, row
-from ralph.loops.run.tasks import backlog
-from ralph.loops.run.tasks.file import parse_tasks
+from ralph.loops.run import backlog
+from ralph.tasks.file import parse_tasks
 from ralph.views.report.diffs import diff_lines
 from ralph.views.round import diff
 from ralph.workspace.onefile.draft import LARGEST, Draft

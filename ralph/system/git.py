@@ -122,7 +122,7 @@ class Git:
         """The command's output. Raises `GitError` when it fails."""
         done = self.attempt(*args, stdin=stdin, env=env)
         if done.returncode:
-            name = next(arg for arg in args if arg != "-c" and "=" not in arg)
+            name = next(arg for arg in args if arg[0] not in "-/" and "=" not in arg)
             raise GitError(f"git {name} failed in {self.cwd}: {one_line(done.stderr.decode(errors='replace'), 400)}")
         return done.stdout
 

@@ -17,9 +17,9 @@ with atheris.instrument_imports(include=["ralph"]):
     from ralph.loops.drill.tree_file import dump_tree, load_tree
     from ralph.loops.refine.criteria.file import parse_criteria
     from ralph.loops.refine.criteria.readings import read_figure
-    from ralph.loops.run.tasks.file import parse_tasks
     from ralph.system.durations import parse_duration
     from ralph.system.text import decode, newlines
+    from ralph.tasks.file import parse_tasks
 
 
 def text(data):

@@ -12,9 +12,9 @@ from hypothesis import strategies as st
 from msgspec.structs import replace
 
 from ralph import RalphError
-from ralph.loops.run.tasks.file import parse_tasks
-from ralph.loops.run.tasks.matching import pair
-from ralph.loops.run.tasks.task import Task
+from ralph.tasks.file import parse_tasks
+from ralph.tasks.matching import pair
+from ralph.tasks.task import Task
 
 PLAN = """\
 # Roadmap
@@ -147,7 +147,7 @@ def test_fences_comments_and_headings(text, tasks):
     ids=["bullets", "nested"],
 )
 def test_the_largest_file_is_read_in_300_mb(box, text):
-    program = "import sys, ralph.loops.run.tasks.file as f; print(f.read_task_file(f.Path(sys.argv[1])).tasks[0].title)"
+    program = "import sys, ralph.tasks.file as f; print(f.read_task_file(f.Path(sys.argv[1])).tasks[0].title)"
     done = subprocess.run(
         [sys.executable, "-c", program, box.write("plan", text)],
         preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_AS, (300_000_000,) * 2),

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from ralph.loops.run.tasks.file import parse_tasks
+from ralph.tasks.file import parse_tasks
 
 COMMANDS = r"""
 pytest

@@ -2,14 +2,13 @@
 
 from msgspec.structs import replace
 
-from ralph.loops.run import left_out
+from ralph.loops.run import backlog, left_out
+from ralph.loops.run.backlog import Entry, Observed
 from ralph.loops.run.completion import Completion
 from ralph.loops.run.notes import Notes
 from ralph.loops.run.review import Reviewer
 from ralph.loops.run.settings import RunSettings
 from ralph.loops.run.state import State
-from ralph.loops.run.tasks import backlog
-from ralph.loops.run.tasks.backlog import Entry, Observed
 from ralph.loops.run.verification import Verification, every_command
 from ralph.system.text import one_line
 

@@ -18,14 +18,11 @@ from ralph.api.launch import Amendment, Job, Plan, Target, configure, plan, star
 from ralph.api.options import Options, texts
 from ralph.engine.recording import round_message
 from ralph.errors import RalphError, UsageError
-from ralph.loops.run import holdout
+from ralph.loops.run import backlog, holdout
 from ralph.loops.run.amend import with_commands
 from ralph.loops.run.loop import CodingLoop
 from ralph.loops.run.settings import ON_FAIL, PROMISE, OnFail, RunSettings
 from ralph.loops.run.state import State
-from ralph.loops.run.tasks import backlog
-from ralph.loops.run.tasks.file import read_task_file
-from ralph.loops.run.tasks.task import Task
 from ralph.protocol import Usage
 from ralph.state_file import STATE, dump_state, load_state
 from ralph.store.folder import RunFolder, round_folder
@@ -34,6 +31,8 @@ from ralph.store.journal import JournalReader
 from ralph.store.records import Limits, Outcome
 from ralph.system.globs import matches, normalized
 from ralph.system.text import count, encodable, one_line, read_text, some_of
+from ralph.tasks.file import READER, read_task_file
+from ralph.tasks.task import Task
 from ralph.workspace.project.layout import Layout, is_copy_with_run
 
 T = TypeVar("T")
@@ -113,6 +112,7 @@ def plan_one(prompt: str | Path | None, options: RunOptions) -> Plan:
         review=bool(options.review),
         setup=texts(options.setup, "--setup"),
         copy=globs(options.copy, "--copy"),
+        task_reader=READER,
     )
     _check(settings, tasks)
     layout.check_start(settings.branch, worktree=settings.worktree)

@@ -8,10 +8,10 @@ import msgspec
 from ralph.errors import UsageError
 from ralph.loops.run.left_out import Kind, newly_left_out, still_left_out
 from ralph.loops.run.state import State
-from ralph.loops.run.tasks.file import parse_tasks
-from ralph.loops.run.tasks.task import Task
 from ralph.system.globs import is_cache, matches
 from ralph.system.text import encodable
+from ralph.tasks.file import parse_tasks
+from ralph.tasks.task import Task
 from ralph.workspace.project.changes import Findings
 from ralph.workspace.project.paths import is_test
 from ralph.workspace.project.starting_point import StartingPoint
@@ -83,13 +83,13 @@ def summarize(work: WorkTree, mark: StartingPoint, found: Findings, protect: Seq
     )
 
 
-def tasks_by_others(work: WorkTree, mark: StartingPoint, task_file: Path) -> list[Task]:
+def tasks_by_others(work: WorkTree, mark: StartingPoint, task_file: Path, reader: int) -> list[Task]:
     name, start = str(task_file).removeprefix(f"{work.top}/"), work.with_others(mark)
     _, item = work.repo.commits.differing(mark.head, start.head).get(name, ("", ""))
     if not item or name in work.starts.recall(start).dirty:
         return []
     try:
-        return parse_tasks(work.repo.git("cat-file", "blob", item.split()[1]), name).tasks
+        return parse_tasks(work.repo.git("cat-file", "blob", item.split()[1]), name, reader).tasks
     except UsageError:
         return []
 

@@ -12,18 +12,18 @@ from msgspec.structs import replace
 
 from ralph.errors import UsageError
 from ralph.loops.run import holdout
+from ralph.loops.run.backlog import Entry
 from ralph.loops.run.changes import Changes, shown, summarize, tasks_by_others
 from ralph.loops.run.completion import surroundings, unstressed
 from ralph.loops.run.original_checks import ChangedChecks, OriginalChecks
 from ralph.loops.run.settings import RunSettings
 from ralph.loops.run.state import DIFF, Attempt, State
-from ralph.loops.run.tasks.backlog import Entry
-from ralph.loops.run.tasks.file import read_task_file
-from ralph.loops.run.tasks.task import Task
 from ralph.loops.run.worktree_setup import prepare
 from ralph.protocol import Context
 from ralph.system.text import encodable, one_line, read_text
 from ralph.system.variables import variables_set
+from ralph.tasks.file import TaskFile, read_task_file
+from ralph.tasks.task import Task
 from ralph.workspace.project.branch import Branch
 from ralph.workspace.project.changes import Findings
 from ralph.workspace.project.layout import Layout
@@ -115,12 +115,15 @@ class Effects:
         return {str(path).removeprefix(f"{self.top(run)}/") for path in (self._settings.prompt, self.task_file(run))}
 
     def tasks(self, run: str) -> list[Task]:
-        return read_task_file(path).tasks if (path := self.task_file(run)) else []
+        return self.listed(path).tasks if (path := self.task_file(run)) else []
+
+    def listed(self, path: Path) -> TaskFile:
+        return read_task_file(path, self._settings.task_reader)
 
     def _tasks_to_work_on(self, ctx: Context) -> list[Task]:
         if not (path := self.task_file(ctx.run)):
             return []
-        listed = read_task_file(path)
+        listed = self.listed(path)
         for warning in listed.warnings:
             ctx.say(warning, warning=True)
         return listed.tasks
@@ -230,7 +233,7 @@ class Effects:
         sent, promise = self._records.prompt(ctx.run, ctx.round) or "", self._settings.promise
         prompts = {sent, start.prompt, unstressed(sent), unstressed(start.prompt)}
         echoes = sorted({echo for prompt in prompts for echo in surroundings(prompt, promise)})
-        theirs = tasks_by_others(work, mark, path) if path else []
+        theirs = tasks_by_others(work, mark, path, self._settings.task_reader) if path else []
         changes = summarize(work, mark, found, [*self._settings.protect, *self._settings.freeze], state)
         changes = replace(changes, hidden_changed=start.hidden != self._hidden_files(ctx.run, state))
         return replace(changes, broken_tasks=broken, echoes=echoes, tasks_by_others=theirs)
@@ -245,7 +248,7 @@ class Effects:
     def mark_tasks(self, run: str, state: State, known: Sequence[Task], wanted: Mapping[int, Task]) -> None:
         if path := self.task_file(run):
             work = self.work(run, state)
-            work.backups.rewrite(path, read_task_file(path).marked(known, wanted))
+            work.backups.rewrite(path, self.listed(path).marked(known, wanted))
             work.forget()
 
     def marking_commits(self) -> AbstractContextManager[None]:

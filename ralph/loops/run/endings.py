@@ -2,10 +2,9 @@
 
 from msgspec.structs import replace
 
-from ralph.loops.run import old_failures
+from ralph.loops.run import backlog, old_failures
+from ralph.loops.run.backlog import Entry
 from ralph.loops.run.state import Details, State, Verdict
-from ralph.loops.run.tasks import backlog
-from ralph.loops.run.tasks.backlog import Entry
 from ralph.protocol import Ending, Status
 from ralph.system.text import one_line, some_of
 

@@ -8,19 +8,18 @@ from typing import Any
 from msgspec.structs import replace
 
 from ralph.errors import UsageError
-from ralph.loops.run import holdout, prompt_values, review
+from ralph.loops.run import backlog, holdout, prompt_values, review
 from ralph.loops.run.amend import with_corrections
+from ralph.loops.run.backlog import Entry
 from ralph.loops.run.effects import Effects, Records, Start, StartingState
 from ralph.loops.run.flags import flagged
 from ralph.loops.run.round import CodingRound
 from ralph.loops.run.settings import RunSettings
 from ralph.loops.run.state import Finding, State
-from ralph.loops.run.tasks import backlog
-from ralph.loops.run.tasks.backlog import Entry
-from ralph.loops.run.tasks.task import Task
 from ralph.loops.run.without_agent import check_only, first_round
 from ralph.protocol import Context, Ending, Loop, Round, Side
 from ralph.state_file import STATE, dump_state, load_state
+from ralph.tasks.task import Task
 from ralph.workspace.project.layout import Layout
 from ralph.workspace.project.revert import revert_to
 
@@ -45,33 +44,33 @@ class CodingLoop(Loop):
         `hidden` are the commands of a new run's hidden checks.
         """
         self.roles: Mapping[str, Side] = {"work": "agent", "review": "judge"} if settings.review else {"work": "agent"}
-        self._settings, self._effects = settings, Effects(settings, home, records)
+        self.settings, self.effects = settings, Effects(settings, home, records)
         self._prompt, self._tasks, self._hidden = prompt, tasks, hidden
 
     def step(self, ctx: Context) -> Round:
-        self._effects.warn_through(ctx)
+        self.effects.warn_through(ctx)
         if ctx.round == 0:
             return self._set_up(ctx)
         stored = load_state(ctx.read(STATE), State)
         # Keyed by the visit, so that after a crash the project is looked at again before the round goes on.
-        start = ctx.effect("start", Start, lambda: self._effects.start(ctx, stored), key=self._effects.visit)
-        settings = stored.corrected(self._settings)
+        start = ctx.effect("start", Start, lambda: self.effects.start(ctx, stored), key=self.effects.visit)
+        settings = stored.corrected(self.settings)
         entries = backlog.adopt(stored.tasks, start.tasks, tell=settings.guarded)
         state = replace(stored, round=ctx.round, forked_at=None, done="", verified=False, recheck=False, tasks=entries)
         state = replace(state, checks=start.checks, reviewed=state.reviewed and not backlog.required(entries))
         to_mend = (state.failure or (state.review and state.review.findings)) and not backlog.required(stored.tasks)
-        with self._effects.in_this_tree():
+        with self.effects.in_this_tree():
             if (entries or stored.recheck) and not (backlog.required(entries) or to_mend):
                 summary = "no task is open" if entries else "the commands were corrected"
-                return check_only(ctx, settings, self._effects, replace(state, tip=start.mark.head), start, summary)
+                return check_only(ctx, settings, self.effects, replace(state, tip=start.mark.head), start, summary)
             if backlog.choose(entries) is None:  # only parked tasks are left, and the user has resumed the run
                 state = replace(state, tasks=backlog.unpark(entries))
-            return CodingRound(ctx, settings, self._effects, state, start).play()
+            return CodingRound(ctx, settings, self.effects, state, start).play()
 
     def done(self, ctx: Context) -> str | None:
         state = load_state(ctx.read(STATE), State)
         if state.done and state.tasks:
-            return None if backlog.required(backlog.adopt(state.tasks, self._effects.tasks(ctx.run))) else state.done
+            return None if backlog.required(backlog.adopt(state.tasks, self.effects.tasks(ctx.run))) else state.done
         return state.done or None
 
     def result(self, ctx: Context) -> Mapping[str, Any]:
@@ -89,61 +88,61 @@ class CodingLoop(Loop):
         first = State(branch="")
         later = replace(first, failure="$ make test\n(exit 1)", remarks=["A remark."], recent=["round 1: FAIL"])
         prompt, current = self._prompt or "A prompt.", backlog.choose(entries)
-        work = [("work", prompt_values.values(self._settings, s, prompt, entries, current)) for s in (first, later)]
-        claim = review.values(self._settings, prompt, self._tasks[:1], "A diff.", "A message.", [Finding("a", "b")])
-        return [*work, ("review", claim)] if self._settings.review else work
+        work = [("work", prompt_values.values(self.settings, s, prompt, entries, current)) for s in (first, later)]
+        claim = review.values(self.settings, prompt, self._tasks[:1], "A diff.", "A message.", [Finding("a", "b")])
+        return [*work, ("review", claim)] if self.settings.review else work
 
     def mirror(self, run: str) -> Path:
-        return self._effects.main().common / "ralph" / "mirrors" / run
+        return self.effects.main().common / "ralph" / "mirrors" / run
 
     def hold(self, run: str) -> AbstractContextManager[object]:
         holdout.put_away(self._hidden)
-        return self._effects.hold(run)
+        return self.effects.hold(run)
 
     def finish(self, ctx: Context, ending: Ending) -> Mapping[str, str | bytes]:
         if (data := ctx.read(STATE)) is not None:
-            self._effects.warn_through(ctx)
-            self._effects.clear_away(ctx, load_state(data, State), ctx.round + 1)
+            self.effects.warn_through(ctx)
+            self.effects.clear_away(ctx, load_state(data, State), ctx.round + 1)
         return {}
 
     @contextmanager
     def revert(self, run: str, to: int, now: Files, then: Files, *, force: bool) -> Iterator[Files]:
         current, wanted = load_state(now.get(STATE), State), load_state(then.get(STATE), State)
-        with self._effects.hold(run):
-            self._effects.abandon(run, current, current.round + 1)
-            work = self._effects.attached(run, current)
+        with self.effects.hold(run):
+            self.effects.abandon(run, current, current.round + 1)
+            work = self.effects.attached(run, current)
             subject = f"revert: back to round {to}"
             tip = revert_to(work, current.tip, current.change, wanted.change, subject, force=force)
             tasks = [entry.task for entry in wanted.tasks]  # an ignored task file is in no commit
-            self._effects.mark_tasks(run, current, tasks, dict(enumerate(tasks)))
+            self.effects.mark_tasks(run, current, tasks, dict(enumerate(tasks)))
             state = replace(wanted, round=current.round, branch=current.branch, worktree=current.worktree, tip=tip)
-            yield {**then, STATE: dump_state(replace(with_corrections(self._settings, state, current), forked_at=None))}
+            yield {**then, STATE: dump_state(replace(with_corrections(self.settings, state, current), forked_at=None))}
 
     def fork(self, run: str, new_run: str, at: int, now: Files, then: Files) -> Files:
-        worktree = str(self._effects.top(new_run)) if self._settings.worktree else ""
+        worktree = str(self.effects.top(new_run)) if self.settings.worktree else ""
         state = replace(load_state(then.get(STATE), State), round=at, branch=f"ralph/{new_run}", worktree=worktree)
         current = load_state(now.get(STATE), State)
         # Whether it is done is decided anew, on its own branch.
         state = replace(state, forked_at=current.change, done="", verified=False)
-        return {**then, STATE: dump_state(with_corrections(self._settings, state, current))}
+        return {**then, STATE: dump_state(with_corrections(self.settings, state, current))}
 
     def state(self, run: str, data: bytes | None) -> State:
         """There is no file before round 0 is recorded."""
-        return State(branch=self._settings.branch or f"ralph/{run}") if data is None else load_state(data, State)
+        return State(branch=self.settings.branch or f"ralph/{run}") if data is None else load_state(data, State)
 
     def was_unticked(self, run: str, state: State) -> bool:
         """Whether a task of a finished run is open again. On another branch, the file is not the run's."""
         with suppress(UsageError):  # the work tree or the file may be long gone
-            if state.tasks and Layout.find(self._effects.top(run)).branch() == state.branch:
-                return bool(backlog.required(backlog.adopt(state.tasks, self._effects.tasks(run))))
+            if state.tasks and Layout.find(self.effects.top(run)).branch() == state.branch:
+                return bool(backlog.required(backlog.adopt(state.tasks, self.effects.tasks(run))))
         return False
 
     def _set_up(self, ctx: Context) -> Round:
         blank = self.state(ctx.run, ctx.read(STATE))
-        settings = blank.corrected(self._settings)
-        key = self._effects.visit if settings.guarded else ""  # the commands need the work tree in hand
-        setup = ctx.effect("set-up", StartingState, lambda: self._effects.set_up(ctx, blank), key=key)
+        settings = blank.corrected(self.settings)
+        key = self.effects.visit if settings.guarded else ""  # the commands need the work tree in hand
+        setup = ctx.effect("set-up", StartingState, lambda: self.effects.set_up(ctx, blank), key=key)
         entries = [Entry(task) for task in setup.tasks]
         state = replace(blank, base=setup.base, tip=setup.base, worktree=setup.worktree, tasks=entries)
-        with self._effects.in_this_tree():
-            return first_round(ctx, settings, self._effects, state)
+        with self.effects.in_this_tree():
+            return first_round(ctx, settings, self.effects, state)

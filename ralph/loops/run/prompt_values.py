@@ -5,10 +5,10 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
+from ralph.loops.run import backlog
+from ralph.loops.run.backlog import Entry
 from ralph.loops.run.settings import RunSettings
 from ralph.loops.run.state import State
-from ralph.loops.run.tasks import backlog
-from ralph.loops.run.tasks.backlog import Entry
 from ralph.system.text import encodable, one_line
 
 LESSONS = {

@@ -16,10 +16,10 @@ from ralph.loops.run.flags import Key
 from ralph.loops.run.notes import Notes
 from ralph.loops.run.settings import RunSettings
 from ralph.loops.run.state import Finding, OpenReview, State
-from ralph.loops.run.tasks.task import Task
 from ralph.protocol import Ask, Context, Ending, Failure, Status
 from ralph.search.context_files import ContextFiles
 from ralph.system.text import clip, count, encodable, one_line
+from ralph.tasks.task import Task
 
 MOST_REVIEWS = 3
 """Of one task: so many refusals let it pass with a flag, and so many failures end the run."""

@@ -4,8 +4,9 @@ from functools import partial
 
 from msgspec.structs import replace
 
-from ralph.loops.run import attempts, endings, left_out, prompt_values
+from ralph.loops.run import attempts, backlog, endings, left_out, prompt_values
 from ralph.loops.run.acceptance import Acceptance
+from ralph.loops.run.backlog import Entry, Observed
 from ralph.loops.run.changes import MOST_PATHS, Changes
 from ralph.loops.run.completion import Completion, caveats_in, is_nearly_a_claim, read_completion, unstressed
 from ralph.loops.run.effects import Committed, Effects, Start
@@ -18,14 +19,12 @@ from ralph.loops.run.repairs import settle
 from ralph.loops.run.review import Reviewer
 from ralph.loops.run.settings import RunSettings
 from ralph.loops.run.state import State, Verdict
-from ralph.loops.run.tasks import backlog
-from ralph.loops.run.tasks.backlog import Entry, Observed
-from ralph.loops.run.tasks.matching import pair
-from ralph.loops.run.tasks.task import Task
 from ralph.loops.run.verification import Stakes, Verification, outcome_of
 from ralph.protocol import Context, Ending, Failure, Reply, Round, Status, Violation
 from ralph.state_file import STATE, dump_state
 from ralph.system.text import count, one_line, some_of
+from ralph.tasks.matching import pair
+from ralph.tasks.task import Task
 
 _RECENT = 8
 

@@ -36,3 +36,5 @@ class RunSettings(msgspec.Struct, frozen=True, kw_only=True):
     review: bool = False
     setup: list[str] = []
     copy: list[str] = []
+    task_reader: int = 1
+    """The version of the rules by which the task file is read."""

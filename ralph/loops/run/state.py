@@ -4,10 +4,10 @@ from enum import StrEnum
 
 import msgspec
 
+from ralph.loops.run.backlog import Entry
 from ralph.loops.run.left_out import Kind
 from ralph.loops.run.old_failures import OldFailure
 from ralph.loops.run.settings import RunSettings
-from ralph.loops.run.tasks.backlog import Entry
 
 DIFF = "changes.diff"
 """In a round's folder: what the round committed in the project."""

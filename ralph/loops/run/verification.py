@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from msgspec.structs import replace
 
 from ralph.loops.run import holdout, old_failures
+from ralph.loops.run.backlog import Entry
 from ralph.loops.run.completion import violations_in
 from ralph.loops.run.effects import Effects
 from ralph.loops.run.flags import Key
@@ -14,7 +15,6 @@ from ralph.loops.run.original_checks import ChangedChecks, Trial
 from ralph.loops.run.runner_output import tests_run
 from ralph.loops.run.settings import RunSettings
 from ralph.loops.run.state import State, VerifyResult
-from ralph.loops.run.tasks.backlog import Entry
 from ralph.protocol import Context, Ending, Status, Violation
 from ralph.system.text import newlines, one_line, printable, some_of
 

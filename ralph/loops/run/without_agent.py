@@ -2,6 +2,7 @@
 
 from msgspec.structs import replace
 
+from ralph.loops.run import backlog
 from ralph.loops.run.acceptance import Acceptance
 from ralph.loops.run.changes import Changes
 from ralph.loops.run.effects import Effects, Start
@@ -11,7 +12,6 @@ from ralph.loops.run.review import Reviewer
 from ralph.loops.run.round import score_of
 from ralph.loops.run.settings import RunSettings
 from ralph.loops.run.state import State, Verdict, VerifyResult
-from ralph.loops.run.tasks import backlog
 from ralph.loops.run.verification import Stakes, Verification, every_command, outcome_of
 from ralph.protocol import Context, Ending, Round
 from ralph.state_file import STATE, dump_state

@@ -16,7 +16,8 @@ SET_ITEMS = ("update-index", "--replace", "-z", "--index-info")
 _LONGEST_DIFF = 200_000
 _MOST_PATHSPECS = 50
 # Whatever the user has set, the private index is one plain file that lists every path.
-_PLAIN = ("core.splitIndex=false", "core.sparseCheckout=false", "core.fsmonitor=false", "core.untrackedCache=false")
+_OFF = ("splitIndex", "sparseCheckout", "fsmonitor", "untrackedCache")
+PLAIN_INDEX = tuple(part for name in _OFF for part in ("-c", f"core.{name}=false"))
 
 
 class Commits:
@@ -132,8 +133,7 @@ class Commits:
         return self._git.identity()
 
     def _in_index(self, *args: str, stdin: bytes = b"") -> bytes:
-        options = (part for setting in _PLAIN for part in ("-c", setting))
-        return self._git(*options, *args, stdin=stdin, env={"GIT_INDEX_FILE": str(self._index)})
+        return self._git(*PLAIN_INDEX, *args, stdin=stdin, env={"GIT_INDEX_FILE": str(self._index)})
 
 
 def is_module(item: Item) -> bool:

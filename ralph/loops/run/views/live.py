@@ -1,6 +1,6 @@
 """The tasks and the last checks, as rows for the live view."""
 
-from ralph.loops.run.tasks import backlog
+from ralph.loops.run import backlog
 from ralph.loops.run.verification import outcome_of
 from ralph.loops.run.views.text import details_of, standing, state_of
 from ralph.store.folder import RunFolder

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+from ralph.loops.run import backlog
 from ralph.loops.run.settings import RunSettings
 from ralph.loops.run.state import DIFF, Details, Verdict, VerifyResult
-from ralph.loops.run.tasks import backlog
 from ralph.loops.run.verification import outcome_of
 from ralph.loops.run.views import text as stored
 from ralph.store.folder import round_folder

@@ -7,12 +7,11 @@ from pathlib import Path
 import msgspec
 
 from ralph.errors import RalphError
-from ralph.loops.run import holdout, left_out
+from ralph.loops.run import backlog, holdout, left_out
+from ralph.loops.run.backlog import Entry
 from ralph.loops.run.flags import WORDING, Key, flagged
 from ralph.loops.run.settings import RunSettings
 from ralph.loops.run.state import Details, State
-from ralph.loops.run.tasks import backlog
-from ralph.loops.run.tasks.backlog import Entry
 from ralph.loops.run.verification import outcome_of
 from ralph.state_file import STATE, load_state
 from ralph.store.folder import RunFolder, round_folder

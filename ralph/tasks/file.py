@@ -7,12 +7,14 @@ from functools import lru_cache
 from pathlib import Path
 
 from ralph.errors import UsageError
-from ralph.loops.run.tasks.checkboxes import read_checkboxes
-from ralph.loops.run.tasks.matching import pair
-from ralph.loops.run.tasks.prd import read_prd
-from ralph.loops.run.tasks.task import LocatedTask, Task
 from ralph.system.text import Decoded, count, decode, newlines, one_line, read_bytes
+from ralph.tasks.checkboxes import read_checkboxes
+from ralph.tasks.matching import pair
+from ralph.tasks.prd import read_prd
+from ralph.tasks.task import LocatedTask, Task
 
+READER = 2
+"""The version of the rules by which a file is read. A stored run keeps the one that it began with."""
 _MOST_WARNINGS = 20
 
 
@@ -23,6 +25,10 @@ class TaskFile:
     branch: str | None
     warnings: Sequence[str]
     """About each `verify` that is taken for prose, and so checks nothing."""
+    unread: Sequence[int] = ()
+    """The numbers of the lines that look like open tasks, and are not read as tasks. Each is among the warnings."""
+    validation: Sequence[str] = ()
+    """The commands that the plan names for checking all of the work."""
 
     @property
     def tasks(self) -> list[Task]:
@@ -40,12 +46,12 @@ class TaskFile:
         return replace(self.decoded, raw="".join([*parts, text[position:]])).data
 
 
-def read_task_file(path: Path) -> TaskFile:
-    return parse_tasks(read_bytes(path), str(path))
+def read_task_file(path: Path, reader: int = READER) -> TaskFile:
+    return parse_tasks(read_bytes(path), str(path), reader)
 
 
 @lru_cache(maxsize=1)  # a round reads the file several times
-def parse_tasks(data: bytes, source: str) -> TaskFile:
+def parse_tasks(data: bytes, source: str, reader: int = READER) -> TaskFile:
     decoded, branch = decode(data, source), None
     if source.lower().endswith(".json") or re.match(r"\s*(\[\s*)?\{\s*\"", decoded.text):
         placed, branch = read_prd(decoded.text, source)

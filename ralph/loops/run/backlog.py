@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import msgspec
 from msgspec.structs import replace
 
-from ralph.loops.run.tasks.matching import pair
-from ralph.loops.run.tasks.task import Task
+from ralph.tasks.matching import pair
+from ralph.tasks.task import Task
 
 MOST_FAILURES = 3
 _UNTICKED = "This task was ticked, and the user has unticked it. Find out what is wrong or missing, and do it again."
@@ -99,11 +99,15 @@ def required(entries: Sequence[Entry]) -> list[int]:
     return sorted(found)
 
 
-def choose(entries: Sequence[Entry]) -> int | None:
-    """The next task: by dependencies, then priority, then file order."""
+def ready(entries: Sequence[Entry]) -> list[int]:
+    """The tasks that wait for no other: by priority, then file order."""
     waiting = {entry.task.id for entry in entries if entry.is_open}
-    ready = [i for i in required(entries) if not entries[i].parked and waiting.isdisjoint(entries[i].task.needs)]
-    return min(ready, key=lambda i: (entries[i].task.priority is None, entries[i].task.priority or 0), default=None)
+    found = [i for i in required(entries) if not entries[i].parked and waiting.isdisjoint(entries[i].task.needs)]
+    return sorted(found, key=lambda i: (entries[i].task.priority is None, entries[i].task.priority or 0))
+
+
+def choose(entries: Sequence[Entry]) -> int | None:
+    return next(iter(ready(entries)), None)
 
 
 def unpark(entries: Sequence[Entry]) -> list[Entry]:

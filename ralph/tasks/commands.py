@@ -6,7 +6,7 @@ Nearly any sentence is valid shell, and the program may not be written yet, so t
 import re
 from itertools import dropwhile, pairwise
 
-from ralph.loops.run.tasks.command_words import OUTCOMES, PROGRAMS, SENTENCE_WORDS, SUBCOMMANDS, SUBJECTS
+from ralph.tasks.command_words import OUTCOMES, PROGRAMS, SENTENCE_WORDS, SUBCOMMANDS, SUBJECTS
 
 _SPAN = re.compile(r"(\*\*|__)?(`++)(.+?)(?<!`)\2(?!`)(?(1)\1)\.?", re.S)
 _COMPOUNDS = (("; do ", "; done"), ("; then ", "; fi"), ("case ", "; esac"))

@@ -5,7 +5,7 @@ from bisect import bisect_right
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import accumulate, islice
 
-from ralph.loops.run.tasks.task import Task
+from ralph.tasks.task import Task
 
 _ALIKE = 0.8
 _MOST_COMPARISONS = 2500

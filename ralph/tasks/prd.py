@@ -10,9 +10,9 @@ from itertools import count
 from typing import Any
 
 from ralph.errors import UsageError
-from ralph.loops.run.tasks.commands import command_in
-from ralph.loops.run.tasks.task import LONGEST_BODY, LONGEST_TITLE, LocatedTask, Progress, Task, check_count
 from ralph.system.text import clip, encodable, one_line
+from ralph.tasks.commands import command_in
+from ralph.tasks.task import LONGEST_BODY, LONGEST_TITLE, LocatedTask, Progress, Task, check_count
 
 _LISTS = ("userstories", "features", "stories", "tasks")
 _TITLES = ("title", "name", "description", "task", "story", "summary", "text")

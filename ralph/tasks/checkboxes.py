@@ -5,10 +5,10 @@ from array import array
 from collections.abc import Iterable, Iterator, Sequence
 
 from ralph.errors import UsageError
-from ralph.loops.run.tasks.commands import code_span, command_in
-from ralph.loops.run.tasks.outline import HIDDEN, outline
-from ralph.loops.run.tasks.task import LONGEST_BODY, LONGEST_TITLE, LocatedTask, Progress, Task, check_count
 from ralph.system.text import clip, one_line, printable
+from ralph.tasks.commands import code_span, command_in
+from ralph.tasks.outline import HIDDEN, outline
+from ralph.tasks.task import LONGEST_BODY, LONGEST_TITLE, LocatedTask, Progress, Task, check_count
 
 _LINE_END = re.compile(r"\r\n?|\n")
 _BULLET = r"(?:[-*+•◦–—]|\d{1,9}[.)])"

@@ -1,1 +1,0 @@
-"""Task files, and which task comes next."""

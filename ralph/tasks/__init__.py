@@ -1,0 +1,1 @@
+"""Task files: reading the plans that people have, and ticking tasks in them."""
