@@ -5,6 +5,7 @@ from bisect import bisect_right
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import accumulate, islice
 
+from ralph.tasks.labels import label_of
 from ralph.tasks.task import Task
 
 _ALIKE = 0.8
@@ -21,6 +22,7 @@ def pair(old: Sequence[Task], new: Sequence[Task]) -> dict[int, int]:
     """For each new task that was there before, its old position."""
     found: dict[int, int] = {}
     keys: list[Callable[[Task], object]] = [lambda t: t.id or (t.title, t.verify), lambda t: t.id or _words(t)]
+    keys.append(_without_number)
     for key in keys:
         waiting: dict[object, list[int]] = {}
         for index in sorted(set(range(len(old))) - set(found.values()), reverse=True):
@@ -89,6 +91,12 @@ def _titles_at(titles: Sequence[str], text: str, starts: Iterable[int]) -> Itera
                 yield nearest
                 shared -= 1
             rest = rest[: rest.rfind(" ", 0, shared) + 1]
+
+
+def _without_number(task: Task) -> object:
+    """What stays the same when a plan is renumbered."""
+    label = label_of(task.title) if task.label else None
+    return task.id or (label and label.rest.strip(" .:*")) or task.title
 
 
 def _words(task: Task) -> str:

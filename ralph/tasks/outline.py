@@ -11,6 +11,8 @@ from typing import NamedTuple
 from ralph.system.text import printable
 
 HIDDEN = 255
+UNCLOSED = 254
+"""Hidden, but by a fence or comment that seems to lack its end."""
 
 _SPACES = re.compile("[\u00a0\u2000-\u200a\u202f\u3000]")
 _LEAD = re.compile(r"([ >]*+)((?:(?:[-*+]|\d{1,9}[.)])(?: [ >]*+|$))*+)")
@@ -25,11 +27,16 @@ class _Container(NamedTuple):
     quotes: int
 
 
-def outline(lines: Sequence[str]) -> bytearray:
-    """For each line, its level if it starts a heading, `HIDDEN`, or 0."""
+def outline(lines: Sequence[str], *, wary: bool) -> bytearray:
+    """For each line, its level if it starts a heading, `HIDDEN`, or 0.
+
+    `wary` tells `UNCLOSED` from `HIDDEN`, and lets a sample of Markdown hold fences as long as its own.
+    """
     kinds = bytearray(len(lines))
     margins, inside = [0], _Container(0, 0)
-    fence = ""
+    fence, opened, is_sample, inner = "", 0, False, 0
+    closed: list[range] = []
+    hidden = UNCLOSED if wary else HIDDEN
     paragraph: int | None = None
     for number, typed in enumerate(lines):
         if not typed or not (line := _plain(typed)):
@@ -40,9 +47,12 @@ def outline(lines: Sequence[str]) -> bytearray:
         indent, quotes, text = len(lead[1]), lead[1].count(">"), line[lead.end(1) :]
         is_inside = (indent >= inside.margin or not text) and quotes >= inside.quotes
         if fence and is_inside:
-            kinds[number] = HIDDEN
+            kinds[number] = hidden
             if "-->" in line if fence == "<!--" else quotes == inside.quotes and _closes(text, fence):
-                fence = ""
+                closed += [] if inner else [range(opened, number + 1)]
+                fence, inner = (fence, inner - 1) if inner and is_sample else ("", 0)
+            elif wary and fence != "<!--" and re.fullmatch(rf"{fence}+\w+", text):
+                inner += 1
             continue
         if paragraph is not None and is_inside and (_closes(text, "=") or _closes(text, "-")):
             kinds[paragraph], paragraph = 1 if text[0] == "=" else 2, None
@@ -60,6 +70,9 @@ def outline(lines: Sequence[str]) -> bytearray:
             kinds[number] = len(opening[0])
         elif opening:
             kinds[number], fence = HIDDEN, "" if opening[0] == "<!--" and "-->" in line else opening[0]
+            opened, is_sample, inner = number, line[opening.end() :].strip().lower() in ("md", "markdown"), 0
+    for block in closed:
+        kinds[block.start : block.stop] = [HIDDEN] * len(block)
     return kinds
 
 

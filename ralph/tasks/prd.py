@@ -1,6 +1,5 @@
 """Tasks in a `prd.json`: a list of objects, bare or under a name such as `userStories`."""
 
-import graphlib
 import json
 import math
 import re
@@ -12,7 +11,8 @@ from typing import Any
 from ralph.errors import UsageError
 from ralph.system.text import clip, encodable, one_line
 from ralph.tasks.commands import command_in
-from ralph.tasks.task import LONGEST_BODY, LONGEST_TITLE, LocatedTask, Progress, Task, check_count
+from ralph.tasks.order import ordered
+from ralph.tasks.task import LONGEST_BODY, LONGEST_TITLE, LocatedTask, Mark, Progress, Reading, Task, check_count
 
 _LISTS = ("userstories", "features", "stories", "tasks")
 _TITLES = ("title", "name", "description", "task", "story", "summary", "text")
@@ -38,8 +38,7 @@ class _Value:
     end: int
 
 
-def read_prd(text: str, source: str) -> tuple[list[LocatedTask], str | None]:
-    """The tasks, and the branch that the file names."""
+def read_prd(text: str, source: str) -> Reading:
     try:
         root = _Value("", _DECODER.decode(text), len(text) - len(text.lstrip()), len(text))
         fields = _fields(text, root, source) if isinstance(root.value, dict) else {"tasks": root}
@@ -53,9 +52,9 @@ def read_prd(text: str, source: str) -> tuple[list[LocatedTask], str | None]:
         raise UsageError(f"{source}, line {error.lineno}: not valid JSON ({error.msg}). Put that right.") from None
     except (RecursionError, ValueError, OverflowError):
         raise UsageError(f"{source} is nested too deeply or holds too long a number. Simplify it.") from None
-    _check_dependencies([place.task for place in placed], source)
+    ordered([place.task for place in placed], [None] * len(placed), source)
     branch = fields["branchname"].value if "branchname" in fields else None
-    return placed, (branch.strip() or None) if isinstance(branch, str) else None
+    return Reading(placed, (branch.strip() or None) if isinstance(branch, str) else None)
 
 
 def _members(text: str, parent: _Value) -> Iterator[_Value]:
@@ -130,10 +129,10 @@ def _task(text: str, item: _Value, source: str) -> LocatedTask:
         filled = (entry.start for entry in entries if str(entry.value).strip())
         prose = [start for start, command in zip(filled, commands, strict=True) if command is None]
     if mark is None:
-        return LocatedTask(task, item.start + 1, item.start + 1, '"passes": true, ', "", prose)
+        return LocatedTask(task, [Mark(item.start + 1, item.start + 1, "open", '"passes": true, ', "")], prose)
     if _plain(mark.key) == "status":
-        return LocatedTask(task, mark.start, mark.end, '"done"', '"pending"', prose)
-    return LocatedTask(task, mark.start, mark.end, "true", "false", prose)
+        return LocatedTask(task, [Mark(mark.start, mark.end, task.progress, '"done"', '"pending"')], prose)
+    return LocatedTask(task, [Mark(mark.start, mark.end, task.progress, "true", "false")], prose)
 
 
 def _depth_at_most(value: Any, depth: int) -> bool:
@@ -151,23 +150,6 @@ def _priority(text: str, found: _Value | None, source: str) -> float | None:
     if re.fullmatch(r"p?-?[0-9]+(\.[0-9]+)?(e[-+]?[0-9]+)?", word) and math.isfinite(number := float(word.lstrip("p"))):
         return number
     raise _wrong(text, found, source, f"cannot rank the priority {one_line(word, 40)}. Use a number; 1 comes first")
-
-
-def _check_dependencies(tasks: list[Task], source: str) -> None:
-    needs: dict[str, tuple[str, ...]] = {}
-    for task in (task for task in tasks if task.id):
-        if task.id in needs:
-            raise UsageError(f"{source}: two tasks have the id {task.id}. Give each its own.")
-        needs[task.id] = task.needs
-    for task in tasks:
-        if unknown := [need for need in task.needs if need not in needs]:
-            raise UsageError(
-                f"{source}: {task.id or task.title} depends on {unknown[0]}, which is no task's id. Fix it."
-            )
-    try:
-        graphlib.TopologicalSorter(needs).prepare()
-    except graphlib.CycleError as error:
-        raise UsageError(f"{source}: {' → '.join(error.args[1])} depend on each other. Break the cycle.") from None
 
 
 def _plain(name: str) -> str:

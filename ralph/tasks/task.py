@@ -1,7 +1,7 @@
 """A task, whatever kind of file it came from."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import msgspec
@@ -12,6 +12,7 @@ Progress = Literal["open", "done", "cancelled"]
 
 LONGEST_TITLE = 300
 LONGEST_BODY = 8000
+BETWEEN_MARKS = "|"
 _MOST_TASKS = 5000
 
 
@@ -27,11 +28,23 @@ class Task(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     """The rest of what the file says about it."""
     progress: Progress = "open"
     mark: str = " "
-    """What stands for its progress in the file, as typed."""
+    """What stands for its progress in the file, as typed. A section has one for each step."""
     optional: bool = False
     priority: float | None = None
     needs: tuple[str, ...] = ()
     verify: tuple[str, ...] = ()
+
+    label: str = ""
+    """What other tasks call one that has no id, such as `Task 2`. Unlike an id, it may change with an edit."""
+    parent: str = ""
+    """The key of the task that it is a part of."""
+    stage: int = 0
+    """Where a plan has parallel groups, tasks of a lower stage go first."""
+
+    @property
+    def key(self) -> str:
+        """What stands for it in `needs` and `parent`."""
+        return self.id or self.label
 
     @property
     def name(self) -> str:
@@ -39,13 +52,47 @@ class Task(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
 
 
 @dataclass(frozen=True)
-class LocatedTask:
-    """A task, with the place of its mark in the file's text and what to write there."""
+class Mark:
+    """A place in the file's text that shows progress, and what to write there."""
 
-    task: Task
     start: int
     end: int
+    progress: Progress
     ticked: str
     unticked: str
+    form: str = "{}"
+    """What goes around it, where the file has no mark yet."""
+
+
+@dataclass(frozen=True)
+class LocatedTask:
+    task: Task
+    marks: Sequence[Mark]
     prose: Sequence[int] = ()
     """Where a `verify` stands that is taken for prose."""
+
+    def holding(self, task: Task) -> "LocatedTask":
+        return replace(self, task=task)
+
+    def edits(self, wanted: Task) -> list[tuple[Mark, str]]:
+        """What to write where, so that it has the progress of `wanted`."""
+        if wanted.progress == self.task.progress:
+            return []
+        if wanted.progress == "done":
+            return [(mark, mark.ticked) for mark in self.marks if mark.progress == self.task.progress]
+        earlier = wanted.mark.split(BETWEEN_MARKS)
+        if len(earlier) != len(self.marks):
+            earlier = [""] * len(self.marks)
+        return [(mark, typed or mark.unticked) for mark, typed in zip(self.marks, earlier, strict=True)]
+
+
+@dataclass(frozen=True)
+class Reading:
+    """What a reader found. Places count the characters of the file's text."""
+
+    placed: Sequence[LocatedTask]
+    branch: str | None = None
+    unread: Sequence[tuple[int, str]] = ()
+    """The place of each thing that looks like an open task, with why it is none and what to do."""
+    remarks: Sequence[tuple[int, str]] = ()
+    validation: Sequence[str] = ()

@@ -24,7 +24,7 @@ PLAN = """\
   verify: `test -f menu.py`
   - Verify: it looks right
     + [/] **b.** Dates like [2031-05-06]
-- [-] Abandoned
+- [~] Abandoned
 - [x](https://example.com) is a link
 ```
 - [ ] In a fence

@@ -7,6 +7,7 @@ import msgspec
 from msgspec.structs import replace
 
 from ralph.tasks.matching import pair
+from ralph.tasks.order import parents
 from ralph.tasks.task import Task
 
 MOST_FAILURES = 3
@@ -88,7 +89,7 @@ def observe(entries: Sequence[Entry], tasks: Sequence[Task], current: int | None
 
 def required(entries: Sequence[Entry]) -> list[int]:
     """The open tasks that block completion, with any optional ones that they depend on."""
-    by_id = {entry.task.id: index for index, entry in enumerate(entries) if entry.is_open}
+    by_id = {entry.task.key: index for index, entry in enumerate(entries) if entry.is_open}
     found = [index for index, entry in enumerate(entries) if entry.is_open and not entry.task.optional]
     known = set(found)
     for index in found:
@@ -100,9 +101,14 @@ def required(entries: Sequence[Entry]) -> list[int]:
 
 
 def ready(entries: Sequence[Entry]) -> list[int]:
-    """The tasks that wait for no other: by priority, then file order."""
-    waiting = {entry.task.id for entry in entries if entry.is_open}
-    found = [i for i in required(entries) if not entries[i].parked and waiting.isdisjoint(entries[i].task.needs)]
+    """The tasks that wait for no dependency, sub-task or earlier stage: by priority, then file order."""
+    tasks = {entry.task.key: entry.task for entry in entries if entry.task.key}
+    waiting, needed = {entry.task.key for entry in entries if entry.is_open}, required(entries)
+    unfinished = {parent for index in needed for parent in parents(entries[index].task, tasks)}
+    free = [i for i in needed if not entries[i].parked and waiting.isdisjoint(entries[i].task.needs)]
+    free = [index for index in free if entries[index].task.key not in unfinished]
+    stage = min((entries[index].task.stage for index in free), default=0)
+    found = [index for index in free if entries[index].task.stage == stage]
     return sorted(found, key=lambda i: (entries[i].task.priority is None, entries[i].task.priority or 0))
 
 

@@ -1,0 +1,110 @@
+"""Tasks as sections: a heading such as `### Task 2: Export rows`, with its checkboxes as steps."""
+
+import re
+from dataclasses import dataclass, field
+
+from ralph.system.text import clip, one_line
+from ralph.tasks.checkboxes import verify_lines
+from ralph.tasks.labels import TASK_WORDS, label_of
+from ralph.tasks.markdown import Markdown
+from ralph.tasks.task import BETWEEN_MARKS, LONGEST_TITLE, LocatedTask, Mark, Progress, Task, check_count
+
+_LONGEST_SECTION = 32_000
+_HEADING = re.compile(rf"[\W_]{{0,12}}(?:\d[\d.]{{0,9}} )?(?P<named>(?:(?i:{TASK_WORDS}|iteration)|T-?\d|US-\d).*)")
+_UNNUMBERED = re.compile(r"task[*_]* ?: ?\S", re.I)
+_SEPARATOR = re.compile(r"[\s*_\]]*+(?:[-:：.)(\[–—·|]|$)")
+_SAID_DONE = re.compile(r"[✅✔✓☑]|[(\[](?i:done|completed?)[)\]]|[-–—] [*_]*(?:DONE|COMPLETED?)[*_]*$")
+_BEFORE_TITLE = re.compile(r"[\s>]*+#*+\s*+")
+
+
+@dataclass
+class Section:
+    first: int
+    lines: list[int] = field(default_factory=list)
+    """Those below its heading, but for the sections within it."""
+    has_sections: bool = False
+
+
+def find_sections(page: Markdown) -> list[Section]:
+    found: list[Section] = []
+    around: list[Section] = []
+    for number in range(len(page.lines)):
+        if page.kinds[number] and not page.is_hidden(number):
+            starts_one = is_task_heading(page.title(number))
+            while around and _ends(page, around[-1].first, number):
+                around.pop()
+            if starts_one:
+                for section in around:
+                    section.has_sections = True
+                around.append(Section(number))
+                found.append(around[-1])
+                check_count(len(found), page.source)
+                continue
+        if around:
+            around[-1].lines.append(number)
+    return found
+
+
+def is_task_heading(title: str) -> bool:
+    if not (found := _HEADING.match(title)):
+        return False
+    label = label_of(found["named"])
+    return bool(_UNNUMBERED.match(found["named"]) or (label and not label.typed.lower().startswith("tasks")))
+
+
+def has_boxes(page: Markdown, section: Section) -> bool:
+    return any(number in page.boxes for number in (section.first, *section.lines))
+
+
+def is_task_without_boxes(page: Markdown, section: Section) -> bool:
+    """`Task 2: Export` is one. `Task 2 notes` is not, nor is `Iteration 2` in the log of a checklist."""
+    label = label_of(page.title(section.first))
+    if section.has_sections or not label:
+        return not section.has_sections
+    is_log = label.kind == "iteration" and any(not page.kinds[number] for number in page.boxes)
+    return not is_log and (label.rest.strip()[:1].isupper() or bool(_SEPARATOR.match(label.rest)))
+
+
+def section_task(page: Markdown, section: Section, *, optional: bool) -> LocatedTask:
+    title = page.title(section.first)
+    steps = [n for n in (section.first, *section.lines) if n in page.boxes and not is_starred(page, n)]
+    marks = [page.mark(number) for number in steps] or [_heading_mark(page, section.first)]
+    commands, prose = verify_lines(page, ((n, page.lines[n]) for n in section.lines if not page.is_hidden(n)))
+    task = Task(
+        title=one_line(title, LONGEST_TITLE),
+        body=section_text(page, section),
+        progress=_progress(marks[:1] if steps[:1] == [section.first] and marks[0].progress == "cancelled" else marks),
+        mark=BETWEEN_MARKS.join(page.boxes[number][1] for number in steps),
+        optional=optional,
+        verify=commands,
+    )
+    return LocatedTask(task, marks, prose)
+
+
+def section_text(page: Markdown, section: Section) -> str:
+    lines = "\n".join(page.lines[number].rstrip() for number in section.lines)
+    return clip(lines.strip("\n").removesuffix("\n---").rstrip(), _LONGEST_SECTION)
+
+
+def is_starred(page: Markdown, number: int) -> bool:
+    """Kiro's `- [ ]* Title` is optional."""
+    box = page.boxes[number]
+    return "**" not in box[0] and bool(re.match(r"\\?\*\s", page.lines[number][box.end() :]))
+
+
+def _ends(page: Markdown, first: int, heading: int) -> bool:
+    """A rule right under a line of text makes it a heading, but is seldom meant to among `#` headings."""
+    is_meant = "#" in page.lines[heading][:8] or "#" not in page.lines[first][:8]
+    return is_meant and page.kinds[heading] <= page.kinds[first]
+
+
+def _heading_mark(page: Markdown, number: int) -> Mark:
+    """The place for a box, in a section that has none."""
+    lead = _BEFORE_TITLE.match(page.lines[number])
+    start = page.starts[number] + (lead.end() if lead else 0)
+    return Mark(start, start, "done" if _SAID_DONE.search(page.title(number)) else "open", "x", " ", "[{}] ")
+
+
+def _progress(marks: list[Mark]) -> Progress:
+    found = {mark.progress for mark in marks}
+    return "open" if "open" in found else "done" if "done" in found else "cancelled"

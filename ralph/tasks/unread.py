@@ -1,0 +1,49 @@
+"""Lines of a Markdown plan that look like open tasks, and are no checkboxes."""
+
+import re
+from collections.abc import Iterator
+
+from ralph.tasks.legends import is_meaning
+from ralph.tasks.markdown import BOX, BULLET, VERIFY, Markdown
+from ralph.tasks.outline import UNCLOSED
+from ralph.tasks.sections import is_task_heading
+
+_INPUT = r"<input (?![^>]{0,200}checked)[^>]{0,200}checkbox[^>]{0,200}>"
+_EMPTY = rf"(?:\\?\[\s{{1,3}}\\?\]|[☐□⬜◻🔲]\ufe0f?|［\s*］|【\s*】|{_INPUT})"
+_LEAD = rf"[\s>]*+(?:(?:{BULLET}|#{{1,6}})\s*+)"
+_HINT = re.compile(r"[\[☐□⬜◻🔲［【]|<input|\( \)")
+_CODE = re.compile(r"`[^`]*+`")
+_REWRITE = "Start the line with `- [ ]`"
+_FORMS = {
+    rf"(?:\||^(?=.*\|))[\s*-]*+(?:{_EMPTY}|\[\])": "it is in a table. Write it as a line that starts with `- [ ]`",
+    rf"^{_LEAD}++\[(?!P\])(?:[^\w\s]|[^\W\d]|(?i:wip|todo|to do|doing|open|pending|blocked|in.progress))\](?=\s)": (
+        "ralph does not know its mark. Use `[ ]`, `[x]` or `[~]`"
+    ),
+    rf"^{_LEAD}*+(?:<\w+>|[^\w\s]{{1,3}}\s?|_){{0,3}}{_EMPTY}|^{_LEAD}++\( \)": f"it is no checkbox. {_REWRITE}",
+    rf"^{_LEAD}++(?:(?:\S+ )?\S*[\d:.)][*_]* {_EMPTY}|.*\s{_EMPTY}\s*$)": f"its box is not at the start. {_REWRITE}",
+}
+
+
+def unread_lines(page: Markdown) -> Iterator[tuple[int, str]]:
+    """Each with the reason and what to do."""
+    for number, line in enumerate(page.lines):
+        if page.kinds[number] == UNCLOSED:
+            if _is_open_task(page, line):
+                yield number, "a code fence or comment above it is not closed. Close that"
+        elif _HINT.search(line) and not page.is_hidden(number) and not (BOX.match(line) or VERIFY.match(line)):
+            text = _CODE.sub("code", line[:1000])
+            why = next((why for form, why in _FORMS.items() if re.search(form, text)), "")
+            if why and not _is_legend(text):
+                yield number, why
+
+
+def _is_open_task(page: Markdown, line: str) -> bool:
+    if box := BOX.match(line):
+        return box[1].strip()[:1] not in page.meanings
+    return line.startswith("##") and is_task_heading(line)
+
+
+def _is_legend(text: str) -> bool:
+    """It has no words but for what its marks mean."""
+    parts = re.split(rf"{_EMPTY}|\[[^\[\]]{{0,12}}\]", text, maxsplit=1)
+    return len(parts) == 2 and not re.search(r"[^\W_]", parts[0]) and is_meaning(parts[1].partition("[")[0])
