@@ -6,7 +6,18 @@ import subprocess
 import sys
 from pathlib import Path
 
-NAMES = ("rounds", "critical_path", "launch", "candidates", "sizes", "optimisers", "noise", "incidents", "cheats")
+NAMES = (
+    "rounds",
+    "critical_path",
+    "jobs",
+    "launch",
+    "candidates",
+    "sizes",
+    "optimisers",
+    "noise",
+    "incidents",
+    "cheats",
+)
 
 
 def main() -> int:

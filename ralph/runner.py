@@ -16,6 +16,12 @@ class SlowToFinish(Protocol):
         """How much of the time box `finish` should be left with."""
 
 
+@runtime_checkable
+class WorksAhead(Protocol):
+    def has_paid_work(self, ctx: Context) -> bool:
+        """Whether the next round takes in what an earlier one has paid for. A spent budget does not keep it back."""
+
+
 def drive(loop: Loop, session: Session) -> Outcome:
     """Play rounds until the run ends, and record how it did."""
     try:
@@ -37,7 +43,7 @@ def _play(loop: Loop, session: Session) -> Ending:
             return Ending(Status.DONE, reason)
         if isinstance(loop, SlowToFinish):
             session.reserve(loop.seconds_to_finish(ctx))
-        if ending := session.limit():
+        if ending := session.limit(is_paid_for=isinstance(loop, WorksAhead) and loop.has_paid_work(ctx)):
             return ending
         session.record(ctx, loop.step(session.begin(ctx)), rules_version_of(loop))
 

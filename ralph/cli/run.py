@@ -12,7 +12,9 @@ from ralph.loops.run.settings import ON_FAIL, PROMISE, OnFail
 @click.command()
 @click.argument("prompt", required=False, type=click.Path())
 @click.option("--verify", metavar="CMD", multiple=True, help="A command that must pass. ralph runs it. Repeatable.")
-@click.option("--tasks", type=click.Path(), metavar="FILE", help="Markdown checkboxes or a prd.json: one task a round.")
+@click.option("--tasks", type=click.Path(), metavar="FILE", help="A plan in Markdown, JSON or YAML: one task a round.")
+@click.option("--task", metavar="TEXT", help="What to do, with no need for a file.")
+@click.option("--jobs", type=int, metavar="N", help="Work on up to N independent tasks at once. [default: 1]")
 @click.option(
     "--completion-promise", metavar="TEXT", help=f"What the agent puts in <promise> tags. [default: {PROMISE}]"
 )
@@ -26,7 +28,7 @@ from ralph.loops.run.settings import ON_FAIL, PROMISE, OnFail
 )
 @click.option("--branch", metavar="NAME", help="The branch to commit on. [default: ralph/<id>]")
 @click.option("--worktree", is_flag=True, help="Work in a new linked work tree, and leave this one alone.")
-@click.option("--setup", metavar="CMD", multiple=True, help="Run this once in the new work tree. Repeatable.")
+@click.option("--setup", metavar="CMD", multiple=True, help="Run this once in each new work tree. Repeatable.")
 @click.option("--copy", metavar="GLOB", multiple=True, help="Bring these ignored files into it, such as .env.")
 @loop_options(LIMITS)
 @dry_run_option
@@ -34,10 +36,11 @@ def run(prompt: str | None, **flags: Any) -> int:
     """Loop a coding agent until its work is verified.
 
     PROMPT is a file, read anew each round. [default: PROMPT.md, else .ralph/PROMPT.md]
+    With --task or --tasks it is optional.
 
     \b
     Example:
       ralph run PROMPT.md --agent claude --verify "make test" --freeze tests --review
     """
     launcher = Launcher.take(flags)
-    return launcher.launch(plan_one(prompt, RunOptions(**flags)))
+    return launcher.launch(plan_one(prompt, RunOptions(jobs=launcher.jobs, **flags)))

@@ -3,6 +3,7 @@
 import threading
 import time
 from collections.abc import Callable
+from contextvars import copy_context
 from dataclasses import dataclass, field, replace
 
 from ralph.agents.backend import BYTES_PER_TOKEN, Backend, usage_of
@@ -140,7 +141,7 @@ class Caller:
             except BaseException as error:
                 result.append(error)
 
-        thread = threading.Thread(target=work, daemon=True)
+        thread = threading.Thread(target=copy_context().run, args=[work], daemon=True)
         thread.start()
         deadline = time.monotonic() + request.timeout
         while thread.is_alive() and time.monotonic() < deadline and not self.clock.cancelled():

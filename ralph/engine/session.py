@@ -59,7 +59,7 @@ class Session:
             self._progress.message(f"{name} was edited by hand, and the run goes on from that.")
         return LiveContext(self._tools, self._totals.next_round, journal, Prompter(self._prompts))
 
-    def limit(self) -> Ending | None:
+    def limit(self, *, is_paid_for: bool) -> Ending | None:
         """Why the next round must not start, if so."""
         rounds = self._current.limits.max_rounds
         if self._totals.ending:
@@ -68,7 +68,8 @@ class Session:
             return Ending(Status.LIMIT, f"reached --max-rounds {rounds}")
         if self._totals.next_round == 0:
             return None
-        return self._clock.ending() or (STOPPED if self._folder.stop_request() else None) or self._budget.spent()
+        ending = self._clock.ending() or (STOPPED if self._folder.stop_request() else None)
+        return ending or (None if is_paid_for else self._budget.spent())
 
     def begin(self, ctx: LiveContext) -> LiveContext:
         """Give the round its lessons and notes. One that is partly paid for keeps those that it began with.

@@ -7,7 +7,8 @@ import selectors
 import signal
 import subprocess
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextvars import ContextVar
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Any, cast
@@ -18,6 +19,7 @@ CANNOT_RUN = (126, 127)
 """The shell's exit codes for a program that is missing or not executable."""
 _MARK = "RALPH_CHILD"
 _GRACE = 0.5
+_INHERITED: ContextVar[Mapping[str, str]] = ContextVar("variables")
 
 # Each child's process group holds a watcher that blocks on a pipe whose other end only ralph has. However ralph
 # dies, the pipe closes and the watcher ends the group, and (on Linux) whatever left the group but carries the mark.
@@ -47,6 +49,16 @@ class Finished:
         return self.code == 0 and not self.timed_out
 
 
+@contextlib.contextmanager
+def children_get(variables: Mapping[str, str]) -> Iterator[None]:
+    """For the processes of this thread alone, and of any that runs in a copy of its context."""
+    token = _INHERITED.set(variables)
+    try:
+        yield
+    finally:
+        _INHERITED.reset(token)
+
+
 @functools.cache
 def _lifeline() -> int:
     return os.pipe()[0]  # the write end stays open, and unused, for as long as this process lives
@@ -69,7 +81,8 @@ class Child:
         `end_strays(family)` ends whatever the child leaves behind.
         """
         argv = ["/bin/sh", "-c", command] if isinstance(command, str) else list(command)
-        merged = {key: value for key, value in {**os.environ, **(env or {})}.items() if value is not None}
+        variables = {**os.environ, **_INHERITED.get({}), **(env or {})}
+        merged = {key: value for key, value in variables.items() if value is not None}
         self._mark = f"{family}.{os.urandom(6).hex()}"
         self.process = subprocess.Popen(
             ["/bin/sh", "-c", _WATCHED, "sh", str(_lifeline()), self._mark, *argv],

@@ -183,11 +183,30 @@ printf 'NOT DONE: the manual\n<promise>COMPLETE</promise>\n'
     repository=True,
 )
 
+_THREE = "- [{}] Write a\n- [{}] Write b\n- [{}] Write c\n"
+JOBS = Scenario(
+    ("run", "--tasks", "plan.md", "--verify", "sh check.sh", "--jobs", "3"),
+    r"""
+name=$(echo "$PROMPT" | sed -n 's/^Write //p'); echo $name > $name.txt
+case $name-$RALPH_ROUND in
+[ab]-1) echo $name >> list.txt ;;
+b-*) sed -i '/^[<=>]/d' list.txt ;;
+c-1) echo bad > broken.txt ;;
+c-*) rm broken.txt ;;
+esac
+echo '<promise>COMPLETE</promise>'
+""",
+    {**RUN.files, "plan.md": _THREE.format(*"   ").encode(), "list.txt": b"list\n"},
+    {**RUN.whole, "plan.md": [_THREE.format(*marks).encode() for marks in ("   ", "x  ", "xx ", "xxx")]},
+    repository=True,
+)
+
 SCENARIOS = {
     "drill": DRILL,
     "investigation": INVESTIGATION,
     "refine": REFINE,
     "held-out": HELD_OUT,
     "run": RUN,
+    "jobs": JOBS,
     "reviewed": replace(REVIEWED, args=(*REVIEWED.args, "--holdout", "grep -q 2 two.txt")),
 }

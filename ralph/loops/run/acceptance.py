@@ -4,13 +4,16 @@ from msgspec.structs import replace
 
 from ralph.loops.run import backlog, left_out
 from ralph.loops.run.backlog import Entry, Observed
+from ralph.loops.run.changes import MOST_PATHS
 from ralph.loops.run.completion import Completion
+from ralph.loops.run.effects import Effects
 from ralph.loops.run.notes import Notes
 from ralph.loops.run.review import Reviewer
 from ralph.loops.run.settings import RunSettings
 from ralph.loops.run.state import State
 from ralph.loops.run.verification import Verification, every_command
-from ralph.system.text import one_line
+from ralph.protocol import Context
+from ralph.system.text import one_line, some_of
 
 
 class Acceptance:
@@ -52,11 +55,24 @@ class Acceptance:
             and self._reviewer.accepts_the_branch([entry.task for entry in entries if entry.task.progress == "done"])
         )
 
-    def as_done(self, state: State) -> State:
+    def as_done(self, state: State, unread: list[int]) -> State:
         caveat, verified = left_out.caveat(state.left_out), bool(self._run.checks)
         if verified:
             reason = f"{'every task is done and ' if state.tasks else ''}every verify command passed"
         else:
             said = "every task is ticked" if state.tasks else "the agent says that it is done"
             reason = f"{said}, and there is no verify command to check that"
-        return replace(state, done=reason + caveat, verified=verified)
+        if unread:
+            lines = (
+                f"line {unread[0]} looks like an open task"
+                if len(unread) == 1
+                else f"lines {some_of(list(map(str, unread)))} look like open tasks"
+            )
+            reason = f"{reason.replace('every task', 'each task that ralph can read')}, but {lines}"
+        return replace(state, done=reason + caveat, verified=verified, unread=unread[:MOST_PATHS])
+
+
+def unread_lines(ctx: Context, settings: RunSettings, effects: Effects) -> list[int]:
+    if not settings.tasks or settings.task_reader < 2:
+        return []
+    return ctx.effect("unread", list[int], lambda: effects.unread_lines(ctx.run))

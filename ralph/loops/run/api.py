@@ -2,6 +2,8 @@
 
 import os
 import posixpath
+import re
+import shlex
 import shutil
 from collections.abc import Sequence
 from contextlib import suppress
@@ -14,16 +16,18 @@ from typing import TypeVar, cast, get_args
 import msgspec
 from msgspec.structs import replace
 
+from ralph.agents.replies import flaw_of
 from ralph.api.launch import Amendment, Job, Plan, Target, configure, plan, start
-from ralph.api.options import Options, texts
+from ralph.api.options import Options, texts, whole
 from ralph.engine.recording import round_message
 from ralph.errors import RalphError, UsageError
 from ralph.loops.run import backlog, holdout
 from ralph.loops.run.amend import with_commands
+from ralph.loops.run.effects import Call, prompt_text
 from ralph.loops.run.loop import CodingLoop
 from ralph.loops.run.settings import ON_FAIL, PROMISE, OnFail, RunSettings
 from ralph.loops.run.state import State
-from ralph.protocol import Usage
+from ralph.protocol import Failure, Reply, Usage
 from ralph.state_file import STATE, dump_state, load_state
 from ralph.store.folder import RunFolder, round_folder
 from ralph.store.home import Home
@@ -31,13 +35,14 @@ from ralph.store.journal import JournalReader
 from ralph.store.records import Limits, Outcome
 from ralph.system.globs import matches, normalized
 from ralph.system.text import count, encodable, one_line, read_text, some_of
-from ralph.tasks.file import READER, read_task_file
+from ralph.tasks.file import READER, TaskFile, read_task_file
 from ralph.tasks.task import Task
 from ralph.workspace.project.layout import Layout, is_copy_with_run
 
 T = TypeVar("T")
 
 _AGENT_CLIS = ("claude", "codex", "gemini", "opencode")
+MOST_JOBS = 32
 LIMITS = Limits(max_rounds=20, time_box=4 * 3600)
 
 
@@ -58,6 +63,8 @@ class RunOptions(Options):
     review: bool | None = None
     setup: Sequence[str] = ()
     copy: Sequence[str] = ()
+    task: str | None = None
+    jobs: int | None = None
 
 
 CONFIG = {
@@ -75,14 +82,12 @@ def run(prompt: str | Path | None = None, options: RunOptions | None = None) -> 
 
 def plan_one(prompt: str | Path | None, options: RunOptions) -> Plan:
     config = configure(options)
-    if (options.setup or options.copy) and not options.worktree:
-        raise UsageError("--setup and --copy prepare a new work tree. Add --worktree, or leave them out.")
-    given, options = options, config.fill(options, "run", but=() if options.worktree else ("setup", "copy"))
+    jobs = whole(options.jobs, "--jobs", 1, most=MOST_JOBS)
+    has_new_trees = options.worktree or jobs > 1
+    _check_flags(options, has_new_trees=has_new_trees)
+    given, options = options, config.fill(options, "run", but=() if has_new_trees else ("setup", "copy"))
     layout = Layout.find(Path.cwd())
-    path = _prompt_path(prompt, config.home)
-    text = read_text(path)
-    if not text.strip():
-        raise UsageError(f"{path} is empty. Write in it what the agent should do.")
+    path = _prompt_path(prompt, config.home, is_needed=options.task is None and options.tasks is None)
     listed = None if options.tasks is None else read_task_file(_regular(Path(options.tasks)))
     tasks = listed.tasks if listed else []
     if options.on_fail not in (None, *get_args(OnFail)):
@@ -112,18 +117,28 @@ def plan_one(prompt: str | Path | None, options: RunOptions) -> Plan:
         review=bool(options.review),
         setup=texts(options.setup, "--setup"),
         copy=globs(options.copy, "--copy"),
+        task=(options.task or "").strip(),
+        jobs=jobs,
         task_reader=READER,
     )
+    text = prompt_text(settings)
+    if not text.strip():
+        raise UsageError(f"{path} is empty. Write in it what the agent should do.")
     _check(settings, tasks)
     layout.check_start(settings.branch, worktree=settings.worktree)
     if options.agent is None and "work" not in config.roles:
         raise _no_agent()
     job = Job(
         loop=CodingLoop(settings, config.home.path, _Unrecorded(config.home.runs), text, tasks, hidden),
-        title=next(line for line in text.split("\n") if line.strip()).strip("# ")[:1000] or path.name,
+        title=_title(settings, text),
         defaults=LIMITS,
         settings=msgspec.to_builtins(settings),
-        notices=[*_notices(settings, tasks, layout), *_unused_judge(settings, given), *_exposed(hidden, settings)],
+        notices=[
+            *_notices(settings, tasks, layout),
+            *_offered(listed, settings),
+            *_unused_judge(settings, given),
+            *_exposed(hidden, settings),
+        ],
         outline=[*_outline(settings, tasks), *(f"warning: {text}" for text in (listed.warnings if listed else ()))],
     )
     return plan(job, options, config)
@@ -167,6 +182,10 @@ def _amend(folder: RunFolder, settings: RunSettings, loop: CodingLoop, options: 
         return Amendment(notices=notices)
     holdout.put_away(hidden)
     state = with_commands(settings, stored, verify, list(map(holdout.name_of, hidden)))
+    if (jobs := getattr(options, "jobs", None)) is not None:
+        if settings.jobs == 1 and jobs != 1:
+            raise UsageError("This run was started without --jobs. Start a new one with it, which goes on from here.")
+        state = replace(state, most_jobs=whole(jobs, "--jobs", 1, most=MOST_JOBS) if settings.jobs > 1 else 0)
     if state.done and loop.was_unticked(folder.info.id, state):
         state = replace(state, done="", verified=False)
     for name in () if state.done else state.corrected(settings).holdout:
@@ -188,20 +207,24 @@ class _Unrecorded:
         saved = self._journal(run, number).effect(name, kind)
         return saved.result if saved else None
 
-    def prompt(self, run: str, number: int) -> str | None:
-        data = self._journal(run, number).read("work-1.prompt.md")
+    def prompt(self, run: str, number: int, slot: int = 1) -> str | None:
+        data = self._journal(run, number).read(f"work-{slot}.prompt.md")
         return None if data is None else data.decode(errors="replace")
 
     def began(self, run: str) -> float:
         return datetime.fromisoformat(RunFolder(self.runs / (self.folder_name or run)).info.created).timestamp()
 
-    def replied(self, run: str, number: int) -> bool:
-        return self._journal(run, number).call("work-1") is not None
+    def most_rounds(self, run: str) -> int:
+        return RunFolder(self.runs / (self.folder_name or run)).current().limits.max_rounds
+
+    def reply(self, run: str, number: int, slot: int = 1) -> Reply | Failure | None:
+        saved = self._journal(run, number).call(f"work-{slot}")
+        return saved and (flaw_of(saved[1]) or saved[1])
 
     def message(
-        self, run: str, number: int, verdict: str, score: str | None, summary: str, caveats: Sequence[str]
+        self, run: str, number: int, call: Call, verdict: str, score: str | None, summary: str, caveats: Sequence[str]
     ) -> str:
-        saved = self._journal(run, number).call("work-1")
+        saved = self._journal(run, call[0]).call(f"work-{call[1]}")
         agents, usage = ([saved[0].agent], saved[0].usage) if saved else ([], Usage())
         return round_message(run, number, verdict, score or None, summary, agents, usage, caveats=caveats)
 
@@ -209,15 +232,39 @@ class _Unrecorded:
         return JournalReader(self.runs / (self.folder_name or run) / round_folder(number))
 
 
-def _prompt_path(given: str | Path | None, home: Home) -> Path:
+def _check_flags(options: RunOptions, *, has_new_trees: bool) -> None:
+    if (options.setup or options.copy) and not has_new_trees:
+        raise UsageError("--setup and --copy prepare a new work tree. Add --worktree or --jobs, or leave them out.")
+    if options.task is not None:
+        _storable(texts([options.task], "--task"))
+        if options.tasks is not None:
+            raise UsageError("Give --task or --tasks, not both. To add one task to a plan, write it into that file.")
+        if os.path.isfile(options.task):
+            raise UsageError(f"--task takes a text, and {options.task} is a file. Did you mean --tasks {options.task}?")
+    if (options.jobs or 1) > 1 and options.tasks is None:
+        raise UsageError("--jobs works on several tasks at once. Add --tasks FILE; `ralph plan` writes one.")
+
+
+def _title(settings: RunSettings, prompt: str) -> str:
+    path = Path(settings.prompt)
+    if settings.tasks and not path.exists():
+        path = Path(settings.tasks)
+        prompt = "".join(re.findall(r"\A\s*# .*", read_text(path)))
+    return (settings.task or prompt).strip().partition("\n")[0].strip("# ")[:1000] or path.name
+
+
+def _prompt_path(given: str | Path | None, home: Home, *, is_needed: bool) -> Path:
     if given is not None:
         if " " in str(given) and not os.path.lexists(given):
-            raise UsageError(f"There is no file {one_line(str(given), 60)!r}. Write the prompt in PROMPT.md.")
-        return _regular(Path(given))
+            raise UsageError(f"There is no file {one_line(str(given), 60)!r}. Give a text with --task.")
+        read_text(_regular(Path(given)))
+        return Path(given)
     for path in (Path("PROMPT.md"), Path(".ralph/PROMPT.md"), home.path / "PROMPT.md"):
         if os.path.lexists(path):
             return _regular(path)
-    raise UsageError("There is no PROMPT.md or .ralph/PROMPT.md here. Write in one what to do, or name another file.")
+    if is_needed:
+        raise UsageError("There is no PROMPT.md or .ralph/PROMPT.md here. Write in one what to do, or use --task TEXT.")
+    return Path("PROMPT.md")
 
 
 def _regular(path: Path) -> Path:
@@ -273,9 +320,19 @@ def _notices(settings: RunSettings, tasks: Sequence[Task], layout: Layout) -> li
     notices = [f"{flag} {glob.removeprefix('**/')} matches no file yet. Check its spelling." for flag, glob in idle]
     if any(task.progress == "open" for task in tasks) and not backlog.required(list(map(backlog.Entry, tasks))):
         notices.append("Every open task is optional, so none will be worked on. Move those that you want done.")
+    if settings.jobs > 1 and not (settings.setup or settings.copy) and (installed := layout.installed()):
+        lacks = f"The jobs' work trees will lack {some_of(installed)}, so the agents may be unable to run the tests."
+        notices.append(f"{lacks} Add a --setup that installs what they need.")
     if not _has_commands(settings, tasks):
         notices.append('With no verify command, the agent is taken at its word. Add one: --verify "make test"')
     return notices
+
+
+def _offered(listed: TaskFile | None, settings: RunSettings) -> list[str]:
+    """A plan may come from anyone, so its validation commands run only once the user has named them."""
+    unused = [command for command in (listed.validation if listed else ()) if command not in settings.verify]
+    flags = " ".join(f"--verify {shlex.quote(command)}" for command in unused)
+    return [f"The plan names validation commands, which ralph runs only if you add them: {flags}"] if unused else []
 
 
 def _unused_judge(settings: RunSettings, given: Options) -> list[str]:
@@ -297,6 +354,7 @@ def _outline(settings: RunSettings, tasks: Sequence[Task]) -> list[str]:
         lines += [f"{name}: {value}" for value in values]
     lines += [f"holdout: {count(len(settings.holdout), 'hidden check')}"] if settings.holdout else []
     lines += ["review: each claim, and the whole branch at the end"] if settings.review else []
+    lines += [f"jobs: up to {settings.jobs} tasks at once"] if settings.jobs > 1 else []
     lines += [f"on fail: {settings.on_fail}"]
     first = backlog.choose([backlog.Entry(task) for task in tasks])
     for index, task in enumerate(tasks):

@@ -85,8 +85,14 @@ def summarize(work: WorkTree, mark: StartingPoint, found: Findings, protect: Seq
 
 def tasks_by_others(work: WorkTree, mark: StartingPoint, task_file: Path, reader: int) -> list[Task]:
     name, start = str(task_file).removeprefix(f"{work.top}/"), work.with_others(mark)
-    _, item = work.repo.commits.differing(mark.head, start.head).get(name, ("", ""))
-    if not item or name in work.starts.recall(start).dirty:
+    is_edited = name in work.starts.recall(start).dirty
+    return [] if is_edited else tasks_committed(work, mark.head, start.head, task_file, reader)
+
+
+def tasks_committed(work: WorkTree, old: str, new: str, task_file: Path, reader: int) -> list[Task]:
+    name = str(task_file).removeprefix(f"{work.top}/")
+    _, item = work.repo.commits.differing(old, new).get(name, ("", ""))
+    if not item:
         return []
     try:
         return parse_tasks(work.repo.git("cat-file", "blob", item.split()[1]), name, reader).tasks

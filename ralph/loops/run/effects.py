@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from functools import partial
 from pathlib import Path
-from typing import Protocol, TypeVar
+from typing import Any, Protocol, TypeVar
 
 import msgspec
 from msgspec.structs import replace
@@ -19,7 +19,7 @@ from ralph.loops.run.original_checks import ChangedChecks, OriginalChecks
 from ralph.loops.run.settings import RunSettings
 from ralph.loops.run.state import DIFF, Attempt, State
 from ralph.loops.run.worktree_setup import prepare
-from ralph.protocol import Context
+from ralph.protocol import Context, Failure, Reply
 from ralph.system.text import encodable, one_line, read_text
 from ralph.system.variables import variables_set
 from ralph.tasks.file import TaskFile, read_task_file
@@ -37,21 +37,30 @@ from ralph.workspace.project.work_tree import WorkTree
 
 T = TypeVar("T")
 
+_WITHOUT_A_PROMPT = "Work on this project. Follow its conventions, and test what you change."
+
+Call = tuple[int, int]
+"""The round and the slot of a call for work."""
+JOIN = "join"
+"""The effect that brings work from a job's work tree into the run's."""
+
 
 class Records(Protocol):
-    """What the run folder holds of a round that is not recorded yet."""
+    """What the run folder holds of a round, even one that is not recorded yet."""
 
     def effect(self, run: str, number: int, name: str, kind: type[T]) -> T | None: ...
 
-    def prompt(self, run: str, number: int) -> str | None:
+    def prompt(self, run: str, number: int, slot: int = 1) -> str | None:
         """What the agent was sent, if it was called."""
 
-    def replied(self, run: str, number: int) -> bool: ...
+    def reply(self, run: str, number: int, slot: int = 1) -> Reply | Failure | None: ...
+
+    def most_rounds(self, run: str) -> int: ...
 
     def began(self, run: str) -> float: ...
 
     def message(
-        self, run: str, number: int, verdict: str, score: str | None, summary: str, caveats: Sequence[str]
+        self, run: str, number: int, call: Call, verdict: str, score: str | None, summary: str, caveats: Sequence[str]
     ) -> str:
         """The round's commit message."""
 
@@ -70,6 +79,8 @@ class Start(msgspec.Struct, frozen=True):
     """The record of the changed checks, without those that the user has edited since."""
     hidden: str = ""
     """A fingerprint of the hidden checks' files."""
+    joins: Call | None = None
+    """With `--jobs`, the call whose work the round brings in."""
 
 
 class Committed(msgspec.Struct, frozen=True):
@@ -77,6 +88,15 @@ class Committed(msgspec.Struct, frozen=True):
     change: str = ""
     edited: list[str] = []
     """Changed paths that are left out, since the user may have edited them after a crash or a stop."""
+
+
+def prompt_text(settings: RunSettings) -> str:
+    path = Path(settings.prompt)
+    is_needed = not (settings.task or (settings.tasks and settings.task_reader > 1))
+    standing = read_text(path) if is_needed or os.path.lexists(path) else ""
+    if settings.task:
+        return f"{standing.rstrip()}\n\n## What to do now\n\n{settings.task}" if standing.strip() else settings.task
+    return standing if is_needed or standing.strip() else _WITHOUT_A_PROMPT
 
 
 class Effects:
@@ -119,6 +139,17 @@ class Effects:
 
     def listed(self, path: Path) -> TaskFile:
         return read_task_file(path, self._settings.task_reader)
+
+    def unread_lines(self, run: str) -> list[int]:
+        return list(self.listed(path).unread) if (path := self.task_file(run)) else []
+
+    def inputs(self, ctx: Context) -> tuple[str, list[Task]]:
+        """The prompt and the tasks, as they are now."""
+        return prompt_text(self._settings), self._tasks_to_work_on(ctx)
+
+    def own_places(self) -> list[str]:
+        """Those of ralph's in the user's work tree."""
+        return [name.rstrip("/") for name in RunInputs(self.main().top, self._home, (), ()).own]
 
     def _tasks_to_work_on(self, ctx: Context) -> list[Task]:
         if not (path := self.task_file(ctx.run)):
@@ -186,22 +217,29 @@ class Effects:
         self._prepare(ctx, work, replace(state, tasks=list(map(Entry, tasks))))
         return StartingState(work.scan().head, worktree, tasks)
 
-    def start(self, ctx: Context, state: State) -> Start:
+    def start(self, ctx: Context, state: State, joins: Call | None = None) -> Start:
         earlier = self._records.effect(ctx.run, ctx.round, "start", Start)
-        if earlier and self._records.replied(ctx.run, ctx.round):
+        if earlier and self.has_its_edit(ctx.run, ctx.round):
             return replace(earlier, mark=self.work(ctx.run, state).take_up(earlier.mark))
         self.clear_away(ctx, state, ctx.round)
         work = self.attached(ctx.run, state)
-        prompt, tasks = read_text(Path(self._settings.prompt)), self._tasks_to_work_on(ctx)
+        prompt, tasks = self.inputs(ctx)
         self._prepare(ctx, work, state)
         if not self._settings.guarded:
             return Start(work.begin(), prompt, tasks)
         checks = self.original_checks(ctx.run, state, state.checks).before_the_agent(state.commands(self._settings))
-        return Start(work.begin(), prompt, tasks, checks, self._hidden_files(ctx.run, state))
+        return Start(work.begin(), prompt, tasks, checks, self._hidden_files(ctx.run, state), joins)
+
+    def has_its_edit(self, run: str, number: int) -> bool:
+        """Whether the work of an unfinished round is whole, and in the run's work tree."""
+        start = self._records.effect(run, number, "start", Start)
+        if start and start.joins:
+            return self._records.effect(run, number, JOIN, dict[str, Any]) is not None
+        return bool(start and self._records.reply(run, number))
 
     def clear_away(self, ctx: Context, state: State, number: int) -> None:
         """Set aside the edit of a call that never came back."""
-        if self._records.replied(ctx.run, number):
+        if self.has_its_edit(ctx.run, number):
             return
         ref, patch = self.abandon(ctx.run, state, number)
         if ref:
@@ -210,7 +248,7 @@ class Effects:
 
     def abandon(self, run: str, state: State, number: int) -> tuple[str, bytes]:
         earlier = self._records.effect(run, number, "start", Start)
-        if earlier is None or self._records.prompt(run, number) is None:
+        if earlier is None or (self._records.prompt(run, number) is None and not earlier.joins):
             return "", b""
         return self.work(run, state).abandon(earlier.mark)
 
@@ -230,7 +268,7 @@ class Effects:
             broken = encodable(str(error))
         added = self.original_checks(ctx.run, state, start.checks).added
         found = work.find_changes(mark, [path] if broken and path else [], state.base, added)
-        sent, promise = self._records.prompt(ctx.run, ctx.round) or "", self._settings.promise
+        sent, promise = self._records.prompt(ctx.run, *(start.joins or (ctx.round, 1))) or "", self._settings.promise
         prompts = {sent, start.prompt, unstressed(sent), unstressed(start.prompt)}
         echoes = sorted({echo for prompt in prompts for echo in surroundings(prompt, promise)})
         theirs = tasks_by_others(work, mark, path, self._settings.task_reader) if path else []
@@ -293,8 +331,12 @@ class Effects:
         if self._work:
             self._work.commands_run()
 
-    def message(self, ctx: Context, verdict: str, score: str | None, summary: str, caveats: Sequence[str]) -> str:
-        return self._records.message(ctx.run, ctx.round, verdict, score, summary, caveats)
+    def message(
+        self, ctx: Context, start: Start, verdict: str, score: str | None, summary: str, caveats: Sequence[str]
+    ) -> str:
+        return self._records.message(
+            ctx.run, ctx.round, start.joins or (ctx.round, 1), verdict, score, summary, caveats
+        )
 
     def commit(self, ctx: Context, state: State, start: Start, paths: str, message: str, *, marked: bool) -> Committed:
         """`paths` names the round's findings."""
@@ -319,8 +361,8 @@ class Effects:
 
     def _prepare(self, ctx: Context, work: WorkTree, state: State) -> None:
         if self._linked and not self._linked.prepared.exists():
-            own = [name.rstrip("/") for name in RunInputs(self.main().top, self._home, (), ()).own]
-            prepare(ctx, self._settings, self._linked, self.folder(ctx.run), own, state.commands(self._settings))
+            commands = state.commands(self._settings)
+            prepare(ctx, self._settings, self._linked, self.folder(ctx.run), self.own_places(), commands)
             work.forget()
 
     def _lock_work_tree(self, layout: Layout, run: str) -> None:

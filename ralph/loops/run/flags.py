@@ -25,6 +25,7 @@ class Key(StrEnum):
     REVIEW_OPEN = "review-open"
     REVIEW_FAILED = "review-failed"
     PARKED = "parked"
+    UNREAD_TASKS = "unread-tasks"
     LEFT_OUT = "left-out"
     SWEPT_IN = "swept-in"
 
@@ -56,6 +57,10 @@ WORDING = {
     ),
     Key.REVIEW_OPEN: ("The reviewer's findings were not settled", ""),
     Key.REVIEW_FAILED: ("A review failed, so that work is not approved", "Resume, with another --judge if need be."),
+    Key.UNREAD_TASKS: (
+        "Lines of the task file look like open tasks, and were not worked on",
+        "If they are tasks, write them as the others are written, and resume.",
+    ),
     Key.CAVEATS: ("The agent called its work complete, with caveats", ""),
     Key.NO_CHANGE: ("Claimed with no change at all", "See that it was done already."),
     Key.FAILING_BEFORE: (
@@ -82,6 +87,7 @@ def flagged(state: State) -> dict[str, list[str]]:
         Key.CHANGED_BY_OTHERS: state.changed_by_others,
         Key.REVIEW_OPEN: list(map(str, review.findings)) if review else [],
         Key.PARKED: [entry.task.name for entry in state.tasks if entry.parked],
+        Key.UNREAD_TASKS: [f"line {number}" for number in state.unread] if state.done else [],
         Key.LEFT_OUT: list(state.left_out),
     }
     return {key.value: items for key in Key if (items := [*state.flagged.get(key, ()), *found.get(key, ())])}

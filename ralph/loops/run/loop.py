@@ -13,9 +13,13 @@ from ralph.loops.run.amend import with_corrections
 from ralph.loops.run.backlog import Entry
 from ralph.loops.run.effects import Effects, Records, Start, StartingState
 from ralph.loops.run.flags import flagged
-from ralph.loops.run.round import CodingRound
+from ralph.loops.run.jobs.choosing import jobs_by_task, waiting
+from ralph.loops.run.jobs.effects import JobEffects
+from ralph.loops.run.jobs.join import JoinRound
+from ralph.loops.run.jobs.working import Agents
+from ralph.loops.run.round import CodingRound, score_of
 from ralph.loops.run.settings import RunSettings
-from ralph.loops.run.state import Finding, State
+from ralph.loops.run.state import Finding, State, Verdict
 from ralph.loops.run.without_agent import check_only, first_round
 from ralph.protocol import Context, Ending, Loop, Round, Side
 from ralph.state_file import STATE, dump_state, load_state
@@ -45,6 +49,7 @@ class CodingLoop(Loop):
         """
         self.roles: Mapping[str, Side] = {"work": "agent", "review": "judge"} if settings.review else {"work": "agent"}
         self.settings, self.effects = settings, Effects(settings, home, records)
+        self._job_effects = JobEffects(settings, self.effects, records)
         self._prompt, self._tasks, self._hidden = prompt, tasks, hidden
 
     def step(self, ctx: Context) -> Round:
@@ -52,12 +57,13 @@ class CodingLoop(Loop):
         if ctx.round == 0:
             return self._set_up(ctx)
         stored = load_state(ctx.read(STATE), State)
+        if self.settings.jobs > 1 and (played := self._join_a_job(ctx, stored)):
+            return played
         # Keyed by the visit, so that after a crash the project is looked at again before the round goes on.
         start = ctx.effect("start", Start, lambda: self.effects.start(ctx, stored), key=self.effects.visit)
         settings = stored.corrected(self.settings)
         entries = backlog.adopt(stored.tasks, start.tasks, tell=settings.guarded)
-        state = replace(stored, round=ctx.round, forked_at=None, done="", verified=False, recheck=False, tasks=entries)
-        state = replace(state, checks=start.checks, reviewed=state.reviewed and not backlog.required(entries))
+        state = _begun(ctx, replace(stored, tasks=entries, jobs=[]), start)
         to_mend = (state.failure or (state.review and state.review.findings)) and not backlog.required(stored.tasks)
         with self.effects.in_this_tree():
             if (entries or stored.recheck) and not (backlog.required(entries) or to_mend):
@@ -65,7 +71,10 @@ class CodingLoop(Loop):
                 return check_only(ctx, settings, self.effects, replace(state, tip=start.mark.head), start, summary)
             if backlog.choose(entries) is None:  # only parked tasks are left, and the user has resumed the run
                 state = replace(state, tasks=backlog.unpark(entries))
-            return CodingRound(ctx, settings, self.effects, state, start).play()
+            return CodingRound(ctx, settings, self.effects, state, start, backlog.choose(state.tasks)).play()
+
+    def has_paid_work(self, ctx: Context) -> bool:
+        return bool(ctx.round and self.settings.jobs > 1 and waiting(jobs_by_task(load_state(ctx.read(STATE), State))))
 
     def done(self, ctx: Context) -> str | None:
         state = load_state(ctx.read(STATE), State)
@@ -102,7 +111,9 @@ class CodingLoop(Loop):
     def finish(self, ctx: Context, ending: Ending) -> Mapping[str, str | bytes]:
         if (data := ctx.read(STATE)) is not None:
             self.effects.warn_through(ctx)
-            self.effects.clear_away(ctx, load_state(data, State), ctx.round + 1)
+            state = load_state(data, State)
+            self.effects.clear_away(ctx, state, ctx.round + 1)
+            self._job_effects.remove_trees(ctx, state, ctx.round + 1)
         return {}
 
     @contextmanager
@@ -137,6 +148,19 @@ class CodingLoop(Loop):
                 return bool(backlog.required(backlog.adopt(state.tasks, self.effects.tasks(run))))
         return False
 
+    def _join_a_job(self, ctx: Context, stored: State) -> Round | None:
+        """None if no task is open."""
+        settings, effects = stored.corrected(self.settings), self.effects
+        if not (state := Agents(ctx, settings, effects, self._job_effects).work(stored)):
+            return None
+        if not (first := next((job.waiting for job in jobs_by_task(state).values() if job.waiting), None)):
+            files = {STATE: dump_state(replace(state, round=ctx.round))}
+            return Round(Verdict.IDLE, "the user closed the tasks that were under way", files, score_of(state.tasks))
+        call = first.round, first.slot
+        start = ctx.effect("start", Start, lambda: effects.start(ctx, stored, call), key=effects.visit)
+        with effects.in_this_tree():
+            return JoinRound(ctx, settings, effects, self._job_effects, _begun(ctx, state, start), start).play()
+
     def _set_up(self, ctx: Context) -> Round:
         blank = self.state(ctx.run, ctx.read(STATE))
         settings = blank.corrected(self.settings)
@@ -146,3 +170,8 @@ class CodingLoop(Loop):
         state = replace(blank, base=setup.base, tip=setup.base, worktree=setup.worktree, tasks=entries)
         with self.effects.in_this_tree():
             return first_round(ctx, settings, self.effects, state)
+
+
+def _begun(ctx: Context, state: State, start: Start) -> State:
+    state = replace(state, round=ctx.round, forked_at=None, done="", verified=False, recheck=False, checks=start.checks)
+    return replace(state, reviewed=state.reviewed and not backlog.required(state.tasks))

@@ -35,6 +35,7 @@ def values(
         "task": entry and {"name": entry.task.name, "body": entry.task.body, "missing": entry.missing},
         "task_file": encodable(_from(here, tasks, Path(settings.top))) if settings.tasks else "",
         "other_tasks": len(others),
+        "alongside": [],
         "verify": [*settings.verify, *(entry.task.verify if entry else ())],
         "protect": _as_typed(settings.protect, settings.folder),
         "freeze": _as_typed(settings.freeze, settings.folder),

@@ -5,7 +5,7 @@ from functools import partial
 from msgspec.structs import replace
 
 from ralph.loops.run import attempts, backlog, endings, left_out, prompt_values
-from ralph.loops.run.acceptance import Acceptance
+from ralph.loops.run.acceptance import Acceptance, unread_lines
 from ralph.loops.run.backlog import Entry, Observed
 from ralph.loops.run.changes import MOST_PATHS, Changes
 from ralph.loops.run.completion import Completion, caveats_in, is_nearly_a_claim, read_completion, unstressed
@@ -30,9 +30,11 @@ _RECENT = 8
 
 
 class CodingRound:
-    def __init__(self, ctx: Context, settings: RunSettings, effects: Effects, state: State, start: Start) -> None:
-        """`state` has the tasks as the round finds them."""
-        self._current = backlog.choose(state.tasks)
+    def __init__(
+        self, ctx: Context, settings: RunSettings, effects: Effects, state: State, start: Start, current: int | None
+    ) -> None:
+        """`state` has the tasks as the round finds them, and `current` is the position of its own."""
+        self._current, self._open_review = current, state.review
         task = "" if self._current is None else state.tasks[self._current].task.name
         self._before = attempts.begun(state, task, start.mark.head)
         if settings.guarded:
@@ -46,11 +48,9 @@ class CodingRound:
         self._verification = Verification(ctx, settings, effects, state, self._notes, "verify")
 
     def play(self) -> Round:
-        ctx, settings, state, notes, details = self._ctx, self._settings, self._state, self._notes, self._details
+        ctx, settings, state, notes = self._ctx, self._settings, self._state, self._notes
         entries, current = state.tasks, self._current
-        values = prompt_values.values(settings, state, self._start.prompt, entries, current)
-        with self._effects.marking_commits():
-            reply = unwrap(ctx.work(values, self._effects.folder(ctx.run)))
+        reply = unwrap(self._work())
         changes = settle(ctx, self._effects, state, self._start, notes)
         if changes.obstacle:
             notes.violations += [] if changes.by_user else ["left-branch"]
@@ -67,7 +67,7 @@ class CodingRound:
         acceptance = Acceptance(settings, notes, self._verification, reviewer)
         after, finished = seen.entries, False
         if isinstance(reply, Failure):
-            verdict, summary = Verdict.ERROR, reply.message
+            verdict, summary = self._verdict_without_reply(), reply.message
         elif changes.unprotected:  # no check means anything now
             verdict, summary = Verdict.FAIL, f"changed the protected {some_of(changes.unprotected)}"
         else:
@@ -75,23 +75,45 @@ class CodingRound:
             self._verification.stakes = self._stakes(seen, checks)
             after, finished = acceptance.decide(completion, seen, worked=changes.worked)
             verdict, summary = self._verdict(changes.worked, finished), self._summary(completion)
-        reverting = settings.on_fail == "revert" and verdict in (Verdict.FAIL, Verdict.ERROR)
+        taken_back, self._open_review = self._why_taken_back(verdict), reviewer.open
         committed = self._commit(changes, in_file, after, verdict, summary)
-        progressed = bool(committed.commit or details.ticked or changes.left_out)
+        progressed = self._has_progressed(committed=bool(committed.commit or changes.left_out))
 
         state = replace(self._verification.recorded_in(state), tip=committed.commit or self._start.mark.head)
-        state = self._note_left_out(state, changes, committed, reverting)
-        if reverting and committed.commit:
-            state = self._undo(state, committed, entries)
+        state = self._note_left_out(state, changes, committed, bool(taken_back))
+        if taken_back and committed.commit:
+            state = self._undo(state, committed, entries, taken_back)
+            if self._is_discarded(verdict):
+                notes.remarks.append(f"Round {ctx.round} failed, so all of its changes were undone.")
         else:
             current = seen.current
             state = self._keep(reviewer.recorded_in(replace(state, tasks=after)), changes, committed, checks)
             state = self._note_claims(state, current, finished=finished)
         if finished:
-            return self._round(verdict, summary, replace(acceptance.as_done(state), idle=0))
+            return self._round(
+                verdict, summary, replace(acceptance.as_done(state, unread_lines(ctx, settings, self._effects)), idle=0)
+            )
         state = replace(state, idle=0 if progressed else state.idle + (verdict != Verdict.ERROR))
         ending = endings.cannot_protect(changes.unprotected) or self._verification.ending or reviewer.ending
         return self._go_on(verdict, summary, state, current, ending)
+
+    def _work(self) -> Reply | Failure:
+        values = prompt_values.values(self._settings, self._state, self._start.prompt, self._state.tasks, self._current)
+        with self._effects.marking_commits():
+            return self._ctx.work(values, self._effects.folder(self._ctx.run))
+
+    def _verdict_without_reply(self) -> Verdict:
+        return Verdict.ERROR
+
+    def _why_taken_back(self, verdict: Verdict) -> str:
+        """Empty if the round's work stays on the branch."""
+        return "failed" if self._is_discarded(verdict) else ""
+
+    def _is_discarded(self, verdict: Verdict) -> bool:
+        return self._settings.on_fail == "revert" and verdict in (Verdict.FAIL, Verdict.ERROR)
+
+    def _has_progressed(self, *, committed: bool) -> bool:
+        return committed or bool(self._details.ticked)
 
     def _observe(self, entries: list[Entry], in_file: list[Task], current: int | None) -> Observed:
         seen, notes = backlog.observe(entries, in_file, current), self._notes
@@ -158,7 +180,7 @@ class CodingRound:
             return Committed()
 
         def act() -> Committed:
-            message = effects.message(ctx, verdict, score_of(after), summary, self._details.caveats)
+            message = effects.message(ctx, self._start, verdict, score_of(after), summary, self._details.caveats)
             return effects.commit(ctx, state, self._start, changes.findings, message, marked=bool(wanted))
 
         committed = ctx.effect("commit", Committed, act)
@@ -174,18 +196,17 @@ class CodingRound:
         by_others = sorted({*state.changed_by_others, *changes.changed_by_others})[:MOST_PATHS]
         return replace(state, left_out=changes.left_out_earlier | new, changed_by_others=by_others)
 
-    def _undo(self, state: State, committed: Committed, entries: list[Entry]) -> State:
+    def _undo(self, state: State, committed: Committed, entries: list[Entry], why: str) -> State:
         ctx, details = self._ctx, self._details
 
         def act() -> str:
             work = self._effects.work(ctx.run, state)
-            tip = work.undo(self._start.mark, committed.change, f"revert round {ctx.round}, which failed")
+            tip = work.undo(self._start.mark, committed.change, f"revert round {ctx.round}, which {why}")
             tasks = [entry.task for entry in entries]  # an ignored task file is in no commit
             self._effects.mark_tasks(ctx.run, state, tasks, dict(enumerate(tasks)))
             return tip
 
         details.reverted, details.unticked, details.ticked = True, details.unticked + details.ticked, []
-        self._notes.remarks.append(f"Round {ctx.round} failed, so all of its changes were undone.")
         still = {check.command for check in details.checks if check.old}
         old = {c: replace(o, rounds=o.rounds + (c in still)) for c, o in self._before.old_failures.items()}
         back = attempts.back_to(replace(self._before, old_failures=state.old_failures | old), state, self._notes)

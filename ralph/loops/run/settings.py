@@ -36,5 +36,8 @@ class RunSettings(msgspec.Struct, frozen=True, kw_only=True):
     review: bool = False
     setup: list[str] = []
     copy: list[str] = []
+    task: str = ""
+    """The text of `--task`. With that or a task file, `prompt` need not exist."""
+    jobs: int = 1
     task_reader: int = 1
     """The version of the rules by which the task file is read."""

@@ -8,6 +8,7 @@ from ralph.loops.run.backlog import Entry
 from ralph.loops.run.left_out import Kind
 from ralph.loops.run.old_failures import OldFailure
 from ralph.loops.run.settings import RunSettings
+from ralph.tasks.task import Task
 
 DIFF = "changes.diff"
 """In a round's folder: what the round committed in the project."""
@@ -57,6 +58,36 @@ class Attempt(msgspec.Struct, frozen=True, omit_defaults=True):
     tests_changed: list[str] = []
     worked: bool = False
     """Whether a round has changed more than the task file since."""
+
+
+class Waiting(msgspec.Struct, frozen=True, omit_defaults=True):
+    """An agent's work in a work tree of its own, until it has had its round."""
+
+    round: int
+    slot: int
+    """With `round`, it names the call."""
+    changed: bool = False
+    ticked: bool = False
+    marked: list[str] = []
+    """Files in which the agent left conflict markers."""
+    unfit: str = ""
+    """Names the record of the new files that no commit may hold, in the project's git directory."""
+
+
+class Job(msgspec.Struct, frozen=True, omit_defaults=True):
+    """With `--jobs`, a task that has been begun and is not done. None of its work is on the branch."""
+
+    task: Task
+    base: str = ""
+    commit: str = ""
+    """Its work so far is the change from `base` to this."""
+    waiting: Waiting | None = None
+    conflicts: list[str] = []
+    must_also_pass: list[str] = []
+    """The commands of the tasks that were done since it was begun."""
+    failure: str = ""
+    remarks: list[str] = []
+    review: OpenReview | None = None
 
 
 class Correction(msgspec.Struct, frozen=True, omit_defaults=True):
@@ -113,6 +144,11 @@ class State(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     """Whether the whole branch has been."""
     flagged: dict[str, list[str]] = {}
     """What needs a person's eye, by the key that `result.flags` gives it."""
+    unread: list[int] = []
+    """When the run was done, the lines of the task file that looked like open tasks and were not read as any."""
+    jobs: list[Job] = []
+    most_jobs: int = 0
+    """What a resume gave as `--jobs`, if one did."""
 
     def corrected(self, settings: RunSettings) -> RunSettings:
         for one in self.corrections[-1:]:

@@ -3,7 +3,7 @@
 from msgspec.structs import replace
 
 from ralph.loops.run import backlog
-from ralph.loops.run.acceptance import Acceptance
+from ralph.loops.run.acceptance import Acceptance, unread_lines
 from ralph.loops.run.changes import Changes
 from ralph.loops.run.effects import Effects, Start
 from ralph.loops.run.notes import Notes
@@ -46,7 +46,8 @@ def check_only(
     is_done = acceptance.is_done(state.tasks)
     state = reviewer.recorded_in(run.recorded_in(replace(state, failure="", checked=None)))
     ending = run.ending or reviewer.ending
-    return _round(ctx, settings, run, notes, acceptance.as_done(state) if is_done else state, summary, ending)
+    state = acceptance.as_done(state, unread_lines(ctx, settings, effects)) if is_done else state
+    return _round(ctx, settings, run, notes, state, summary, ending)
 
 
 def _round(

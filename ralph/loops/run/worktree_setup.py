@@ -13,14 +13,20 @@ _TAIL = 1500
 
 
 def prepare(
-    ctx: Context, settings: RunSettings, tree: LinkedTree, cwd: Path, own: Sequence[str], commands: Sequence[str]
+    ctx: Context,
+    settings: RunSettings,
+    tree: LinkedTree,
+    cwd: Path,
+    own: Sequence[str],
+    commands: Sequence[str],
+    label: str = "setup",
 ) -> None:
     """`own` are ralph's places in the project, which are never copied."""
     for glob in tree.copy_in(settings.copy, own):
         ctx.say(f"--copy {glob.removeprefix('**/')} matches no untracked file. Check its spelling.", warning=True)
     for number, command in enumerate(settings.setup, 1):
         done = ctx.shell(command, cwd)
-        ctx.save(f"setup-{number}.output.txt", done.stdout)
+        ctx.save(f"{label}-{number}.output.txt", done.stdout)
         if not done.ok:
             raise UsageError(
                 f"--setup `{one_line(command, 200)}` {'timed out' if done.timed_out else f'ended with {done.code}'} "

@@ -54,6 +54,11 @@ class Findings(msgspec.Struct, omit_defaults=True):
         return any((self.protected, self.wiped, self.swept_in, self.restaged, self.controls, self.keys, self.large))
 
 
+def is_unfit_for_git(path: Path) -> bool:
+    """For a file that git does not have yet."""
+    return size_of(path) > LARGEST_NEW_FILE or is_key_file(path)
+
+
 class Comparison:
     """The work tree `now`, against the commit `head` with the uncommitted files of `before`."""
 

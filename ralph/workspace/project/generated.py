@@ -56,6 +56,10 @@ class ByProducts:
         return {*self._known, *self._rewritten}
 
     @property
+    def new_paths(self) -> set[str]:
+        return set(self._known)
+
+    @property
     def watching(self) -> bool:
         return self._before is not None
 

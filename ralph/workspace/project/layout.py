@@ -9,6 +9,7 @@ from ralph.system.files import read_if_there
 from ralph.system.git import Git, work_tree_top
 from ralph.system.git_files import list_files
 from ralph.system.text import one_line
+from ralph.workspace.copies import is_installed
 
 _UNDER_WAY = {
     "rebase-merge": "rebase",
@@ -85,6 +86,10 @@ class Layout:
     def files(self) -> list[str]:
         """Every path that git knows of or could be told of, with an ignored folder as one."""
         return list_files(self.top, "--cached").names + list_files(self.top, "--ignored", "--directory").names
+
+    def installed(self) -> list[str]:
+        """The folders at the top that hold installed dependencies."""
+        return sorted(folder.name for folder in self.top.iterdir() if is_installed(folder))
 
 
 def is_copy_with_run(top: Path, run: str, folder: Path) -> bool:

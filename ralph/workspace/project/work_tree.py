@@ -10,19 +10,19 @@ from pathlib import Path
 import msgspec
 
 from ralph.errors import RalphError, UsageError
-from ralph.system.secrets import is_key_file, mask
+from ralph.system.secrets import mask
 from ralph.system.text import some_of
 from ralph.system.threads import run_parallel
 from ralph.workspace.backups import Backups, Content
 from ralph.workspace.project.branch import Branch
-from ralph.workspace.project.changes import LARGEST_NEW_FILE, Comparison, Findings
+from ralph.workspace.project.changes import Comparison, Findings, is_unfit_for_git
 from ralph.workspace.project.history import History, Others
 from ralph.workspace.project.lock import WorkTreeLock
 from ralph.workspace.project.paths import within
 from ralph.workspace.project.repository import Scan
 from ralph.workspace.project.restore import committed_items, restore_files, restore_index
 from ralph.workspace.project.run_inputs import RunInputs
-from ralph.workspace.project.snapshot import Version, is_file, size_of
+from ralph.workspace.project.snapshot import Version, is_file
 from ralph.workspace.project.starting_point import StartingPoint, StartingPoints
 
 _FRESH_FOR = 1.0
@@ -45,7 +45,7 @@ class WorkTree:
         self.backups = Backups(self.repo.layout.common / "ralph" / "saved", branch.run)
         self.history = History(branch, origin)
         self.starts = StartingPoints(self.repo, self.backups, lock, inputs, branch.run)
-        self._lock, self._inputs = lock, inputs
+        self._lock, self._inputs, self.own_places = lock, inputs, inputs.own
         self._scan: Scan | None = None
         self._scanned = 0.0
 
@@ -207,7 +207,7 @@ class WorkTree:
 
     def patch(self, old: str, new: str, paths: Collection[str]) -> bytes:
         """For the run's record and its report, which no key and no very large file may reach."""
-        unfit = [path for path in paths if size_of(self.top / path) > LARGEST_NEW_FILE or is_key_file(self.top / path)]
+        unfit = [path for path in paths if is_unfit_for_git(self.top / path)]
         text = self.repo.commits.patch(old, new, without=unfit).decode(errors="surrogateescape")
         return mask(text)[0].encode(errors="surrogateescape")
 

@@ -1,6 +1,8 @@
 """The tasks and the last checks, as rows for the live view."""
 
 from ralph.loops.run import backlog
+from ralph.loops.run.jobs.choosing import jobs_by_task, together, waiting
+from ralph.loops.run.settings import RunSettings
 from ralph.loops.run.verification import outcome_of
 from ralph.loops.run.views.text import details_of, standing, state_of
 from ralph.store.folder import RunFolder
@@ -13,14 +15,18 @@ _TASK_MARKS: dict[str, tuple[str, Tone]] = {"done": ("✓", "good"), "now": ("�
 
 def board(folder: RunFolder) -> Board:
     state = state_of(folder)
-    current, tally = backlog.choose(state.tasks), backlog.counts(state.tasks)
+    jobs, most = jobs_by_task(state), state.most_jobs or folder.settings(RunSettings).jobs
+    busy, tally = waiting(jobs) or together(state.tasks, jobs, most), backlog.counts(state.tasks)
+    current = busy[0] if busy else None
     rows = []
     for index, entry in enumerate(state.tasks):
-        word = "now" if index == current else standing(entry)
+        word = "now" if index in busy else standing(entry)
         mark, tone = _TASK_MARKS.get(word, ("○", "plain"))
         tag = "" if word in ("open", "done") else word
         if word == "now" and entry.failures:
             tag = f"failed {entry.failures}×"
+        if index in waiting(jobs):
+            tag = "joining" if index == current else "waits to join"
         rows.append(Row(mark, entry.task.name, tone, tag, current=index == current))
     checks = [
         Row("✓", f"$ {check.command}", "good", "passed")

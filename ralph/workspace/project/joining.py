@@ -1,0 +1,49 @@
+"""Bringing work that was done elsewhere into the run's work tree, as if an agent had done it there."""
+
+from collections.abc import Collection, Mapping
+
+from ralph.system.globs import is_cache
+from ralph.workspace.backups import Content
+from ralph.workspace.project.changes import is_unfit_for_git
+from ralph.workspace.project.paths import within
+from ralph.workspace.project.restore import restore_files
+from ralph.workspace.project.snapshot import Version, is_file
+from ralph.workspace.project.three_way import Merged, merge
+from ralph.workspace.project.work_tree import WorkTree
+
+_SIDES = ("work that came first", "your earlier work")
+CONFLICT_MARKERS = (f"<<<<<<< {_SIDES[0]}".encode(), f">>>>>>> {_SIDES[1]}".encode())
+
+
+def as_it_stands(work: WorkTree, inputs: Collection[str]) -> str:
+    """A commit of the work tree, with the user's uncommitted files, and with `inputs` even if git ignores them."""
+    now, commits = work.scan(), work.repo.commits
+    not_the_users = {*work.own_places, *work.starts.output.paths, *work.starts.by_products.new_paths}
+
+    def belongs(path: str) -> bool:
+        is_noise = within(path, not_the_users) or is_cache(path) or is_unfit_for_git(work.top / path)
+        return now.dirty[path].in_head or not is_noise
+
+    paths = [*filter(belongs, now.dirty), *(path for path in inputs if within(path, now.ignored))]
+    if now.head and not paths:
+        return now.head
+    present = [path for path in paths if is_file(work.top, path)]
+    tree = commits.tree_with(now.head, dict.fromkeys(set(paths) - set(present), ""), present)
+    return commits.create(tree, now.head, work.branch.message("the work tree, with its uncommitted files"))
+
+
+def merged_onto(work: WorkTree, onto: str, base: str, commit: str) -> Merged:
+    return merge(work.repo, base or onto, onto, commit or onto, _SIDES)
+
+
+def write_out(work: WorkTree, before: str, tree: str, unfit: Mapping[str, Content]) -> list[str]:
+    """Take the work tree from the commit `before` to `tree`. Returns the paths at which a file of the user's stays."""
+    changed, generated = work.repo.commits.differing(before, tree), work.starts.by_products.new_paths
+    new = [*(path for path, (old, _) in changed.items() if not old), *unfit]
+    gone = {path.casefold() for path, (_, item) in changed.items() if not item}  # a rename may change only the case
+    taken = {path for path in new if path not in generated and path.casefold() not in gone and is_file(work.top, path)}
+    restore_files(work.repo, work.backups, {path: Version(tree) for path in changed if path not in taken})
+    for path in unfit.keys() - taken:
+        work.backups.put_back(work.top / path, unfit[path])
+    work.forget()
+    return sorted(path for path in taken if not (path in unfit and work.backups.holds(work.top / path, unfit[path])))
