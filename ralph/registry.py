@@ -16,6 +16,7 @@ from typing import Any, Literal
 LOOPS = {
     "drill": "ralph.loops.drill",
     "refine": "ralph.loops.refine",
+    "plan": "ralph.loops.plan",
     "run": "ralph.loops.run",
 }
 

@@ -42,6 +42,8 @@ def loop_options(defaults: Limits | None) -> Callable[[F], F]:
     """The flags of every loop. Those that are not about output arrive as the fields of `Options`."""
     rounds, time_box = (defaults.max_rounds, format_duration(defaults.time_box)) if defaults else ("as before",) * 2
     timeouts = f"{format_duration(TYPED_TIMEOUT)} a typed call, {format_duration(WORK_TIMEOUT)} for work and commands"
+    if defaults and defaults.call_timeout:
+        timeouts = format_duration(defaults.call_timeout)
     options = [
         click.option("--agent", metavar="SPEC", help="Who does the work, such as claude or cmd:COMMAND. [RALPH_AGENT]"),
         click.option("--judge", metavar="SPEC", help="Who selects, doubts and grades. [RALPH_JUDGE]"),

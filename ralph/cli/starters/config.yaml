@@ -24,7 +24,7 @@
 #     key_env: OFFICE_API_KEY
 
 ## An agent for single roles: question, answer, select, skeptic, conclude, revise, rewrite, grade, compare,
-## work, review.
+## plan, work, review.
 # roles:
 #   skeptic: office
 
@@ -44,6 +44,10 @@ refine:
   # max_rounds: 8
   # time_box: 10m
   # plateau: 3
+
+plan:
+  # max_rounds: 4
+  # time_box: 45m
 
 run:
   # max_rounds: 20

@@ -1,0 +1,1 @@
+"""`ralph plan`: from an idea to a task file for `ralph run`."""

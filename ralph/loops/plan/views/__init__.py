@@ -1,0 +1,1 @@
+"""A plan as text, as live rows and as a report."""
