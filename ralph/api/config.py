@@ -100,5 +100,7 @@ def _dangers(settings: Mapping[str, Any], agents: Mapping[str, BackendSettings])
             yield danger
     for command in (command for key in ("verify", "holdout", "setup") for command in settings.get(key, ())):
         yield f"run `{command}`"
+    if command := settings.get("on_end"):
+        yield f"run `{command}`"
     for glob in settings.get("copy", ()):
         yield f"copy `{glob}` to where the agent works"

@@ -29,6 +29,7 @@ _COMMON: dict[str, Any] = {
     "max_cost": float,
     "max_tokens": int,
     "call_timeout": str,
+    "on_end": str,
 }
 _AGENT = {"spec": str, "base_url": str, "key_env": str, "effort": str, "args": list[str], "max_output_tokens": int}
 _PRICE = dict.fromkeys(("input", "output", "cached_input", "cache_write"), float)

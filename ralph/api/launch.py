@@ -11,6 +11,7 @@ from msgspec.structs import replace as replace_fields
 
 from ralph import registry
 from ralph.agents.roles import RoleAgents
+from ralph.api import on_end
 from ralph.api.choose_agents import check_agents, choose_specs, make_agents
 from ralph.api.config import Config, load_config
 from ralph.api.local_limits import fitted_limits
@@ -114,6 +115,7 @@ def plan(job: Job, options: Options, config: Config) -> Plan:
         scope=job.loop.scope,
         settings=dict(job.settings),
         grounds_first=True,
+        on_end=on_end.checked(options.on_end) or None,
     )
     agents = make_agents(info.agents, job.loop.roles, options, config, Path.cwd(), own_judge=job.own_judge)
     check_agents(agents, info.limits)
@@ -126,6 +128,8 @@ def plan(job: Job, options: Options, config: Config) -> Plan:
             else "ANTHROPIC_API_KEY, or --agent claude or ollama:MODEL"
         )
         notices.append(f"No agent was named, so ralph chose `{specs.agent}`. For another, set {better}.")
+    if info.on_end:
+        notices.append(f"When the run ends, ralph runs: {info.on_end}")
     first = check_prompts(job.loop, config.home, info.lessons)
     return Plan(job, config.home, load(dump(info), RunInfo, "The run's settings"), agents, first, notices, options)
 
@@ -148,7 +152,9 @@ def start(planned: Plan, progress: Progress | None = None, shared_budget: Budget
         with stop_on_signals():
             folder, lock = planned.home.create(info)
             with lock:
-                return play(loop, planned.home, Checkpoints(folder, lock), planned.agents, progress, shared_budget)
+                outcome = play(loop, planned.home, Checkpoints(folder, lock), planned.agents, progress, shared_budget)
+    on_end.run_on_end(planned.options.on_end, outcome, planned.home, Path(info.cwd), info.limits.call_timeout, progress)
+    return outcome
 
 
 def play(

@@ -26,6 +26,8 @@ class Options:
     call_timeout: str | None = None
     lessons: Sequence[str] = ()
     home: str | Path | None = None
+    on_end: str | None = None
+    """A shell command that gets the outcome's JSON on stdin. An empty one is none, whatever the config says."""
 
 
 def limits_of(options: Options, defaults: Limits) -> Limits:

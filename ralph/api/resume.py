@@ -1,11 +1,13 @@
 """Going on with a run that ended or was killed."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from dataclasses import replace
 from pathlib import Path
 
 import msgspec
 
+from ralph.api import on_end
 from ralph.api.choose_agents import check_agents, make_agents, spec_of
 from ralph.api.config import SIDES, load_config
 from ralph.api.launch import Job, check_prompts, play
@@ -16,7 +18,7 @@ from ralph.engine.budget import Budget
 from ralph.engine.progress import Progress
 from ralph.engine.recording import state_files
 from ralph.engine.signals import stop_on_signals
-from ralph.errors import UsageError
+from ralph.errors import RalphError, UsageError
 from ralph.lessons import learning
 from ralph.protocol import Loop, Status
 from ralph.store import records
@@ -44,18 +46,33 @@ def resume_folder(
     shared_budget: Budget | None = None,
 ) -> Outcome:
     require_trusted_run(folder)
-    home, info = Home.of(folder, options.home), folder.info
+    home, command = Home.of(folder, options.home), on_end.checked(options.on_end)
+    outcome, is_news = _go_on(folder, home, options, progress, loop, shared_budget)
+    with suppress(RalphError, OSError):  # a folder that broke meanwhile: the outcome says so
+        if command is None and is_news:
+            command = on_end.stored_command(folder)
+        timeout = limits_of(options, folder.current().limits).call_timeout
+        on_end.run_on_end(command, outcome, home, folder.cwd, timeout, progress)
+    return outcome
+
+
+def _go_on(
+    folder: RunFolder, home: Home, options: Options, progress: Progress, loop: Loop | None, shared_budget: Budget | None
+) -> tuple[Outcome, bool]:
+    """The outcome, and whether the user has yet to be told of it."""
+    info = folder.info
     job = stored_job(folder, loop)
     with reopened(folder) as checkpoints:
         edited, ended = checkpoints.reconcile(), folder.outcome()
         # Killed after its outcome was committed: the user has not seen that ending, so it is not theirs to pass.
-        untold = folder.live() is not None and options == Options(home=options.home)
+        killed = folder.live() is not None
+        untold = killed and replace(options, on_end=None) == Options(home=options.home)
         amendment = job.amend(options)
         amended = amendment.files
         for notice in amendment.notices:
             progress.message(notice, warning=True)
         if ended and not (edited or amended) and (ended.status == Status.DONE or untold):
-            return _conclude(checkpoints, home, job, ended)
+            return _conclude(checkpoints, home, job, ended), killed
         current = _settings(folder, job, options, ended)
         require_own_project(folder, job, current.agents)
         config = load_config(home)
@@ -68,7 +85,7 @@ def resume_folder(
                 if amended or current != folder.current():
                     files = {**state_files(checkpoints, amended), records.RESUMED: dump(current), records.OUTCOME: None}
                     checkpoints.commit(commit_message("resume", {"Run": info.id, **amendment.trailers}), files)
-                return play(job.loop, home, checkpoints, agents, progress, shared_budget)
+                return play(job.loop, home, checkpoints, agents, progress, shared_budget), True
 
 
 @contextmanager
@@ -116,6 +133,7 @@ def _settings(folder: RunFolder, job: Job, options: Options, ended: Outcome | No
         limits=limits_of(options, current.limits),
         agents=msgspec.structs.replace(current.agents, **named, roles=roles),
         lessons=list(dict.fromkeys([*current.lessons, *texts(options.lessons, "--lesson")])),
+        on_end=current.on_end if options.on_end is None else on_end.checked(options.on_end),
     )
     if ended:
         return msgspec.structs.replace(current, after=ended.rounds, elapsed=ended.seconds, count=current.count + 1)

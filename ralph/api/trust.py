@@ -37,7 +37,9 @@ def trust(path: Path, content: bytes) -> None:
 
 def run_content(folder: RunFolder) -> bytes:
     """All that says which commands a run starts. Its limits may change."""
-    return (read_if_there(folder.path / records.RUN) or b"") + records.dump(folder.current().agents)
+    current = folder.current()
+    on_end = b"" if current.on_end is None else records.dump(current.on_end)
+    return (read_if_there(folder.path / records.RUN) or b"") + records.dump(current.agents) + on_end
 
 
 def require_trusted_run(folder: RunFolder) -> None:

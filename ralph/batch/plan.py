@@ -12,6 +12,7 @@ from typing import Any, NoReturn
 import msgspec
 
 from ralph import registry
+from ralph.api import on_end
 from ralph.api.choose_agents import check_agents, make_agents
 from ralph.api.config import SIDES, FromFile
 from ralph.api.launch import Plan, configure
@@ -19,9 +20,10 @@ from ralph.api.options import Options, limits_of, whole
 from ralph.api.stored_job import require_own_project, stored_job
 from ralph.api.trust import came_with_a_repository
 from ralph.batch.folder import BATCH, BatchFolder, BatchInfo, Item
-from ralph.batch.outcome import BatchOutcome
+from ralph.batch.outcome import BatchOutcome, batch_outcome
 from ralph.batch.pool import BatchListener, RunPool
 from ralph.errors import RalphError, UsageError, explain
+from ralph.protocol import Status
 from ralph.store.home import Home, new_run_id
 from ralph.store.moves import Move
 from ralph.store.records import AgentSpecs, Limits, now
@@ -59,6 +61,7 @@ def plan_batch(
         raise UsageError(f"A batch reads its criteria more than once, and {criteria} is a pipe. Save it as a file.")
     config, name = configure(options), new_run_id("batch")
     filled = config.fill(options, loop)
+    on_end.checked(filled.on_end)
     stem, digits = name.replace("batch", loop), len(str(len(subjects)))
     info = BatchInfo(
         id=name,
@@ -91,7 +94,8 @@ def start_batch(planned: BatchPlan, listener: BatchListener) -> BatchOutcome:
         if outcome.status == "failed" and not any(item.run for item in outcome.items):
             shutil.rmtree(folder.path)
             _refuse(pool.refusals.values())
-        return outcome
+    _run_on_end(folder, planned.info, outcome, listener)
+    return outcome
 
 
 def resume_batch(
@@ -117,8 +121,19 @@ def resume_batch(
             jobs=whole(jobs, "--jobs", info.jobs, most=MOST_JOBS),
             max_calls=whole(max_calls, "--max-calls", info.max_calls),
         )
+        was_done = batch_outcome(folder, info, {}).status == Status.DONE
+        info = _changed(info, changes)
         with contextlib.chdir(info.cwd):  # paths and commands are relative to it
-            return _resume(folder, info, replace(changes, home=folder.home.path), listener)
+            outcome = _resume(folder, info, replace(changes, home=folder.home.path), listener)
+    if changes.on_end or not was_done:
+        _run_on_end(folder, info, outcome, listener)
+    return outcome
+
+
+def _run_on_end(folder: BatchFolder, info: BatchInfo, outcome: BatchOutcome, listener: BatchListener) -> None:
+    """Once for the batch. Its runs have no command of their own."""
+    timeout = limits_of(Options(call_timeout=info.options.get("call_timeout")), _UNBOUNDED).call_timeout
+    on_end.run_on_end(info.options.get("on_end"), outcome, folder.home, Path(info.cwd), timeout, listener)
 
 
 def _followed(folder: BatchFolder, info: BatchInfo) -> BatchInfo:
@@ -135,12 +150,16 @@ def _followed(folder: BatchFolder, info: BatchInfo) -> BatchInfo:
     )
 
 
-def _resume(folder: BatchFolder, info: BatchInfo, changes: Options, listener: BatchListener) -> BatchOutcome:
+def _changed(info: BatchInfo, changes: Options) -> BatchInfo:
+    on_end.checked(changes.on_end)
     stored = {**info.options, **{key: value for key, value in _stored(changes).items() if value is not None}}
     stored["lessons"] = list(dict.fromkeys([*info.options.get("lessons", ()), *changes.lessons]))
-    info = msgspec.structs.replace(
+    return msgspec.structs.replace(
         info, options=stored, time_box=limits_of(changes, _UNBOUNDED).time_box or info.time_box
     )
+
+
+def _resume(folder: BatchFolder, info: BatchInfo, changes: Options, listener: BatchListener) -> BatchOutcome:
     # An agent object is stored by its name alone.
     options = replace(_options(folder, info), **{side: a for side in SIDES if (a := getattr(changes, side))})
     limits = limits_of(options, _UNBOUNDED)
@@ -149,7 +168,9 @@ def _resume(folder: BatchFolder, info: BatchInfo, changes: Options, listener: Ba
     plans, refusals = _plan_items(info.loop, waiting, options)
     folder.save(info)
     # An earlier resume may have ended before it reached every run, so all that the batch holds is passed on.
-    common = Options(**{field.name: getattr(options, field.name) for field in fields(Options)})
+    common = Options(
+        **{field.name: getattr(options, field.name) for field in fields(Options) if field.name != "on_end"}
+    )
     return RunPool(folder, info, limits, common, listener).play(plans, refusals)
 
 
@@ -168,7 +189,7 @@ def _plan_items(
     plans, refusals = {}, {}
     for item, subject in items:
         try:
-            plan = registry.module(loop, "api").plan_one(subject, options)
+            plan = registry.module(loop, "api").plan_one(subject, replace(options, on_end=""))
             plans[item.run] = replace(plan, info=msgspec.structs.replace(plan.info, id=item.run))
         except (RalphError, OSError) as error:
             refusals[item.run] = explain(error)

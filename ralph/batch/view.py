@@ -87,7 +87,8 @@ def batch_plan_text(planned: BatchPlan) -> str:
     )
     first = plan_text(next(iter(planned.plans.values())))
     listing = table(("#", registry.module(info.loop, "views.text").SUBJECT, "REFUSED"), rows)
-    return "\n".join([head, listing, *planned.notices, "", "--- the first item ---", first])
+    on_end = [f"When the batch ends, ralph runs: {command}"] if (command := info.options.get("on_end")) else []
+    return "\n".join([head, listing, *planned.notices, *on_end, "", "--- the first item ---", first])
 
 
 def _higher_limits(outcome: BatchOutcome) -> str:

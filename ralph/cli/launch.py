@@ -56,6 +56,7 @@ def loop_options(defaults: Limits | None) -> Callable[[F], F]:
         click.option("--max-tokens", type=int, metavar="N", help="No call starts once this many are used."),
         click.option("--call-timeout", metavar="TIME", help=f"[default: {timeouts}]"),
         click.option("--lesson", "lessons", metavar="TEXT", multiple=True, help="An extra lesson. Repeatable."),
+        click.option("--on-end", metavar="CMD", help="Run this at the end, with the outcome's JSON on stdin."),
         home_option,
         json_option,
         click.option("--quiet", "-q", is_flag=True, help="Show no progress, only warnings and the result."),

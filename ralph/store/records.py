@@ -66,6 +66,7 @@ class RunInfo(msgspec.Struct, frozen=True, kw_only=True):
     forked_from: str | None = None
     grounds_first: bool = False
     """On in every new run. Earlier runs keep their schemas, so that their saved replies still fit the prompts."""
+    on_end: str | None = None
 
 
 class Resumed(msgspec.Struct, frozen=True, kw_only=True):
@@ -80,6 +81,8 @@ class Resumed(msgspec.Struct, frozen=True, kw_only=True):
     """The run's time when it was resumed."""
     count: int = 0
     """How often the run has been resumed after an ending."""
+    on_end: str | None = None
+    """Takes the place of the one in `run.json`. Empty for none."""
 
 
 class Event(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):

@@ -39,10 +39,10 @@ def shell_path(path: Path) -> str:
 def command_for(command: str, run: Path, program: str = "") -> str:
     """A ralph command for this run that works from here. A report, which is read elsewhere, names the `program`."""
     at_home = run.parent == Home.locate().runs.resolve()
-    return f"{program or _program()} {command} {run.name if at_home else shell_path(run)}"
+    return f"{program or program_name()} {command} {run.name if at_home else shell_path(run)}"
 
 
-def _program() -> str:
+def program_name() -> str:
     """This ralph, as it was started: it may not be on PATH, and other tools install a `ralph` too."""
     started, on_path = Path(sys.argv[0] if sys.argv else ""), shutil.which("ralph")
     as_module = started.parts[-2:] == ("ralph", "__main__.py")

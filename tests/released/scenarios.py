@@ -127,6 +127,22 @@ echo '<promise>COMPLETE</promise>'
     repository=True,
 )
 
+PLAN = Scenario(
+    ("plan", "greet people by name"),
+    r"""
+task() { echo '{"number": '$1', "title": "Part '$1'", "files": ["greet.sh"], "description": "- [ ] Greet.", "depends_on": ['$2'], "criteria": ["It greets"], "verify": "sh test'$1'.sh"}'; }
+draft() { echo '{"title": "Greet", "goal": "Greet by name.", "validation": ["make test"], "tasks": ['"$(task 1), $(task 2 $1)"']}'; }
+case $RALPH_ROUND-$PROMPT in
+1-*"7 more times"*) draft 3 ;;
+1-*) echo '{"look": [{"tool": "read", "path": "greet.sh"}]}' ;;
+2-*) echo 'no JSON' ;;
+*) draft 1 ;;
+esac
+""",
+    {"README.md": b"Greets.\n", "Makefile": b"test:\n\tsh greet.sh\n", "greet.sh": b"echo hello\n"},
+    {},
+)
+
 BATCH = replace(
     DRILL, args=("drill", "--claims", "claims.txt", *DRILL.args[2:]), files={"claims.txt": b"why?\nWhy!!\n"}
 )
@@ -159,6 +175,8 @@ STORED = {
     "tasks": Stored(TASKS, "PASS FAIL", "PASS"),
     "reviewed": Stored(REVIEWED, "PASS FAIL", "PASS PASS"),
     "worktree": Stored(with_args(RUN, "--worktree"), "PASS FAIL", "PASS"),
+    "plan": Stored(PLAN, "FAIL ERROR", "PASS"),
+    "killed-plan": Stored(waiting(PLAN), "FAIL", "ERROR PASS", "plan-2", ("plan",)),
     "batch": Stored(BATCH, "DESCEND SPIN", "REFUTED BEDROCK"),
     "killed-drill": Stored(
         waiting(with_args(DRILL, "--max-rounds", "9")),

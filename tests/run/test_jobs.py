@@ -135,7 +135,7 @@ def test_each_agent_gets_a_prepared_tree_and_its_own_code(project, box):
     agent.write_text(f"{script}echo key > id_rsa; echo '<promise>COMPLETE</promise>'\n")
     flags = ["--tasks", "TASKS.md", "--jobs", "2", "--worktree", "--copy", ".env", "--setup", "touch made.txt"]
     done = box.ralph("run", *flags, "--agent", f"cmd:sh {agent}", "--json", env={"TOOL_PATH": f"{box.cwd}/bin"})
-    result = json.loads(done.stdout)["result"]
+    result = done.json["result"]
     files = project.git("ls-tree", "--name-only", result["branch"]).split()
     assert {"1.txt", "2.txt"} <= set(files) and not {"made.txt", "id_rsa", ".env"} & set(files)
     assert "left-out" in result["flags"] and "id_rsa" not in project.git("log", "--all", "--name-only")

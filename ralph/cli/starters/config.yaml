@@ -16,6 +16,9 @@
 # max_tokens: 2000000
 # call_timeout: 10m
 
+## A command to run when a run ends, with the outcome's JSON on stdin.
+# on_end: notify-send "ralph is $RALPH_STATUS"
+
 ## Named agents, to use wherever an agent is asked for.
 # agents:
 #   office:

@@ -80,10 +80,10 @@ def _section(task: DraftTask, new_files: Collection[str]) -> str:
 
 def _prose(text: str) -> str:
     """Whole code blocks stay. A paragraph with a line that could pass for a part of the plan becomes one."""
-    blocks = []
+    blocks: list[str] = []
     for place, part in enumerate(_FENCED.split(printable(newlines(text)).strip())):
         blocks += [part] if place % 2 else [_paragraph(one.strip("\n")) for one in re.split(r"\n\s*\n", part)]
-    return "\n\n".join(filter(str.strip, blocks))
+    return "\n\n".join(block for block in blocks if block.strip())
 
 
 def _paragraph(text: str) -> str:

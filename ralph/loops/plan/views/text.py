@@ -20,7 +20,7 @@ from ralph.store.home import Home
 from ralph.system.text import count, one_line
 from ralph.tasks.file import TaskFile
 from ralph.tasks.task import Task
-from ralph.views.text import _program, shell_path
+from ralph.views.text import program_name, shell_path
 
 _RUN_ROUNDS = 20
 """The default of `ralph run --max-rounds`."""
@@ -69,7 +69,7 @@ def result_text(folder: RunFolder) -> str:
     if not is_written(folder):
         return "\n\n".join(filter(None, [*parts, f"The plan is only in {shell_path(folder.path / PLAN)} so far."]))
     lead = "ralph has run none of these commands. Read them and the plan. To approve them, run:"
-    parts += [_listed(lead, [run_command(folder, plan, _program())]), "\n".join(hints(folder, plan))]
+    parts += [_listed(lead, [run_command(folder, plan, program_name())]), "\n".join(hints(folder, plan))]
     return "\n\n".join(filter(None, parts))
 
 
