@@ -25,7 +25,7 @@ def read_checkboxes(page: Markdown) -> list[LocatedTask]:
 
 def checkbox(page: Markdown, number: int, title: str, *, optional: bool) -> LocatedTask:
     below, mark = lines_below(page, number), page.mark(number)
-    commands, prose = verify_lines(page, page.visible(below))
+    commands, prose = verify_lines(page, below)
     task = Task(
         title=one_line(title, LONGEST_TITLE),
         body=_body(title, page.lines[below.start : below.stop]),
@@ -61,8 +61,9 @@ def lines_below(page: Markdown, first: int) -> range:
     return range(first + 1, len(lines))
 
 
-def verify_lines(page: Markdown, lines: Iterable[tuple[int, str]]) -> tuple[tuple[str, ...], list[int]]:
+def verify_lines(page: Markdown, numbers: Iterable[int]) -> tuple[tuple[str, ...], list[int]]:
     """Their commands, and where each stands that is prose."""
+    lines = page.visible(numbers)
     read = {number: _command(page, number, found) for number, line in lines if (found := VERIFY.match(line))}
     return tuple(filter(None, read.values())), [page.starts[number] for number in read if not read[number]]
 

@@ -11,7 +11,9 @@ from ralph.tasks.labels import Label, label_of
 from ralph.tasks.markdown import BULLET, ITEM, Markdown
 
 _WORDS = r"depends(?:[ _-]?(?:on|upon))?|blocked[ _-]by"
-_LINE = re.compile(rf"[\s>]*+(?:{BULLET}\s++)?[*_]*+(?:{_WORDS}|dependenc(?:y|ies))[*_]*+\s?:(.*)", re.I)
+_LINE = re.compile(
+    rf"[\s>]*+(?:{BULLET}\s++)?[*_]*+(?:{_WORDS}|(?P<noun>dependenc(?:y|ies)))[*_]*+\s?:(?P<text>.*)", re.I
+)
 _IN_TITLE = re.compile(rf"[(\[,;–—] ?[*_]*+(?:{_WORDS})\b:?([^()\[\]]*+)", re.I)
 _REMARK = re.compile(r"\([^()]*+\)|[*`]")
 _AND = re.compile(r"[,;&+，、]|\band\b")
@@ -19,15 +21,15 @@ _RANGE = re.compile(r" ?(?:[-–]|\.\.\.?|to |through ) ?(?=\w)")
 _NOTHING = re.compile(r"[\W_]*+(?:$|(?:none|nothing|no|n/?a)\b)", re.I)
 
 
-def stated(page: Markdown, first: int, below: Sequence[int]) -> Iterator[tuple[int, str]]:
-    """What a task says that it depends on, with the line."""
+def stated(page: Markdown, first: int, below: Sequence[int]) -> Iterator[tuple[int, str, bool]]:
+    """The line, what a task says there that it depends on, and whether that surely means tasks, not libraries."""
     for found in _IN_TITLE.finditer(page.lines[first]):
-        yield first, found[1]
+        yield first, found[1], False
     for number in below:
         if not page.is_hidden(number) and (line := _LINE.match(page.lines[number])):
-            yield number, line[1]
-            while not line[1].strip(" *_") and _is_plain_item(page, number := number + 1):
-                yield number, page.title(number)
+            yield number, line["text"], not line["noun"]
+            while not line["text"].strip(" *_") and _is_plain_item(page, number := number + 1):
+                yield number, page.title(number), not line["noun"]
 
 
 def _is_plain_item(page: Markdown, number: int) -> bool:
@@ -45,7 +47,7 @@ class Directory:
         for numbers in (tasks, headings):
             taken = set(self._lines)
             for number in numbers:
-                label = label_of(title := page.title(number))
+                label = label_of(title := page.title(number)) or _list_number(page.lines[number])
                 names = {_plain(title), *((label.name, _plain(label.rest)) if label else ())}
                 for name in names - taken - {""}:
                     self._lines[name].append(number)
@@ -56,20 +58,23 @@ class Directory:
         text = one_line(text)
         if whole := self._nearest(_plain(text), task):
             return whole
-        found, kind = [], ""
+        if _NOTHING.match(text):
+            return []
+        found: list[int] = []
+        kind = ""
         for part in _AND.split(_REMARK.sub("", text)):
             label = label_of(part)
             if titled := self._nearest(_plain(part), task):
                 found += titled
-            elif label:
+            elif label and (found or not _is_amount(label)):
                 kind = kind if label.typed[0].isdigit() else label.kind
                 found += self._labelled(label._replace(kind=kind), task, line)
-        return found or ([] if _NOTHING.match(text) else None)
+        return found or None
 
     def _labelled(self, label: Label, task: int, line: int) -> list[int]:
         found = self._nearest(label.name, task)
-        is_prose = label.typed[0].isdigit() and bool(_plain(label.rest)) and not _RANGE.match(label.rest)
-        if not found and label.kind in self._kinds and not is_prose and f"#{label.typed}" not in self._page.lines[line]:
+        is_elsewhere = len(self._tasks) == 1 or f"#{label.typed}" in self._page.lines[line]  # another file, or an issue
+        if not found and label.kind in self._kinds and not (is_elsewhere or _is_amount(label)):
             raise UsageError(
                 f"{self._page.source}, line {line + 1}: “{one_line(self._page.title(task), 60)}” depends on "
                 f"{label.typed}, which is not in the plan. Correct that, or add the task."
@@ -84,6 +89,17 @@ class Directory:
         """Where numbers start anew in each phase, the last one above the task is meant."""
         lines = self._lines.get(name, [])
         return lines[max(bisect_left(lines, task) - 1, 0) :][:1]
+
+
+def _list_number(line: str) -> Label | None:
+    """The 2 of `2. [ ] Export rows`."""
+    item = ITEM.match(line)
+    return label_of(item[0]) if item else None
+
+
+def _is_amount(label: Label) -> bool:
+    """As in "2 libraries"."""
+    return label.typed[0].isdigit() and bool(re.match(r" +[a-z]", label.rest)) and not _RANGE.match(label.rest)
 
 
 def _plain(text: str) -> str:

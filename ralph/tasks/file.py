@@ -76,7 +76,9 @@ def parse_tasks(data: bytes, source: str, reader: int = READER) -> TaskFile:
 
 def _read(text: str, source: str, reader: int) -> Reading:
     if source.lower().endswith(".json") or re.match(r"\s*(\[\s*)?\{\s*\"", text):
-        return read_prd(text, source)
+        return read_prd(text, source, reader)
+    if reader > 1 and source.lower().endswith((".yaml", ".yml")):
+        return read_prd(text, source, reader, is_yaml=True)
     page = Markdown(text, source, reader)
     return read_plan(page) if reader > 1 else Reading(read_checkboxes(page))
 

@@ -4,12 +4,13 @@ import re
 from typing import NamedTuple
 
 TASK_WORDS = r"(?:sub-?)?tasks?|tarea|tarefa|tâche|aufgabe|задача|任务|任務|タスク"
-_WORDS = rf"{TASK_WORDS}|iterations?|steps?|phases?|story|stories|milestones?"
+_WORDS = rf"task\ groups?|{TASK_WORDS}|iterations?|steps?|phases?|story|stories|milestones?"
 _NUMBER = r"\d{1,9}+(?:\.\d{1,9}+){0,5}+[a-z]?"
 _LABEL = re.compile(
     rf"""[\W_]{{0,12}}? (?P<typed>
         (?P<word>(?i:{_WORDS})) [ _\#-]{{0,2}}
-        (?P<named>(?:[A-Z]{{1,4}}[.-]?)?{_NUMBER} | (?<=\ )[A-Z]{{1,3}}(?=\W*$|\ ?[-:.–—]))
+        (?P<named>(?<=-)\w{{1,9}}+(?:-\d{{1,9}}+){{1,3}} | (?:[A-Z]{{1,4}}[.-]?)?{_NUMBER}
+          | (?<=\ )[A-Z]{{1,3}}(?=\W*$|\ ?[-:.–—]))
       | (?P<prefix>[A-Z]{{1,8}}) -? (?P<coded>{_NUMBER})
       | (?P<bare>{_NUMBER})
     ) (?![^\W_])""",

@@ -2,7 +2,7 @@
 
 import re
 from array import array
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from ralph.system.text import one_line, printable
 from ralph.tasks.outline import UNCLOSED, outline
@@ -41,7 +41,7 @@ class Markdown:
     def is_hidden(self, number: int) -> bool:
         return self.kinds[number] >= UNCLOSED
 
-    def visible(self, numbers: range | None = None) -> Iterator[tuple[int, str]]:
+    def visible(self, numbers: Iterable[int] | None = None) -> Iterator[tuple[int, str]]:
         """The lines with text, outside code fences and comments."""
         for number in range(len(self.lines)) if numbers is None else numbers:
             if (line := self.lines[number]).strip() and self.kinds[number] < UNCLOSED:
@@ -64,8 +64,10 @@ class Markdown:
 
     def mark(self, number: int) -> Mark:
         box, start = self.boxes[number], self.starts[number]
-        progress = self.meanings.get(box[1].strip()[:1], "open")
-        return Mark(start + box.start(1), start + box.end(1), progress, "x", " ")
+        return Mark(start + box.start(1), start + box.end(1), self.progress(box[1]), "x", " ")
+
+    def progress(self, mark: str) -> Progress:
+        return self.meanings.get(mark.strip()[:1], "open")
 
 
 def indent(line: str) -> int:

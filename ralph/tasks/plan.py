@@ -13,7 +13,15 @@ from ralph.tasks.labels import label_of
 from ralph.tasks.legends import defined_marks, sample_boxes
 from ralph.tasks.markdown import CAPTION, ITEM, Markdown, indent
 from ralph.tasks.order import ordered
-from ralph.tasks.sections import find_sections, has_boxes, is_starred, is_task_without_boxes, section_task, section_text
+from ralph.tasks.sections import (
+    Section,
+    find_sections,
+    has_boxes,
+    is_starred,
+    section_task,
+    section_text,
+    tasks_without_boxes,
+)
 from ralph.tasks.task import LocatedTask, Reading, Task
 from ralph.tasks.unread import unread_lines
 from ralph.tasks.validation import validation_commands
@@ -42,6 +50,7 @@ class _Plan:
         page.meanings |= defined_marks(page)
         self._page, self._optional, self._sections = page, optional_lines(page), find_sections(page)
         self._above = _ancestors(page, {*page.boxes, *(section.first for section in self._sections)})
+        self._without_boxes = list(tasks_without_boxes(page, self._sections))
         self._placed: dict[int, LocatedTask] = {}
         self._below: dict[int, Sequence[int]] = {}
         self._unread = dict(unread_lines(page))
@@ -63,14 +72,12 @@ class _Plan:
         """Returns their lines."""
         for section in self._sections:
             if has_boxes(self._page, section):
-                optional = bool(self._optional[section.first])
-                self._placed[section.first] = section_task(self._page, section, optional=optional)
-                self._below[section.first] = section.lines
+                self._add_section(section)
         return {number for first, lines in self._below.items() for number in (first, *lines)}
 
     def _read_boxes(self, numbers: Sequence[int]) -> None:
         page = self._page
-        has_sections = bool(self._placed) or any(is_task_without_boxes(page, section) for section in self._sections)
+        has_sections = bool(self._placed or self._without_boxes)
         for number in numbers:
             below, title = lines_below(page, number), page.title(number)
             if starred := is_starred(page, number):
@@ -87,26 +94,27 @@ class _Plan:
         return any(_NOT_WORK.search(self._page.lines[line]) for line in headings)
 
     def _read_sections_without_boxes(self) -> set[int]:
-        """One whose label a task has already holds the details of that task. Returns their lines."""
-        page, lines = self._page, set()
-        labels = {label.name: n for n in self._placed if (label := label_of(self._placed[n].task.title))}
-        for section in self._sections:
-            if section.first in self._placed or not is_task_without_boxes(page, section):
-                continue
-            label, first = label_of(page.title(section.first)), section.first
-            owner = labels.get(label.name) if label else None
-            if owner is None or page.kinds[owner]:
-                self._placed[first] = section_task(page, section, optional=bool(self._optional[first]))
-                self._below[first] = section.lines
+        """One with the label of a checkbox holds the details of that task. Returns their lines."""
+        page = self._page
+        boxes = {label.typed: n for n in self._placed if not page.kinds[n] and (label := label_of(page.title(n)))}
+        for section in self._without_boxes:
+            label = label_of(page.title(section.first))
+            if label and label.typed in boxes:
+                self._add_details(boxes.pop(label.typed), section)
             else:
-                place, self._below[owner] = self._placed[owner], [*self._below[owner], *section.lines]
-                own = ((n, page.lines[n]) for n in self._below[owner] if not page.is_hidden(n))
-                commands, prose = verify_lines(page, own)
-                body = "\n".join(filter(None, [place.task.body, page.lines[first], section_text(page, section)]))
-                self._placed[owner] = LocatedTask(replace(place.task, body=body, verify=commands), place.marks, prose)
-                del labels[label.name if label else ("", "")]
-            lines.update(section.lines)
-        return lines
+                self._add_section(section)
+        return {number for section in self._without_boxes for number in section.lines}
+
+    def _add_section(self, section: Section) -> None:
+        self._placed[section.first] = section_task(self._page, section, optional=bool(self._optional[section.first]))
+        self._below[section.first] = section.lines
+
+    def _add_details(self, number: int, section: Section) -> None:
+        page, place = self._page, self._placed[number]
+        self._below[number] = [*self._below[number], *section.lines]
+        commands, prose = verify_lines(page, self._below[number])
+        body = "\n".join(filter(None, [place.task.body, page.lines[section.first], section_text(page, section)]))
+        self._placed[number] = LocatedTask(replace(place.task, body=body, verify=commands), place.marks, prose)
 
     def _linked(self, numbers: Sequence[int]) -> Iterator[Task]:
         """The tasks, with their labels, parents and dependencies."""
@@ -119,9 +127,9 @@ class _Plan:
         directory = Directory(page, numbers, sorted(under.keys() - keys.keys())) if any(said.values()) else None
         for number in numbers:
             needs: list[int] = []
-            for line, text in said[number]:
+            for line, text, is_order in said[number]:
                 named = directory.named(text, number, line) if directory else []
-                if named is None and self._placed[number].task.progress == "open":
+                if named is None and is_order and self._placed[number].task.progress == "open":
                     remark = f"“{one_line(text.strip('*_ '), 60)}” names no task, so nothing waits for it"
                     self._remarks.append((page.starts[line], f"{remark}. Name a task by its number or whole title"))
                 for other in named or ():
@@ -174,7 +182,7 @@ def _ancestors(page: Markdown, wanted: Collection[int]) -> Mapping[int, list[int
     """For each wanted line, the headings and list items that it stands under."""
     found = {}
     around: list[tuple[int, int]] = []
-    for number, line in page.visible():
+    for number, line in page.visible(range(max(wanted, default=0) + 1)):
         level, margin = page.level(number), indent(line)
         is_item = number in page.boxes or bool(ITEM.match(line))
         is_heading = level and (level < CAPTION or not (margin or is_item))

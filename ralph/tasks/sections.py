@@ -1,6 +1,7 @@
 """Tasks as sections: a heading such as `### Task 2: Export rows`, with its checkboxes as steps."""
 
 import re
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 from ralph.system.text import clip, one_line
@@ -12,7 +13,8 @@ from ralph.tasks.task import BETWEEN_MARKS, LONGEST_TITLE, LocatedTask, Mark, Pr
 _LONGEST_SECTION = 32_000
 _HEADING = re.compile(rf"[\W_]{{0,12}}(?:\d[\d.]{{0,9}} )?(?P<named>(?:(?i:{TASK_WORDS}|iteration)|T-?\d|US-\d).*)")
 _UNNUMBERED = re.compile(r"task[*_]* ?: ?\S", re.I)
-_SEPARATOR = re.compile(r"[\s*_\]]*+(?:[-:：.)(\[–—·|]|$)")
+_SEVERAL = re.compile("tasks|task group|iterations", re.I)
+_ABOUT = re.compile(r" (?:notes|results?|summary|report|log|findings|status|learnings)\W*$", re.I)
 _SAID_DONE = re.compile(r"[✅✔✓☑]|[(\[](?i:done|completed?)[)\]]|[-–—] [*_]*(?:DONE|COMPLETED?)[*_]*$")
 _BEFORE_TITLE = re.compile(r"[\s>]*+#*+\s*+")
 
@@ -49,27 +51,30 @@ def is_task_heading(title: str) -> bool:
     if not (found := _HEADING.match(title)):
         return False
     label = label_of(found["named"])
-    return bool(_UNNUMBERED.match(found["named"]) or (label and not label.typed.lower().startswith("tasks")))
+    return bool(_UNNUMBERED.match(found["named"]) or (label and not _SEVERAL.match(label.typed)))
 
 
 def has_boxes(page: Markdown, section: Section) -> bool:
     return any(number in page.boxes for number in (section.first, *section.lines))
 
 
-def is_task_without_boxes(page: Markdown, section: Section) -> bool:
+def tasks_without_boxes(page: Markdown, sections: Sequence[Section]) -> Iterator[Section]:
     """`Task 2: Export` is one. `Task 2 notes` is not, nor is `Iteration 2` in the log of a checklist."""
-    label = label_of(page.title(section.first))
-    if section.has_sections or not label:
-        return not section.has_sections
-    is_log = label.kind == "iteration" and any(not page.kinds[number] for number in page.boxes)
-    return not is_log and (label.rest.strip()[:1].isupper() or bool(_SEPARATOR.match(label.rest)))
+    labels = {section.first: label_of(page.title(section.first)) for section in sections}
+    kinds = {label.kind for section in sections if (label := labels[section.first]) and has_boxes(page, section)}
+    for section in sections:
+        label = labels[section.first]
+        is_log = label and label.kind == "iteration" and page.boxes and label.kind not in kinds
+        is_heading = section.has_sections and not section_text(page, section)
+        if not (has_boxes(page, section) or is_log or is_heading or (label and _ABOUT.match(label.rest))):
+            yield section
 
 
 def section_task(page: Markdown, section: Section, *, optional: bool) -> LocatedTask:
     title = page.title(section.first)
     steps = [n for n in (section.first, *section.lines) if n in page.boxes and not is_starred(page, n)]
     marks = [page.mark(number) for number in steps] or [_heading_mark(page, section.first)]
-    commands, prose = verify_lines(page, ((n, page.lines[n]) for n in section.lines if not page.is_hidden(n)))
+    commands, prose = verify_lines(page, section.lines)
     task = Task(
         title=one_line(title, LONGEST_TITLE),
         body=section_text(page, section),

@@ -79,7 +79,7 @@ class LocatedTask:
         if wanted.progress == self.task.progress:
             return []
         if wanted.progress == "done":
-            return [(mark, mark.ticked) for mark in self.marks if mark.progress == self.task.progress]
+            return [(mark, mark.ticked) for mark in self.marks if mark.progress in ("open", self.task.progress)]
         earlier = wanted.mark.split(BETWEEN_MARKS)
         if len(earlier) != len(self.marks):
             earlier = [""] * len(self.marks)

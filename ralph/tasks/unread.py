@@ -39,7 +39,7 @@ def unread_lines(page: Markdown) -> Iterator[tuple[int, str]]:
 
 def _is_open_task(page: Markdown, line: str) -> bool:
     if box := BOX.match(line):
-        return box[1].strip()[:1] not in page.meanings
+        return page.progress(box[1]) == "open"
     return line.startswith("##") and is_task_heading(line)
 
 

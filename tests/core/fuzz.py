@@ -45,11 +45,17 @@ TARGETS = {
         ],
     ),
     "tasks": (
-        lambda data: [parse_tasks(data, name) for name in ("plan.md", "prd.json")],
+        lambda data: [parse_tasks(data, "plan.md", reader) for reader in (1, 2)],
         [
             "# Plan\n- [ ] One\n  verify: `true`\n  - [x] Two\n## Optional\n1. [~] Three\n```\n- [ ] no\n```\n",
             '{"branchName": "b", "tasks": [{"id": 1, "title": "a", "priority": "high", "passes": false, "dependencies": [], "verify": ["x"]}]}',
+            "## Validation\n- `make`\n### Task 1: a\n- [ ]* b\n### Task 2: c\nDepends on: Tasks 1-1\n| [ ] | d |\n",
+            '{"master": {"tasks": [{"id": 1, "subtasks": [{"id": 1, "status": "done", "dependencies": ["1.1"]}]}]}}',
         ],
+    ),
+    "tasks-yaml": (
+        lambda data: parse_tasks(data, "tasks.yaml"),
+        ["tasks:\n  - title: a\n    completed: false\n    parallel_group: 1\n  - {id: b, depends_on: [a]}\n"],
     ),
     "durations": (lambda data: parse_duration(text(data), "x"), ["1h30m", "0.5 seconds"]),
     "metric": (
