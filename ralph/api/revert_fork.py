@@ -7,9 +7,10 @@ import msgspec
 from ralph import registry
 from ralph.api.launch import Job
 from ralph.api.resume import reopened
-from ralph.api.stored_job import Files, Revertible, require_own_project, stored_job
+from ralph.api.stored_job import Files, Revertible, RevertibleByRound, require_own_project, stored_job
 from ralph.api.trust import require_trusted_run
 from ralph.engine.recording import state_files
+from ralph.errors import UsageError
 from ralph.store import records
 from ralph.store.checkpoints import Checkpoints, commit_message, restore
 from ralph.store.folder import RunFolder, round_folder
@@ -31,17 +32,40 @@ def revert(folder: RunFolder, to: int, *, force: bool = False) -> None:
     with reopened(folder) as checkpoints:
         then = _state(folder.repo.files(folder.commit_of(to).id))
         checkpoints.reconcile()
-        current, ended, last = folder.current(), folder.outcome(), len(folder.events()) - 1
         before = _state(checkpoints.files)
         with loop.revert(info.id, to, before, then, force=force) if loop else nullcontext(then) as state:
-            unfinished = Journal(checkpoints, round_folder(last + 1))
-            unfinished.abandon("revert")
-            elapsed = ended.seconds if ended else current.elapsed
-            settings = msgspec.structs.replace(current, after=last, elapsed=elapsed, count=current.count + 1)
-            files = {**dict.fromkeys(before), **state_files(checkpoints, state)}
-            files |= {records.RESUMED: dump(settings), records.OUTCOME: None}
             message = commit_message(f"revert: back to round {to}", {"Run": info.id, "Reverted-To": to})
-            checkpoints.commit(message, files, {unfinished.folder: unfinished.blobs})
+            _commit_revert(folder, checkpoints, state, message)
+
+
+def revert_round(folder: RunFolder, number: int, *, force: bool = False) -> list[str]:
+    """Take back one round and keep the later ones, as a new commit. Returns the tasks that are open again."""
+    require_trusted_run(folder)
+    run, job = folder.info.id, _job(folder)
+    if not (job and isinstance(job.loop, RevertibleByRound)):
+        raise UsageError(
+            f"Only a round of `ralph run` can be taken back alone. To go back to before it: --to {max(number - 1, 0)}"
+        )
+    require_own_project(folder, job)
+    with reopened(folder) as checkpoints:
+        then = _state(folder.repo.files(folder.commit_of(number).id))
+        checkpoints.reconcile()
+        rounds = {event.round: record.details for event in folder.events() if (record := folder.round(event.round))}
+        with job.loop.revert_round(run, number, _state(checkpoints.files), then, rounds, force=force) as (state, tasks):
+            message = commit_message(f"revert: round {number} alone", {"Run": run, "Reverted-Round": number})
+            _commit_revert(folder, checkpoints, state, message)
+    return tasks
+
+
+def _commit_revert(folder: RunFolder, checkpoints: Checkpoints, state: Files, message: str) -> None:
+    current, ended, last = folder.current(), folder.outcome(), len(folder.events()) - 1
+    unfinished = Journal(checkpoints, round_folder(last + 1))
+    unfinished.abandon("revert")
+    elapsed = ended.seconds if ended else current.elapsed
+    settings = msgspec.structs.replace(current, after=last, elapsed=elapsed, count=current.count + 1)
+    files = {**dict.fromkeys(_state(checkpoints.files)), **state_files(checkpoints, state)}
+    files |= {records.RESUMED: dump(settings), records.OUTCOME: None}
+    checkpoints.commit(message, files, {unfinished.folder: unfinished.blobs})
 
 
 def fork(folder: RunFolder, at: int, home: Home) -> RunFolder:

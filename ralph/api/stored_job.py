@@ -33,6 +33,14 @@ class Revertible(Protocol):
         """The state files that the new run starts from."""
 
 
+@runtime_checkable
+class RevertibleByRound(Protocol):
+    def revert_round(
+        self, run: str, number: int, now: Files, then: Files, rounds: Mapping[int, object], *, force: bool
+    ) -> AbstractContextManager[tuple[Files, list[str]]]:
+        """As `Revertible.revert`, for that round alone. `rounds` are their details. Also yields the reopened tasks."""
+
+
 def stored_job(folder: RunFolder, custom: Loop | None = None) -> Job:
     """The job of a run that today's rules can go on with. Nothing but the run folder is read."""
     info = folder.info

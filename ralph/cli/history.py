@@ -10,13 +10,14 @@ from ralph.api.options import Options
 from ralph.api.resume import resume_folder
 from ralph.api.stored_job import stored_job
 from ralph.batch.folder import find_batch
-from ralph.batch.plan import resume_batch
+from ralph.batch.plan import MOST_JOBS, resume_batch
 from ralph.batch.view import BatchProgress
 from ralph.cli.common import echo, echo_json, find_run, home_option, json_option, run_argument
-from ralph.cli.launch import Launcher, jobs_option, loop_options, max_calls_option
+from ralph.cli.launch import Launcher, loop_options, max_calls_option
 from ralph.engine.replay import replay as replay_run
 from ralph.errors import UsageError
 from ralph.store.home import Home
+from ralph.system.text import one_line
 from ralph.views.progress import choose_progress
 from ralph.views.replay import replay_text
 from ralph.views.text import command_for
@@ -28,7 +29,9 @@ from ralph.views.text import command_for
 @click.option("--verify", metavar="CMD", multiple=True, help="Replace a coding run's verify commands. Repeatable.")
 @click.option("--holdout", metavar="CMD", multiple=True, help="Replace its hidden checks. Repeatable.")
 @loop_options(None)
-@jobs_option
+@click.option(
+    "--jobs", type=click.IntRange(1, MOST_JOBS), metavar="N", help="A batch's runs, or a run's tasks, at once."
+)
 @max_calls_option
 def resume(run: str, sources: tuple[str, ...], verify: tuple[str, ...], holdout: tuple[str, ...], **flags: Any) -> int:
     """Go on with a run or a batch that ended or was killed.
@@ -52,7 +55,9 @@ def resume(run: str, sources: tuple[str, ...], verify: tuple[str, ...], holdout:
             raise UsageError(
                 "--verify and --holdout correct one coding run. Name such a run: `ralph status` lists them."
             )
-        options = registry.module("run", "api").RunOptions(verify=verify, holdout=holdout, **flags)
+        options = registry.module("run", "api").RunOptions(verify=verify, holdout=holdout, jobs=launcher.jobs, **flags)
+    elif launcher.jobs is not None and not batch and find_run(run, flags["home"]).info.loop == "run":
+        options = registry.module("run", "api").RunOptions(jobs=launcher.jobs, **flags)
     if batch:
         listener = BatchProgress(quiet=quiet)
         return launcher.conclude(
@@ -64,19 +69,31 @@ def resume(run: str, sources: tuple[str, ...], verify: tuple[str, ...], holdout:
 
 @click.command()
 @run_argument
-@click.option("--to", "number", type=click.IntRange(min=0), required=True, metavar="ROUND", help="0 is the start.")
+@click.option("--to", type=click.IntRange(min=0), metavar="ROUND", help="Go back to after this round. 0 is the start.")
+@click.option("--round", "alone", type=click.IntRange(min=0), metavar="ROUND", help="Take back this coding round only.")
 @click.option("--force", is_flag=True, help="Also restore a file that you have edited since, saving your edit first.")
 @home_option
-def revert(run: str, number: int, force: bool, home: str | None) -> None:
-    """Go back to the state after a round, as a new commit.
+def revert(run: str, to: int | None, alone: int | None, force: bool, home: str | None) -> None:
+    """Take rounds back, as a new commit.
+
+    --to takes back every round after that one. --round takes back one, keeps the later ones, and reopens its task.
 
     \b
     Example:
       ralph revert latest --to 2
+      ralph revert latest --round 3
     """
+    if (to is None) == (alone is None):
+        raise click.UsageError("Give either --to ROUND or --round ROUND.")
     folder = find_run(run, home)
-    revert_fork.revert(folder, number, force=force)
-    echo(f"Run {folder.info.id} is back at the state after round {number}. Later rounds stay in its history.")
+    if to is not None:
+        revert_fork.revert(folder, to, force=force)
+        echo(f"Run {folder.info.id} is back at the state after round {to}. Later rounds stay in its history.")
+    elif alone is not None:
+        reopened = revert_fork.revert_round(folder, alone, force=force)
+        echo(f"Round {alone} of {folder.info.id} is taken back. What is left has not been verified.")
+        for name in reopened:
+            echo(f"Open again: {one_line(name, 200)}")
     echo(f"To go on from there: {command_for('resume', folder.path)}")
 
 

@@ -5,6 +5,7 @@ from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
+import msgspec
 from msgspec.structs import replace
 
 from ralph.errors import UsageError
@@ -17,9 +18,10 @@ from ralph.loops.run.jobs.choosing import jobs_by_task, waiting
 from ralph.loops.run.jobs.effects import JobEffects
 from ralph.loops.run.jobs.join import JoinRound
 from ralph.loops.run.jobs.working import Agents
+from ralph.loops.run.one_round import without_round
 from ralph.loops.run.round import CodingRound, score_of
 from ralph.loops.run.settings import RunSettings
-from ralph.loops.run.state import Finding, State, Verdict
+from ralph.loops.run.state import Details, Finding, State, Verdict
 from ralph.loops.run.without_agent import check_only, first_round
 from ralph.protocol import Context, Ending, Loop, Round, Side
 from ralph.state_file import STATE, dump_state, load_state
@@ -128,6 +130,17 @@ class CodingLoop(Loop):
             self.effects.mark_tasks(run, current, tasks, dict(enumerate(tasks)))
             state = replace(wanted, round=current.round, branch=current.branch, worktree=current.worktree, tip=tip)
             yield {**then, STATE: dump_state(replace(with_corrections(self.settings, state, current), forked_at=None))}
+
+    @contextmanager
+    def revert_round(
+        self, run: str, number: int, now: Files, then: Files, rounds: Mapping[int, object], *, force: bool
+    ) -> Iterator[tuple[Files, list[str]]]:
+        current, after = load_state(now.get(STATE), State), load_state(then.get(STATE), State)
+        details = {key: msgspec.convert(value or {}, Details) for key, value in rounds.items()}
+        with self.effects.hold(run):
+            self.effects.abandon(run, current, current.round + 1)
+            state, reopened = without_round(self.effects, run, number, current, after, details, force=force)
+            yield {**now, STATE: dump_state(state)}, reopened
 
     def fork(self, run: str, new_run: str, at: int, now: Files, then: Files) -> Files:
         worktree = str(self.effects.top(new_run)) if self.settings.worktree else ""

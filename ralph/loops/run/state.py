@@ -149,6 +149,8 @@ class State(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     jobs: list[Job] = []
     most_jobs: int = 0
     """What a resume gave as `--jobs`, if one did."""
+    taken_back: list[int] = []
+    """The rounds that the user has reverted one by one."""
 
     def corrected(self, settings: RunSettings) -> RunSettings:
         for one in self.corrections[-1:]:

@@ -1,12 +1,22 @@
-"""From the state after one round to the state after another, touching only what the run changed in between."""
+"""Taking rounds back: all since an earlier one, or one alone. Only what those rounds changed is touched."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
+
+from msgspec.structs import replace
 
 from ralph.errors import UsageError
 from ralph.system.text import some_of
 from ralph.workspace.project.restore import committed_items, restore_files
 from ralph.workspace.project.snapshot import Version
+from ralph.workspace.project.three_way import merge
 from ralph.workspace.project.work_tree import Change, WorkTree
+
+
+class Entangled(Exception):
+    """A change cannot be taken back alone, since later ones build on it in `paths`."""
+
+    def __init__(self, paths: list[str]) -> None:
+        self.paths = paths
 
 
 def revert_to(
@@ -14,14 +24,51 @@ def revert_to(
 ) -> str:
     """`tip` is where the run left its branch, and `now` and `then` name changes. Returns the branch's new tip."""
     wanted, edited = plan_revert(work, tip, now, then, but)
-    if edited and not force:
-        raise UsageError(
-            f"Edited since the run changed them: {some_of(edited)}. "
-            f"With --force, those edits are undone too, and stay in the history of {work.branch.name}."
-        )
-    dirty = work.require().dirty
-    work.take([path for path in edited if path in dirty], work.branch.message("hand edit: saved before a revert"))
+    _save_edits(work, edited, force=force)
     return work.restore(wanted, work.branch.message(subject))
+
+
+def standing(work: WorkTree, now: str) -> dict[str, Change]:
+    """The changes that lead to the change `now`, by their commit."""
+    return {change.commit: change for change in _line(work, now).values()}
+
+
+def take_back(
+    work: WorkTree,
+    tip: str,
+    now: str,
+    change: Change | None,
+    subject: str,
+    inputs: Collection[str],
+    edit_inputs: Callable[[], None],
+    *,
+    force: bool,
+) -> tuple[str, str]:
+    """Undo one change but for `inputs`, and commit what `edit_inputs` does to those. That is a change like any other.
+
+    Returns the branch's new tip, and the name of the latest change.
+    """
+    commits, message, head = work.repo.commits, work.branch.message(subject), work.require().head
+    is_repeat = next((one for one in work.history.since(tip, head)[-1:] if one.message == message), None)
+    base = is_repeat.parent if is_repeat else head  # an earlier ralph died before it could record this
+    wanted = _without(work, base, change, inputs) if change else {}
+    unchanged = {path: Version(base) for path in wanted}
+    _save_edits(work, sorted(_differing(work, unchanged) & _differing(work, wanted)), force=force)
+
+    mark, before = work.begin(), {name: work.backups.look(work.top / name) for name in inputs}
+    edit_inputs()
+    after = work.require()
+    files = [name for name in inputs if name in after.dirty and not work.backups.holds(work.top / name, before[name])]
+    for path, was in work.starts.recall(mark).dirty.items():
+        if path in files:
+            work.backups.make_lasting(was.content)
+    tree = commits.tree_with(after.head, committed_items(work.repo, wanted), files)
+    made = work.branch.commit(after.head, tree, message)
+    work.repo.stage(files)
+    restore_files(work.repo, work.backups, wanted)
+    work.forget()
+    mark = replace(mark, head=base) if is_repeat else mark
+    return made, work.backups.note(Change(now, mark, sorted({*wanted, *files}), made))
 
 
 def plan_revert(
@@ -47,6 +94,30 @@ def bring_back_uncommitted(work: WorkTree, now: str, then: str) -> None:
     wanted = _earliest(work, undone) | _latest(redone)
     restore_files(work.repo, work.backups, {p: v for p, v in wanted.items() if v.uncommitted and p not in dirty})
     work.forget()
+
+
+def _save_edits(work: WorkTree, edited: list[str], *, force: bool) -> None:
+    if edited and not force:
+        raise UsageError(
+            f"Edited since the run changed them: {some_of(edited)}. "
+            f"With --force, those edits are undone too, and stay in the history of {work.branch.name}."
+        )
+    dirty = work.require().dirty
+    work.take([path for path in edited if path in dirty], work.branch.message("hand edit: saved before a revert"))
+
+
+def _without(work: WorkTree, head: str, change: Change, but: Collection[str]) -> dict[str, Version]:
+    """The versions that differ from those of `head` once the change is gone."""
+    commits, earlier = work.repo.commits, work.versions(change.mark, [p for p in change.paths if p not in but])
+    undone = commits.create(
+        commits.tree_with(change.commit, committed_items(work.repo, earlier)), change.commit, "revert"
+    )
+    merged = merge(work.repo, change.commit, head, undone)
+    # The user's uncommitted version is in no commit, so later changes cannot be merged into it.
+    theirs = {path: version for path, version in earlier.items() if version.uncommitted}
+    if entangled := sorted({*merged.conflicts, *(theirs.keys() & commits.differing(change.commit, head).keys())}):
+        raise Entangled(entangled)
+    return {path: Version(merged.tree) for path in commits.differing(head, merged.tree)} | theirs
 
 
 def _route(work: WorkTree, now: str, then: str) -> tuple[list[Change], list[Change]]:
