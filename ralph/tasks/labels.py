@@ -4,7 +4,7 @@ import re
 from typing import NamedTuple
 
 TASK_WORDS = r"(?:sub-?)?tasks?|tarea|tarefa|tâche|aufgabe|задача|任务|任務|タスク"
-_WORDS = rf"task\ groups?|{TASK_WORDS}|iterations?|steps?|phases?|story|stories|milestones?"
+_WORDS = rf"task\ groups?|{TASK_WORDS}|iterations?|steps?|phases?|stages?|story|stories|milestones?"
 _NUMBER = r"\d{1,9}+(?:\.\d{1,9}+){0,5}+[a-z]?"
 _LABEL = re.compile(
     rf"""[\W_]{{0,12}}? (?P<typed>

@@ -9,7 +9,9 @@ _UNDER_WAY = r"progress|wip|partial|partially|doing|ongoing|active|queued"
 _GIVEN_UP = r"cancell?ed|skipped|deferred|dropped|abandoned|won.?t|obsolete"
 _STATES = rf"{_UNDER_WAY}|{_GIVEN_UP}|open|to.?do|pending|started|planned|done|(?:in)?completed?|finished|blocked"
 _STATE = rf"(?:{_STATES}|(?:un)?checked|(?:needs|in) (?:clarification|review))"
-_FILLER = r"(?:an?|the|tasks?|items?|is|means|marks|in|not|yet|still|fix|do|or|and|with|verified|evidence|\w+ly)"
+_FILLER = (
+    r"(?:an?(?=\W+\w)|the|tasks?|items?|is|means|marks|in|not|yet|still|fix|do|or|and|with|verified|evidence|\w+ly)"
+)
 _MEANING = re.compile(rf"[\W_]*+(?:{_FILLER}\W++){{0,4}}{_STATE}(?:\W++(?:{_STATE}|{_FILLER})\b){{0,4}}[\W_]*", re.I)
 _EXPLANATION = re.compile(r"(?<=\w)[*_` ]*+(?:[(,:|–—]|- )")
 _LEGEND = re.compile(

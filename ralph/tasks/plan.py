@@ -13,6 +13,7 @@ from ralph.tasks.labels import label_of
 from ralph.tasks.legends import defined_marks, sample_boxes
 from ralph.tasks.markdown import CAPTION, ITEM, Markdown, indent
 from ralph.tasks.order import ordered
+from ralph.tasks.phases import NOT_WORK, Phases
 from ralph.tasks.sections import (
     Section,
     find_sections,
@@ -20,19 +21,15 @@ from ralph.tasks.sections import (
     is_starred,
     section_task,
     section_text,
+    task_headings,
     tasks_without_boxes,
 )
 from ralph.tasks.task import LocatedTask, Reading, Task
 from ralph.tasks.unread import unread_lines
 from ralph.tasks.validation import validation_commands
 
-_NOT_WORK = re.compile(
-    r"criteria|checklist|acceptance|definition of done|verification|validation|self.review|manual|post.?(?:completion"
-    r"|implementation|merge)|prerequisites|questions|out of scope|goals|overview",
-    re.I,
-)
-"""Headings whose boxes, in a plan of sections, are conditions or the user's own steps."""
 _OUTSIDE = "it is outside the plan's Task sections. Move it into one, or tick it yourself"
+_NO_BOX = "it has no checkbox, unlike others of its kind. Start each line of work in it with `- [ ]`"
 _PARALLEL = re.compile(r".{0,40}\[P\]")
 _DEEPEST = 12
 
@@ -48,12 +45,15 @@ class _Plan:
         for number in sample_boxes(page):
             del page.boxes[number]
         page.meanings |= defined_marks(page)
-        self._page, self._optional, self._sections = page, optional_lines(page), find_sections(page)
+        named = task_headings(page)
+        phases = Phases(page, find_sections(page, named))
+        numbered = phases.as_tasks()
+        self._page, self._optional, self._sections = page, optional_lines(page), find_sections(page, named | numbered)
         self._above = _ancestors(page, {*page.boxes, *(section.first for section in self._sections)})
         self._without_boxes = list(tasks_without_boxes(page, self._sections))
         self._placed: dict[int, LocatedTask] = {}
         self._below: dict[int, Sequence[int]] = {}
-        self._unread = dict(unread_lines(page))
+        self._unread = dict(unread_lines(page)) | dict.fromkeys(() if numbered else phases.without_boxes(), _NO_BOX)
         self._remarks: list[tuple[int, str]] = []
 
     def read(self) -> Reading:
@@ -91,7 +91,7 @@ class _Plan:
 
     def _is_no_work(self, number: int) -> bool:
         headings = [line for line in self._above[number] if self._page.level(line) > 1]
-        return any(_NOT_WORK.search(self._page.lines[line]) for line in headings)
+        return any(NOT_WORK.search(self._page.lines[line]) for line in headings)
 
     def _read_sections_without_boxes(self) -> set[int]:
         """One with the label of a checkbox holds the details of that task. Returns their lines."""

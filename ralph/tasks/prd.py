@@ -3,7 +3,7 @@
 import json
 import math
 import re
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from typing import Any
 
 from msgspec.structs import replace
@@ -49,33 +49,39 @@ class _Prd:
         self._groups: list[float | None] = []
         self._starts: list[int] = []
         self._keys: set[str] = set()
+        self._unread: list[tuple[int, str]] = []
         self._remarks: list[tuple[int, str]] = []
 
     def read(self, root: Value) -> Reading:
         fields = self._fields(root) if isinstance(root.value, dict) else {"tasks": root}
-        listed = self._list(fields)
-        check_count(len(listed.value), self._source)
-        for item in listed.members():
-            self._add(item, "")
+        lists = self._lists_to_read(fields)
+        check_count(sum(len(listed.value) for listed in lists), self._source)
+        for listed in lists:
+            for item in listed.members():
+                self._add(item, None, listed.key if len(lists) > 1 else "")
+        if not self._is_first_reader:
+            self._unread += _unread(root, {listed.start for listed in lists}, ())
         linked = [self._linked(place.task, at) for place, at in zip(self._placed, self._starts, strict=True)]
         tasks = ordered(linked, self._groups, self._source)
         branch = fields["branchname"].value if "branchname" in fields else None
         return Reading(
             [place.holding(task) for place, task in zip(self._placed, tasks, strict=True)],
             (branch.strip() or None) if isinstance(branch, str) else None,
-            unread=[] if self._is_first_reader else list(_unread(root, listed, ())),
+            unread=sorted(self._unread),
             remarks=self._remarks,
         )
 
-    def _list(self, fields: Fields) -> Value:
+    def _lists_to_read(self, fields: Fields) -> list[Value]:
         lists = _lists(fields)
+        if not (lists or self._is_first_reader) and (categories := _categories(fields)):
+            return categories
         if not lists and not self._is_first_reader:  # Taskmaster has a list under each tag
             tags = sorted(fields.values(), key=lambda tag: tag.key != "master")
             lists = next(filter(None, (_lists(self._fields(tag)) for tag in tags if isinstance(tag.value, dict))), [])
         if len(lists) != 1:
             problem = f"has several lists ({', '.join(found.key for found in lists)})" if lists else "has no tasks"
             raise UsageError(f"{self._source} {problem}. Give one list, named userStories, features, stories or tasks.")
-        return lists[0]
+        return lists
 
     def _fields(self, parent: Value) -> Fields:
         fields: Fields = {}
@@ -86,17 +92,17 @@ class _Prd:
             fields[name] = member
         return fields
 
-    def _add(self, item: Value, parent: str) -> None:
+    def _add(self, item: Value, parent: Task | None, category: str) -> None:
         if not isinstance(item.value, dict):
             example = "- title: ..." if self._is_yaml else '{"title": "...", "passes": false}'
             raise self._wrong(item, f"a task must be an object, such as {example}")
         fields = self._fields(item)
         parts = None if self._is_first_reader else _sub_tasks(fields)
         place = self._task(item, fields, parts)
-        task = replace(place.task, parent=parent)
-        if parent and task.id and not re.match(rf"{re.escape(parent)}[^\d]", task.id):
-            task = replace(task, id=f"{parent}.{task.id}")
-        if not (task.id or self._is_first_reader):
+        task = self._as_part(place.task, parent, item.start) if parent else place.task
+        if category:
+            task = replace(task, body=f"Under: {one_line(category, 120)}\n{task.body}")
+        if not (task.key or self._is_first_reader):
             is_taken = task.title in self._keys
             task = replace(task, label=f"{task.title} ({len(self._placed) + 1})" if is_taken else task.title)
         self._placed.append(place.holding(task))
@@ -105,7 +111,19 @@ class _Prd:
         self._groups.append(None if self._is_first_reader else self._group(_first(fields, "parallelgroup")))
         check_count(len(self._placed), self._source)
         for part in parts.members() if parts else ():
-            self._add(part, task.key)
+            self._add(part, task, category)
+
+    def _as_part(self, task: Task, parent: Task, start: int) -> Task:
+        """Taskmaster may give siblings one id, and leaves a sub-task pending when its parent is set to done."""
+        name = task.id
+        if name and not re.match(rf"{re.escape(parent.key)}[^\d]", name):
+            name = f"{parent.key}.{name}"
+        is_left = parent.progress == "done" and task.progress == "open" and not task.optional
+        if is_left:
+            self._unread.append((start, f"it is a part of {one_line(parent.key, 60)}, which is done. Reopen that"))
+        is_taken = name in self._keys
+        name, label = ("", f"{name} ({len(self._placed) + 1})") if is_taken else (name, "")
+        return replace(task, id=name, label=label, parent=parent.key, optional=task.optional or is_left)
 
     def _task(self, item: Value, fields: Fields, parts: Value | None) -> LocatedTask:
         named, status = _first(fields, *_TITLES, "id"), next((fields[name] for name in _MARKS if name in fields), None)
@@ -207,6 +225,13 @@ def _lists(fields: Fields) -> list[Value]:
     return [found for found in named if isinstance(found.value, list) and found.value]
 
 
+def _categories(fields: Fields) -> list[Value]:
+    """ralphy's `tasks` may hold a list under each name, such as `setup` and `testing`."""
+    named = (fields[name] for name in _LISTS if name in fields and isinstance(fields[name].value, dict))
+    lists = (member for found in named for member in found.members() if isinstance(member.value, list))
+    return [found for found in lists if found.value]
+
+
 def _first(fields: Fields, *names: str) -> Value | None:
     return next((fields[name] for name in names if name in fields and fields[name].value not in (None, "")), None)
 
@@ -217,16 +242,16 @@ def _sub_tasks(fields: Fields) -> Value | None:
     return found if found and isinstance(found.value, list) and found.value and all(map(_state, found.value)) else None
 
 
-def _unread(parent: Value, listed: Value, path: tuple[str, ...]) -> Iterator[tuple[int, str]]:
-    """The open tasks in every list but the one that is read."""
-    if parent.start == listed.start or not isinstance(parent.value, dict | list) or len(path) > _DEEPEST_UNREAD:
+def _unread(parent: Value, read: Container[int], path: tuple[str, ...]) -> Iterator[tuple[int, str]]:
+    """The open tasks in every list but those that start at one of these places."""
+    if parent.start in read or not isinstance(parent.value, dict | list) or len(path) > _DEEPEST_UNREAD:
         return
     for member in parent.members():
         if isinstance(parent.value, list) and _state(member.value) == "open":
             where = one_line(".".join(filter(None, path)), 60)
             yield member.start, f"it is in `{where}`, and a run takes one list. Give that list a file of its own"
         else:
-            yield from _unread(member, listed, (*path, member.key))
+            yield from _unread(member, read, (*path, member.key))
 
 
 def _title(item: Any) -> Any:

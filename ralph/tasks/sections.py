@@ -1,12 +1,12 @@
 """Tasks as sections: a heading such as `### Task 2: Export rows`, with its checkboxes as steps."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from dataclasses import dataclass, field
 
 from ralph.system.text import clip, one_line
 from ralph.tasks.checkboxes import verify_lines
-from ralph.tasks.labels import TASK_WORDS, label_of
+from ralph.tasks.labels import TASK_WORDS, Label, label_of
 from ralph.tasks.markdown import Markdown
 from ralph.tasks.task import BETWEEN_MARKS, LONGEST_TITLE, LocatedTask, Mark, Progress, Task, check_count
 
@@ -15,7 +15,12 @@ _HEADING = re.compile(rf"[\W_]{{0,12}}(?:\d[\d.]{{0,9}} )?(?P<named>(?:(?i:{TASK
 _UNNUMBERED = re.compile(r"task[*_]* ?: ?\S", re.I)
 _SEVERAL = re.compile("tasks|task group|iterations", re.I)
 _ABOUT = re.compile(r" (?:notes|results?|summary|report|log|findings|status|learnings)\W*$", re.I)
-_SAID_DONE = re.compile(r"[✅✔✓☑]|[(\[](?i:done|completed?)[)\]]|[-–—] [*_]*(?:DONE|COMPLETED?)[*_]*$")
+_SAID_DONE = re.compile(
+    r"""^[*_ ]*+[✅✔✓☑] | [✅✔✓☑][\W_]*+(?:$|(?i:done|completed?)\b) | [✅✔✓☑]\ufe0f?\ \(
+    | [(\[](?i:done|completed?)[)\]] | [-–—]\ [*_]*(?:DONE|COMPLETED?)[*_]*$""",
+    re.X,
+)
+_STATUS_DONE = re.compile(r"[\W_]*+status[*_]*+:[^\w\[]*+(?:done|completed?)[\W_]*+(?:\d[-\d]*+\W*)?", re.I)
 _BEFORE_TITLE = re.compile(r"[\s>]*+#*+\s*+")
 
 
@@ -27,15 +32,18 @@ class Section:
     has_sections: bool = False
 
 
-def find_sections(page: Markdown) -> list[Section]:
+def task_headings(page: Markdown) -> set[int]:
+    return {number for number, _ in page.visible() if page.kinds[number] and is_task_heading(page.title(number))}
+
+
+def find_sections(page: Markdown, firsts: Container[int]) -> list[Section]:
     found: list[Section] = []
     around: list[Section] = []
     for number in range(len(page.lines)):
         if page.kinds[number] and not page.is_hidden(number):
-            starts_one = is_task_heading(page.title(number))
             while around and _ends(page, around[-1].first, number):
                 around.pop()
-            if starts_one:
+            if number in firsts:
                 for section in around:
                     section.has_sections = True
                 around.append(Section(number))
@@ -66,14 +74,24 @@ def tasks_without_boxes(page: Markdown, sections: Sequence[Section]) -> Iterator
         label = labels[section.first]
         is_log = label and label.kind == "iteration" and page.boxes and label.kind not in kinds
         is_heading = section.has_sections and not section_text(page, section)
-        if not (has_boxes(page, section) or is_log or is_heading or (label and _ABOUT.match(label.rest))):
+        if not (has_boxes(page, section) or is_log or is_heading or (label and is_remark(label))):
             yield section
+
+
+def is_remark(label: Label) -> bool:
+    return bool(_ABOUT.match(label.rest))
+
+
+def is_said_done(page: Markdown, section: Section) -> bool:
+    """By its heading, or by a line such as `Status: Complete`."""
+    has_status = any(_STATUS_DONE.fullmatch(line) for _, line in page.visible(section.lines))
+    return has_status or bool(_SAID_DONE.search(page.title(section.first)))
 
 
 def section_task(page: Markdown, section: Section, *, optional: bool) -> LocatedTask:
     title = page.title(section.first)
     steps = [n for n in (section.first, *section.lines) if n in page.boxes and not is_starred(page, n)]
-    marks = [page.mark(number) for number in steps] or [_heading_mark(page, section.first)]
+    marks = [page.mark(number) for number in steps] or [_heading_mark(page, section)]
     commands, prose = verify_lines(page, section.lines)
     task = Task(
         title=one_line(title, LONGEST_TITLE),
@@ -88,7 +106,7 @@ def section_task(page: Markdown, section: Section, *, optional: bool) -> Located
 
 def section_text(page: Markdown, section: Section) -> str:
     lines = "\n".join(page.lines[number].rstrip() for number in section.lines)
-    return clip(lines.strip("\n").removesuffix("\n---").rstrip(), _LONGEST_SECTION)
+    return clip(f"\n{lines}".rstrip().removesuffix("\n---").strip("\n"), _LONGEST_SECTION)
 
 
 def is_starred(page: Markdown, number: int) -> bool:
@@ -103,11 +121,11 @@ def _ends(page: Markdown, first: int, heading: int) -> bool:
     return is_meant and page.kinds[heading] <= page.kinds[first]
 
 
-def _heading_mark(page: Markdown, number: int) -> Mark:
+def _heading_mark(page: Markdown, section: Section) -> Mark:
     """The place for a box, in a section that has none."""
-    lead = _BEFORE_TITLE.match(page.lines[number])
-    start = page.starts[number] + (lead.end() if lead else 0)
-    return Mark(start, start, "done" if _SAID_DONE.search(page.title(number)) else "open", "x", " ", "[{}] ")
+    lead = _BEFORE_TITLE.match(page.lines[section.first])
+    start = page.starts[section.first] + (lead.end() if lead else 0)
+    return Mark(start, start, "done" if is_said_done(page, section) else "open", "x", " ", "[{}] ")
 
 
 def _progress(marks: list[Mark]) -> Progress:
