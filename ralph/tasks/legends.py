@@ -6,12 +6,10 @@ from ralph.tasks.markdown import ITEM, Markdown, indent
 from ralph.tasks.task import Progress
 
 _UNDER_WAY = r"progress|wip|partial|partially|doing|ongoing|active|queued"
-_GIVEN_UP = r"cancell?ed|skipped|deferred|dropped|abandoned|won.?t|obsolete"
+_GIVEN_UP = r"cancell?ed|skipped|deferred|dropped|abandoned|won.?t(?: fix| do)?|obsolete"
 _STATES = rf"{_UNDER_WAY}|{_GIVEN_UP}|open|to.?do|pending|started|planned|done|(?:in)?completed?|finished|blocked"
 _STATE = rf"(?:{_STATES}|(?:un)?checked|(?:needs|in) (?:clarification|review))"
-_FILLER = (
-    r"(?:an?(?=\W+\w)|the|tasks?|items?|is|means|marks|in|not|yet|still|fix|do|or|and|with|verified|evidence|\w+ly)"
-)
+_FILLER = r"(?:an?(?=\W+\w)|the|tasks?|items?|is|means|marks|in|not|yet|still|or|and|with|verified|evidence|\w+ly)"
 _MEANING = re.compile(rf"[\W_]*+(?:{_FILLER}\W++){{0,4}}{_STATE}(?:\W++(?:{_STATE}|{_FILLER})\b){{0,4}}[\W_]*", re.I)
 _EXPLANATION = re.compile(r"(?<=\w)[*_` ]*+(?:[(,:|–—]|- )")
 _LEGEND = re.compile(
@@ -62,9 +60,13 @@ def _is_legend(page: Markdown, number: int, before: str) -> bool:
     box, title = page.boxes[number], page.title(number)
     if title.startswith("**") and _QUOTED_BULLET.search(box[0]):
         return True
+    near = (n for n in range(number - 2, number + 3) if n in page.boxes and page.boxes[n][1] != box[1])
+    others = (other for other in map(page.title, near) if other != title)
     if _LEGEND.search(before):
-        return is_meaning(_EXPLANATION.split(title[:200])[0]) or title.startswith(("**:", "="))
-    if not is_meaning(title):
-        return False
-    others = [page.title(n) for n in (number - 1, number + 1) if n in page.boxes and page.boxes[n][1] != box[1]]
-    return bool(_STATUS.search(before)) or any(other != title and is_meaning(other) for other in others)
+        is_explained = _starts_with_meaning(title) and any(map(_starts_with_meaning, others))
+        return is_explained or is_meaning(title) or title.startswith(("**:", "="))
+    return is_meaning(title) and (bool(_STATUS.search(before)) or any(map(is_meaning, others)))
+
+
+def _starts_with_meaning(title: str) -> bool:
+    return is_meaning(_EXPLANATION.split(title[:200])[0])

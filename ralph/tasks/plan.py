@@ -64,9 +64,19 @@ class _Plan:
         numbers = sorted(self._placed)
         tasks = ordered(list(self._linked(numbers)), self._groups(numbers), page.source)
         placed = [self._placed[n].holding(self._with_headings(n, task)) for n, task in zip(numbers, tasks, strict=True)]
-        unread = [(page.starts[number], why) for number, why in self._unread.items() if not self._optional[number]]
+        unread = list(self._missed(tasks))
         validation = validation_commands(page, in_sections)
         return Reading(placed, unread=sorted(unread), remarks=self._remarks, validation=validation)
+
+    def _missed(self, tasks: Sequence[Task]) -> Iterator[tuple[int, str]]:
+        """But for what is optional, and for a mention of a task that is read."""
+        page, names = self._page, {label.name for task in tasks if (label := label_of(task.title))}
+        for number, why in self._unread.items():
+            is_mention = (
+                page.level(number) == CAPTION and (label := label_of(page.title(number))) and label.name in names
+            )
+            if not (self._optional[number] or is_mention):
+                yield page.starts[number], why
 
     def _read_sections(self) -> set[int]:
         """Returns their lines."""

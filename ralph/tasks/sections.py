@@ -16,10 +16,11 @@ _UNNUMBERED = re.compile(r"task[*_]* ?: ?\S", re.I)
 _SEVERAL = re.compile("tasks|task group|iterations", re.I)
 _ABOUT = re.compile(r" (?:notes|results?|summary|report|log|findings|status|learnings)\W*$", re.I)
 _SAID_DONE = re.compile(
-    r"""^[*_ ]*+[✅✔✓☑] | [✅✔✓☑][\W_]*+(?:$|(?i:done|completed?)\b) | [✅✔✓☑]\ufe0f?\ \(
+    r"""^(?:.{0,16}\d)?[\W_]*?[✅✔✓☑] | [✅✔✓☑][\W_]*+(?:$|(?i:done|completed?)\b) | [✅✔✓☑]\ufe0f?\ \(
     | [(\[](?i:done|completed?)[)\]] | [-–—]\ [*_]*(?:DONE|COMPLETED?)[*_]*$""",
     re.X,
 )
+_SAID_CANCELLED = re.compile(r"^~~.*~~|[(\[](?:cancell?ed|dropped|skipped)[)\]]", re.I)
 _STATUS_DONE = re.compile(r"[\W_]*+status[*_]*+:[^\w\[]*+(?:done|completed?)[\W_]*+(?:\d[-\d]*+\W*)?", re.I)
 _BEFORE_TITLE = re.compile(r"[\s>]*+#*+\s*+")
 
@@ -33,7 +34,15 @@ class Section:
 
 
 def task_headings(page: Markdown) -> set[int]:
-    return {number for number, _ in page.visible() if page.kinds[number] and is_task_heading(page.title(number))}
+    """A page's title, as in `# Task: Add a login`, is none if the page numbers its own phases or tasks."""
+    headings = [number for number, _ in page.visible() if page.kinds[number]]
+    found = [number for number in headings if is_task_heading(page.title(number))]
+    if len(found) == 1 and page.kinds[found[0]] == 1 and found[0] not in page.boxes:
+        numbered = (label_of(page.title(number)) for number in page.boxes)
+        phases = (label_of(page.title(number)) for number in headings)
+        if (page.boxes and all(numbered)) or any(label and label.kind == "phase" for label in phases):
+            return set()
+    return set(found)
 
 
 def find_sections(page: Markdown, firsts: Container[int]) -> list[Section]:
@@ -125,7 +134,9 @@ def _heading_mark(page: Markdown, section: Section) -> Mark:
     """The place for a box, in a section that has none."""
     lead = _BEFORE_TITLE.match(page.lines[section.first])
     start = page.starts[section.first] + (lead.end() if lead else 0)
-    return Mark(start, start, "done" if is_said_done(page, section) else "open", "x", " ", "[{}] ")
+    is_cancelled = _SAID_CANCELLED.search(page.title(section.first))
+    progress: Progress = "done" if is_said_done(page, section) else "cancelled" if is_cancelled else "open"
+    return Mark(start, start, progress, "x", " ", "[{}] ")
 
 
 def _progress(marks: list[Mark]) -> Progress:

@@ -1,6 +1,9 @@
 """The plans that other tools write: sections, sub-tasks, order, and what must not pass in silence."""
 
 import json
+import random
+import re
+from itertools import product
 
 import pytest
 from msgspec.structs import replace
@@ -71,6 +74,34 @@ SPEC_KIT = """\
 - [ ] T005 [P] [US1] View (depends on T004)
 - [ ] T006 [P] [US1] Docs
 - [ ] T007 Wire up
+"""
+
+PHASES = """\
+# Plan
+
+## Phase 1: Store
+
+### 1.1 Save
+- Write rows
+
+### 1.2 Load
+- Read rows
+
+---
+
+## Phase 2: Show
+
+Draw a table.
+"""
+
+CATEGORIES = """\
+tasks:
+  setup:
+    - title: Folders
+      completed: false
+  features:
+    - title: Users
+      completed: false
 """
 
 GROUPS = """\
@@ -181,6 +212,23 @@ def test_headings_that_start_a_task(heading):
             "Task 1 go, Task 1.1 (done), 2. b (done), Task 2",
         ),
         ("## Status\n- [x] TODO: a\n- [ ] TODO: b\n- [ ] Review", "TODO: a (done), TODO: b, Review"),
+        (
+            "- [x] Done\n- [ ] Fix blocked items\n## Status\n- [ ] Do the open tasks",
+            "Done (done), Fix blocked items, Do the open tasks",
+        ),
+        ("## Conventions\n- [ ] Open, then close it\n- [ ] Progress: a bar", "Open, then close it, Progress: a bar"),
+        ("## Legend\n- [ ] Open (nobody has it)\n- [x] Done: merged\n- ⏳ In progress\n## Work\n- [ ] a", "a"),
+        ("## Task 1: Show ✓ there\n## Task 2: ✅ b", "Task 1: Show ✓ there, Task 2: ✅ b (done)"),
+        ("## ~~Task 1: a~~\n## Task 2 (dropped)", "~~Task 1: a~~ (cancelled), Task 2 (dropped) (cancelled)"),
+        ("## Stage 1\n**Status**: Complete\n## Stage 2\nStatus: [Open|Done]", "Stage 1 (done), Stage 2"),
+        ("# Task: Login\n## Phase 1\n- [ ] a\n- [ ] b", "a, b"),
+        ("# Task 7: Login\n- [ ] 7.1 a\n- [ ] 7.2 b", "7.1 a, 7.2 b"),
+        ("## Tasks\n### 1. a\n**Files:** x\n- [ ] Test\n### 2. b\nFiles: y\n- [ ] Test", "1. a, 2. b"),
+        ("## Tasks\n### 1. Server\n- [ ] a\n- [ ] b\n### 2. Client\n- [ ] c", "a, b, c"),
+        ("## 1. Aim\nText\n## 2. Design\nText\n## 3. Work\n- [ ] a", "a"),
+        ("- [ ] a\n- [ ] b\n## To reproduce\n### Step 1\n- Start it\n### Step 2\n- Stop it", "a, b"),
+        ("- [ ] Phase 1: a\n- [ ] Phase 2: b\n## Phase 1\nText\n## Phase 2\nText", "Phase 1: a, Phase 2: b"),
+        ("**Task 1: a**\n- [ ] Task 2: b\n## Notes\n**Task 2: b**\nText", "Task 2: b"),
         ("Add examples in this format:\n\n    - [ ] a", "a"),
         ("- [ ]\n  a\n- [ ]\n- [-] b\n- [~] c", "a, b, c (cancelled)"),
         ("## Format\n- **- [ ]**: a box\n## Work\n- **[ ]** a", "** a"),
@@ -208,6 +256,9 @@ def test_what_is_a_task_and_needs_no_warning(text, tasks):
         ("- [o] a\n- [WIP] b", [2, 3], "mark"),
         ("☐ a\n- [ ][P] b\n- <input type=checkbox> c", [2, 3, 4], "no checkbox"),
         ("- a [ ]\n- **T1:** [ ] b", [2, 3], "not at the start"),
+        ("- TODO: a\n- ⏳ b", [2, 3], "no checkbox"),
+        ("\n**Task 2: a**\nText", [3], "neither"),
+        ("## Phase 1\n- [x] a\n## Phase 2\n- b\n## Phase 3 ✅\n- c\n## Phase 4\n- [x] d", [4], "no checkbox"),
         ("### Task 1: a\n- [ ] b\n## Success criteria\n- [ ] c\n- [x] d", [5], "outside"),
     ],
 )
@@ -222,6 +273,7 @@ def test_what_looks_like_an_open_task_gets_a_warning_with_its_line(text, lines, 
     ("text", "order"),
     [
         (KIRO, "1.1+1.3+2.1 > 1+2"),
+        (PHASES, "1.1+1.2+Phase 2"),
         (SPEC_KIT, "T001 > T002+T003 > T004+T006 > T005 > T007"),
         ("- [ ] a\n  - [x] b\n    - [ ] c\n- Others\n  - [ ] d", "c+d > a"),
         ("1. [ ] a\n   Depends on: 2\n2. [ ] b\n3. [ ] c\n   - **Blocked by:** a", "b > a > c"),
@@ -282,6 +334,62 @@ def test_taskmaster_is_read_by_its_main_tag_with_sub_tasks_first():
     assert marked(text, "tasks.json") == before + tag + after.replace("pending", "done")
 
 
+def test_sub_tasks_that_share_an_id_are_ticked_apart():
+    text = json.dumps([story(1, subtasks=[story(1, title=title) for title in "abc"])])
+    file = read(text, "tasks.json")
+    ticked = file.marked(file.tasks, {2: replace(file.tasks[2], progress="done")}).decode()
+    assert [part["status"] for part in json.loads(ticked)[0]["subtasks"]] == ["pending", "done", "pending"]
+
+
+def test_a_sub_task_of_a_done_task_is_left_with_a_warning():
+    text = json.dumps([story(1, "done", subtasks=[story(1), story(2, "done")]), story(2)], indent=1)
+    file = read(text, "tasks.json")
+    assert (waves(text, "tasks.json"), file.unread) == ("2", [6]) and "part of 1, which is done" in file.warnings[0]
+
+
+def test_yaml_categories_are_one_list():
+    file = read(CATEGORIES, "tasks.yaml")
+    assert [(task.name, task.body.split("\n")[0]) for task in file.tasks] == [
+        ("Folders", "Under: setup"),
+        ("Users", "Under: features"),
+    ]
+    assert not file.warnings
+
+
+@pytest.mark.parametrize("added", ["- [ ] A step\n", "## Later\n- [ ] More\n", "## Phase 2 notes\nText\n"])
+def test_phases_stay_tasks_when_the_agent_adds_to_the_plan(added):
+    assert read(PHASES + added).tasks[:2] == read(PHASES).tasks[:2]
+
+
+def test_boxes_that_only_judge_the_phases_are_not_the_tasks():
+    file = read(PHASES + "## Success criteria\n### Phase 1 works\n- [ ] Rows come back")
+    assert ([task.key for task in file.tasks], file.unread) == (["1.1", "1.2", "Phase 2"], [18])
+
+
+FORMATS = {
+    "sections.md": SECTIONS,
+    "kiro.md": KIRO,
+    "spec-kit.md": SPEC_KIT,
+    "phases.md": PHASES,
+    "taskmaster.json": json.dumps({"master": TAGS["master"]}, indent=1),
+    "groups.yaml": GROUPS,
+    "categories.yaml": CATEGORIES,
+}
+
+
+@pytest.mark.parametrize("name", FORMATS)
+def test_any_ticks_change_those_tasks_alone_however_the_file_was_saved(name):
+    rng, plain = random.Random(name), read(FORMATS[name], name).tasks
+    for newline, encoding in product(("\n", "\r\n", "\r"), ("utf-8", "utf-8-sig", "utf-16")):
+        file = parse_tasks(FORMATS[name].replace("\n", newline).encode(encoding), name)
+        chosen = rng.sample(range(len(plain)), rng.randint(1, len(plain)))
+        data = file.marked(plain, {index: replace(plain[index], progress="done") for index in chosen})
+        expected = [(task.name, "done" if index in chosen else task.progress) for index, task in enumerate(plain)]
+        assert file.tasks == plain
+        assert [(task.name, task.progress) for task in parse_tasks(data, name).tasks] == expected
+        assert not re.search("[\r\n]", data.decode(encoding).replace(newline, ""))
+
+
 @pytest.mark.parametrize("newline", ["\n", "\r\n"])
 def test_yaml_goes_by_its_groups_and_is_ticked_in_place(newline):
     text = GROUPS.replace("\n", newline)
@@ -328,3 +436,16 @@ def test_a_run_takes_a_section_a_round_and_undoes_a_tick_that_fails(project):
     outcome = project.run(tick, "touch rows; claim", "touch export; claim", tasks="plan.md")
     assert (outcome.status, outcome.violations) == ("done", {"false-done": 1})
     assert "- [/] Keeps quotes" in project.agent.prompts[1] and project.read("plan.md") == marked(SECTIONS)
+
+
+@pytest.mark.parametrize(
+    ("name", "jobs"), [("kiro.md", 1), ("phases.md", 2), ("taskmaster.json", 2), ("groups.yaml", 1)]
+)
+def test_a_run_works_through_each_format(box, project, name, jobs):
+    project.write(name, FORMATS[name])
+    project.commit()
+    agent = "cmd:mktemp work.XXXXXX; echo '<promise>COMPLETE</promise>'"
+    done = box.ralph("run", "--tasks", name, "--agent", agent, "--verify", "true", "--jobs", jobs)
+    tasks, wanted = read(project.read(name), name).tasks, waves(FORMATS[name], name).replace(" > ", "+").split("+")
+    assert done.code == 0 and not backlog.required(list(map(backlog.Entry, tasks)))
+    assert sum(path.startswith("work.") for path in project.tracked()) == len(wanted)
