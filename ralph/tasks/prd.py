@@ -193,7 +193,13 @@ class _Prd:
         values = [] if found is None else found.value if isinstance(found.value, list) else [found.value]
         if found and not all(type(value) in (str, int, float) and "\0" not in str(value) for value in values):
             raise self._wrong(found, f"`{one_line(found.key)}` must be text, or a list of texts")
+        if found and not self._is_first_reader and float in map(type, values):
+            values = list(map(self._as_typed, found.members() if isinstance(found.value, list) else [found]))
         return tuple(filter(None, (encodable(str(value)).strip() for value in values)))
+
+    def _as_typed(self, found: Value) -> object:
+        """As an id, 3.10 is not 3.1, but 3.0 is 3."""
+        return self._text[found.start : found.end].removesuffix(".0") if type(found.value) is float else found.value
 
     def _priority(self, found: Value | None) -> float | None:
         """Lower comes first."""

@@ -76,12 +76,13 @@ def has_boxes(page: Markdown, section: Section) -> bool:
 
 
 def tasks_without_boxes(page: Markdown, sections: Sequence[Section]) -> Iterator[Section]:
-    """`Task 2: Export` is one. `Task 2 notes` is not, nor is `Iteration 2` in the log of a checklist."""
+    """`Task 2: Export` is one. `Task 2 notes` is not, nor is `Iteration 2` in the log of other tasks."""
     labels = {section.first: label_of(page.title(section.first)) for section in sections}
     kinds = {label.kind for section in sections if (label := labels[section.first]) and has_boxes(page, section)}
+    has_others = page.boxes or any(not label or label.kind != "iteration" for label in labels.values())
     for section in sections:
         label = labels[section.first]
-        is_log = label and label.kind == "iteration" and page.boxes and label.kind not in kinds
+        is_log = label and label.kind == "iteration" and has_others and label.kind not in kinds
         is_heading = section.has_sections and not section_text(page, section)
         if not (has_boxes(page, section) or is_log or is_heading or (label and is_remark(label))):
             yield section

@@ -205,6 +205,7 @@ def test_headings_that_start_a_task(heading):
             "a, b, c, d",
         ),
         ("- [ ] a\n## Iteration 1: what I learnt\nText\n## Task 1 notes\nText", "a"),
+        ("## Task 1: a\nText\n## Iteration 1\nWhat I learnt", "Task 1: a"),
         ("## Iteration 1\n### Task 1: a\n### Task 2: b ✅", "Task 1: a, Task 2: b ✅ (done)"),
         ("## [~] Task 1: a\n- [ ] x\n## Fixes\n- [ ] b", "Task 1: a (cancelled), b"),
         (
@@ -345,6 +346,16 @@ def test_a_sub_task_of_a_done_task_is_left_with_a_warning():
     text = json.dumps([story(1, "done", subtasks=[story(1), story(2, "done")]), story(2)], indent=1)
     file = read(text, "tasks.json")
     assert (waves(text, "tasks.json"), file.unread) == ("2", [6]) and "part of 1, which is done" in file.warnings[0]
+
+
+def test_an_id_that_is_written_as_a_decimal_keeps_its_digits():
+    text = '[{"id": 4, "dependencies": [3.10, 2]}, {"id": 3.1}, {"id": 3.10}, {"id": 2.0}]'
+    assert [(task.id, task.needs) for task in read(text, "tasks.json").tasks] == [
+        ("4", ("3.10", "2")),
+        ("3.1", ()),
+        ("3.10", ()),
+        ("2", ()),
+    ]
 
 
 def test_yaml_categories_are_one_list():
