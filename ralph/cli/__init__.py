@@ -16,6 +16,7 @@ from ralph.version import __version__
 # In the order of `ralph --help`. A command's module is imported only when it is used.
 COMMANDS = {
     **{loop: loop for loop in registry.LOOPS},
+    "merge": "merge",
     "status": "inspect",
     "log": "inspect",
     "show": "inspect",

@@ -150,9 +150,14 @@ class Git:
             found |= {f"GIT_{who}_{key.upper()}": value for who in ("AUTHOR", "COMMITTER")}
         return found
 
-    def pre_commit_hook(self) -> Path | None:
-        """The one that ralph's commits skip."""
+    def users_setting(self, key: str, kind: str) -> str:
+        """The value of a setting that ralph's commands override, read as `kind`. Empty if the user has none."""
+        *chosen, _ralphs_own = os.fsdecode(self("config", f"--type={kind}", "--get-all", key)).splitlines()
+        return chosen[-1] if chosen else ""
+
+    def hook(self, name: str) -> Path | None:
+        """The user's hook of that name, which ralph's commands skip."""
         top, common = os.fsdecode(self("rev-parse", "--show-toplevel", "--git-common-dir")).split("\n")[:2]
-        *chosen, _ralphs_own = os.fsdecode(self("config", "--path", "--get-all", "core.hooksPath")).splitlines()
-        hook = (Path(top, chosen[-1]) if chosen else self.cwd / common / "hooks") / "pre-commit"
+        chosen = self.users_setting("core.hooksPath", "path")
+        hook = (Path(top, chosen) if chosen else self.cwd / common / "hooks") / name
         return hook if hook.is_file() and os.access(hook, os.X_OK) else None

@@ -1,11 +1,10 @@
-import os
 import subprocess
 from pathlib import Path
 
 import pytest
 
 import ralph
-from ralph.loops.run.views.text import next_steps, result_text
+from ralph.loops.run.views.text import result_text
 from ralph.store.folder import RunFolder
 
 DONE = "<promise>COMPLETE</promise>"
@@ -96,9 +95,8 @@ class Project:
     def merge_as_printed(self):
         self.git("config", "user.name", "A")
         self.git("config", "user.email", "a@example.com")
-        command = next(line for line in next_steps(RunFolder(self.box.latest)) if line.startswith("Merge:"))
-        env = os.environ | {"GIT_EDITOR": "true"}
-        subprocess.run(command.partition(":")[2], shell=True, check=True, env=env, capture_output=True)
+        command = next(line for line in self.summary().splitlines() if line.startswith("Merge:"))
+        return self.box.ralph(*command[command.index(" merge ") :].split())
 
     def summary(self):
         return result_text(RunFolder(self.box.latest))

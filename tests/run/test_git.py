@@ -6,8 +6,6 @@ import subprocess
 import pytest
 
 import ralph
-from ralph.loops.run.views.text import next_steps
-from ralph.store.folder import RunFolder
 
 
 def test_each_round_is_a_commit_with_the_trails_message_and_only_its_own_paths(box, project):
@@ -118,13 +116,10 @@ def test_a_worktree_run_leaves_the_users_tree_alone_and_its_commands_merge_it(bo
     outcome = project.run("mv app.txt a; claim", tasks="plan.md", worktree=True, verify=["test ! -f app.txt"])
     assert (outcome.status, project.status(), project.read("plan.md")) == ("done", ["?? plan.md"], "- [ ] Alpha\n")
     assert project.git("branch", "--show-current") == "main\n"
-    project.git("config", "user.name", "A")
-    project.git("config", "user.email", "a@example.com")
-    (box.cwd / "plan.md").unlink()
-    for line in next_steps(RunFolder(box.latest))[1:]:
-        env = os.environ | {"GIT_EDITOR": "true"}
-        subprocess.run(line.partition(":")[2], shell=True, check=True, env=env, capture_output=True)
-    assert {"a", "plan.md"} <= set(project.tracked()) and len(project.subjects()) == 2
+    project.merge_as_printed()
+    subprocess.run(project.summary().partition("Clean up:")[2], shell=True, check=True)
+    assert "a" in project.tracked() and project.subjects() == ["start", "Alpha"]
+    assert (project.status(), project.read("plan.md")) == (["?? plan.md"], "- [ ] Alpha\n")
 
 
 def test_a_submodules_new_commit_is_recorded(project):

@@ -23,7 +23,7 @@ from tests.support.sandbox import CHECKOUT
         ({"tasks": "huge.md"}, "limit of 2 MB"),
         ({"prompt": "huge.md"}, "limit of 2 MB"),
         ({"prompt": "empty.md"}, "is empty"),
-        ({"prompt": "fix the tests"}, "Write the prompt in PROMPT.md"),
+        ({"prompt": "fix the tests"}, "Give a text with --task"),
     ],
 )
 def test_bad_input_is_refused_before_anything_is_written(box, project, options, cause):
@@ -75,7 +75,7 @@ def test_the_example_runs_to_done_from_the_command_line(box, bare):
     assert not box.home.exists() and bare.git("branch") == "* main\n"
     out = box.ralph("run", *flags, "--max-iterations=4").out
     assert box.verdicts() == ["FAIL", "PASS", "PASS", "PASS"] and len({call["pid"] for call in box.calls()}) == 4
-    assert "Tasks: 3 done" in out and "git switch main && git merge --squash ralph/" in out
+    assert "Tasks: 3 done" in out and f"ralph merge {box.latest.name}\n" in out
 
 
 def test_the_self_improving_example_names_each_broken_rule(box, bare):

@@ -27,6 +27,7 @@ from ralph.loops.run.effects import Call, prompt_text
 from ralph.loops.run.loop import CodingLoop
 from ralph.loops.run.settings import ON_FAIL, PROMISE, OnFail, RunSettings
 from ralph.loops.run.state import State
+from ralph.loops.run.stored import settings_of
 from ralph.protocol import Failure, Reply, Usage
 from ralph.state_file import STATE, dump_state, load_state
 from ralph.store.folder import RunFolder, round_folder
@@ -96,7 +97,7 @@ def plan_one(prompt: str | Path | None, options: RunOptions) -> Plan:
     hidden = texts(options.holdout, "--holdout")
 
     def globs(typed: Sequence[str], flag: str) -> list[str]:
-        return [_glob(glob, flag, layout.top, folder) for glob in texts(typed, flag)]
+        return [project_glob(glob, flag, layout.top, folder) for glob in texts(typed, flag)]
 
     settings = RunSettings(
         top=str(layout.top),
@@ -145,15 +146,8 @@ def plan_one(prompt: str | Path | None, options: RunOptions) -> Plan:
 
 
 def job_of(folder: RunFolder) -> Job:
-    stored, follow = folder.settings(RunSettings), folder.move.follow
-    top, start = follow(stored.top), follow(posixpath.join(stored.top, stored.folder))
-    settings = replace(
-        stored,
-        top=top,
-        folder=posixpath.relpath(start, top),
-        prompt=follow(stored.prompt),
-        tasks=stored.tasks and follow(stored.tasks),
-    )
+    settings = settings_of(folder)
+    top = settings.top
     loop = CodingLoop(settings, Home.of(folder).path, _Unrecorded(folder.path.parent, folder.path.name))
     commands = [*_verify_of(folder, settings), *settings.setup]
     return Job(
@@ -280,7 +274,7 @@ def _promise(given: str | None) -> str:
     return promise
 
 
-def _glob(given: str, flag: str, top: Path, folder: str) -> str:
+def project_glob(given: str, flag: str, top: Path, folder: str) -> str:
     """From the top of the work tree."""
     glob = posixpath.relpath(top / folder / normalized(given), top)
     if glob == ".." or glob.startswith("../"):
@@ -320,9 +314,6 @@ def _notices(settings: RunSettings, tasks: Sequence[Task], layout: Layout) -> li
     notices = [f"{flag} {glob.removeprefix('**/')} matches no file yet. Check its spelling." for flag, glob in idle]
     if any(task.progress == "open" for task in tasks) and not backlog.required(list(map(backlog.Entry, tasks))):
         notices.append("Every open task is optional, so none will be worked on. Move those that you want done.")
-    if settings.jobs > 1 and not (settings.setup or settings.copy) and (installed := layout.installed()):
-        lacks = f"The jobs' work trees will lack {some_of(installed)}, so the agents may be unable to run the tests."
-        notices.append(f"{lacks} Add a --setup that installs what they need.")
     if not _has_commands(settings, tasks):
         notices.append('With no verify command, the agent is taken at its word. Add one: --verify "make test"')
     return notices

@@ -209,7 +209,7 @@ class Effects:
         work = self.attached(ctx.run, state)
         if self._settings.worktree and (path := self.task_file(ctx.run)):
             self._copy_tasks(work, path)
-        if hook := work.repo.git.pre_commit_hook():
+        if hook := work.repo.git.hook("pre-commit"):
             advice = f"To have it check each round, add: --verify {hook}"
             ctx.say(f"ralph's commits skip hooks, and this repository has a pre-commit hook. {advice}", warning=True)
         worktree = encodable(str(work.top)) if self._settings.worktree else ""

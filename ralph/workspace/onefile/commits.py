@@ -22,7 +22,7 @@ def check_repository(file: Path) -> list[str]:
     if status[:2] in (b"MM", b"AM"):
         raise UsageError(f"{file} is partly staged, and --commit would lose that. Commit or unstage it first.")
     warnings = [f"{name} has uncommitted changes, and the first commit will include them."] if status else []
-    if git.pre_commit_hook():
+    if git.hook("pre-commit"):
         warnings.append("ralph's commits skip the repository's pre-commit hook. Make it a criterion to have it hold.")
     return warnings
 

@@ -19,8 +19,11 @@ class Branch:
     def ref(self) -> str:
         return f"refs/heads/{self.name}"
 
-    def attach(self, tip: str) -> None:
-        """Check the branch out, making it at `tip` or at HEAD if need be. Git carries uncommitted work across."""
+    def attach(self, tip: str, inputs: Collection[str] = ()) -> None:
+        """Check the branch out, making it at `tip` or at HEAD if need be. Git carries uncommitted work across.
+
+        So it does with those of the `inputs` that only the branch tracks, such as a plan that a merge left out.
+        """
         repo = self.repo
         there, here = repo.resolve(self.ref), repo.resolve("HEAD")
         if not there and (there := (tip and repo.resolve(tip)) or here):
@@ -30,9 +33,15 @@ class Branch:
         if there == here:
             self._point_head()
             return
+        held, top = repo.commits.items(there, inputs), repo.layout.top
+        carried = {
+            p: item for p, item in held.items() if item and is_file(top, p) and not repo.git("ls-files", "--", p)
+        }
         try:
+            repo.set_index(carried)
             repo.change("switch", "--quiet", "--no-overwrite-ignore", self.name)
         except GitError as error:
+            repo.set_index(dict.fromkeys(carried, ""))
             raise UsageError(f"Cannot switch to the run's branch {self.name}. {error}") from None
 
     def reclaim(self, head: str, found: str, others: Collection[str]) -> None:

@@ -6,9 +6,10 @@ import re
 import time
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
+from pathlib import Path
 
 from ralph.errors import RalphError
-from ralph.system.files import read_if_there
+from ralph.system.files import Lock, read_if_there
 from ralph.system.git import Git, GitError
 from ralph.workspace.project.commits import ADD_FILES, SET_ITEMS, Commits, Item, listed
 from ralph.workspace.project.layout import Layout
@@ -42,12 +43,13 @@ class Scan:
 
 
 class Repository:
-    def __init__(self, layout: Layout) -> None:
-        self.layout = layout
+    def __init__(self, layout: Layout, private: Path | None = None, lock: Lock | None = None) -> None:
+        """`private` is for files of ralph's own. A change holds `lock` to its end, even if ralph is killed first."""
+        self.layout, self.lock = layout, lock
         # Pinned to one repository, so that it never resolves to an outer one.
         pins = {"GIT_DIR": str(layout.git_dir), "GIT_WORK_TREE": str(layout.top), "GIT_LITERAL_PATHSPECS": "1"}
-        self.git = Git(layout.top, pins)
-        self.private = layout.git_dir / "ralph"
+        self.git, self._changing = Git(layout.top, pins), Git(layout.top, pins, lock)
+        self.private = private or layout.git_dir / "ralph"
         self.commits = Commits(self.git, self.private)
         self._busy = self.private / "busy"
 
@@ -105,14 +107,14 @@ class Repository:
         while True:
             try:
                 self._busy.write_bytes(b"1")
-                self.git(*args, stdin=stdin)
+                self._changing(*args, stdin=stdin)
                 return
             except GitError as error:
                 if not (held := re.search(r"'([^']+\.lock)': File exists", str(error))):
                     raise
                 if time.monotonic() > deadline:
                     raise RalphError(
-                        f"Another git holds {held[1]}. If none is running, delete that file. Then run `ralph resume`."
+                        f"Another git holds {held[1]}. If none is running, delete that file. Then try again."
                     ) from None
                 time.sleep(0.05)
             finally:

@@ -1,12 +1,12 @@
 """Git's own three-way merge, with renames and the user's merge drivers, away from every work tree and index."""
 
 import os
-import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
 from ralph.system.git import GitError
 from ralph.system.text import one_line
+from ralph.workspace.copies import temporary_folder
 from ralph.workspace.project.commits import PLAIN_INDEX, listed
 from ralph.workspace.project.repository import Repository
 
@@ -24,7 +24,7 @@ def merge(repo: Repository, base: str, ours: str, theirs: str, labels: tuple[str
     if here == old or there in (old, here):
         return Merged(there if here == old else here, [])
     # `git merge-tree` can do this only from git 2.40 on.
-    with tempfile.TemporaryDirectory(prefix="ralph-") as folder:
+    with temporary_folder() as folder:
         files = Path(folder, "files")
         files.mkdir()
         env = {"GIT_INDEX_FILE": f"{folder}/index", "GIT_WORK_TREE": str(files)}

@@ -52,7 +52,7 @@ class WorkTree:
     def attach(self, tip: str) -> None:
         if problem := self.repo.layout.under_way():
             raise UsageError(problem)
-        self.branch.attach(tip)
+        self.branch.attach(tip, [self._inputs.name(p) for p in self._inputs.files if p.is_relative_to(self.top)])
         # With stale timestamps in the index, as after a copy, every scan would read every file.
         self.repo.change("update-index", "-q", "--unmerged", "--ignore-submodules", "--refresh")
         self.forget()

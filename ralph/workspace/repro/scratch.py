@@ -108,13 +108,10 @@ class Scratch:
         back, so that a build tool makes them again.
         """
         with temporary_folder() as base:
-            redirect = Redirect(base, [self.top, *self._outside], self._mentioned)
+            redirect = self.redirect(base)
             copy = _Copy(self.top, redirect, ctx.check)
             try:
-                for path in (*also, self.top, *sorted(self._outside)):
-                    copy.add(path)
-                for path in self._neighbours:
-                    copy.add_outside(path)
+                self._fill(copy, (*also, self.top))
                 if rebuild_since is not None:
                     copy.date_back(rebuild_since)
                 if at:
@@ -136,6 +133,20 @@ class Scratch:
                 line, env = 'eval "$RALPH_CHECK"', {**env, "RALPH_CHECK": line}
             done = ctx.shell(line, redirect.place(self.cwd), self._timeouts.get(command), env)
         return replace(done, stdout=mask(redirect.undo(printable(newlines(done.stdout)), self.cwd))[0])
+
+    def redirect(self, base: Path) -> Redirect:
+        return Redirect(base, [self.top, *self._outside], self._mentioned)
+
+    def furnish(self, redirect: Redirect, paths: Iterable[Path]) -> None:
+        """For a checkout that is at the project's place already: add these paths, and what it needs from outside."""
+        copy = _Copy(self.top, redirect, lambda: None)
+        self._fill(copy, filter(copy.holds, paths))
+
+    def _fill(self, copy: "_Copy", paths: Iterable[Path]) -> None:
+        for path in (*paths, *sorted(self._outside)):
+            copy.add(path)
+        for path in self._neighbours:
+            copy.add_outside(path)
 
     def _any_inside(self, paths: Iterable[Path]) -> bool:
         return any(Path(os.path.realpath(path)).is_relative_to(self.top) for path in paths)

@@ -3,8 +3,9 @@
 from ralph.loops.run import backlog
 from ralph.loops.run.jobs.choosing import jobs_by_task, together, waiting
 from ralph.loops.run.settings import RunSettings
+from ralph.loops.run.stored import details_of, state_of
 from ralph.loops.run.verification import outcome_of
-from ralph.loops.run.views.text import details_of, standing, state_of
+from ralph.loops.run.views.text import standing
 from ralph.store.folder import RunFolder
 from ralph.system.text import count
 from ralph.views.live.rows import Board, Row

@@ -6,8 +6,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ralph.loops.run import backlog
+from ralph.loops.run.merge.outlook import outlook_of
 from ralph.loops.run.settings import RunSettings
 from ralph.loops.run.state import DIFF, Details, Verdict, VerifyResult
+from ralph.loops.run.stored import state_of
 from ralph.loops.run.verification import outcome_of
 from ralph.loops.run.views import text as stored
 from ralph.store.folder import round_folder
@@ -37,7 +39,8 @@ class RunReport(Report):
 
     def __init__(self, run: RunFacts) -> None:
         super().__init__(run)
-        self.settings, self.state = run.folder.settings(RunSettings), stored.state_of(run.folder)
+        self.settings, self.state = run.folder.settings(RunSettings), state_of(run.folder)
+        self.outlook = outlook_of(run.folder)
         self.details = run.details(Details)
         self.results: dict[str, list[tuple[int, VerifyResult]]] = {}
         """For each verify command, the rounds in which it ran."""
@@ -63,7 +66,7 @@ class RunReport(Report):
             yield Flag("plain" if state.verified else "bad", "A verify command failed when it last ran", items=red)
         if parked := [f"{entry.task.name} ({entry.parked})" for entry in state.tasks if entry.parked]:
             yield Flag("warn", f"{count(len(parked), 'task')} parked", items=parked)
-        yield from stored.flags(self.run.folder, self.settings, state)
+        yield from stored.flags(self.run.folder, self.settings, state, self.outlook)
         if not self.settings.guarded and (paths := self._by_round("protected")):
             yield Flag("warn", "The agent changed protected files", "ralph undid that.", paths)
         if false := [event.round for event in self.run.events if "false-done" in event.violations]:
@@ -95,8 +98,8 @@ class RunReport(Report):
         """Those that a round changed, unless that round was undone at once."""
         return sorted({path for d in self.details.values() if d.commit and not d.reverted for path in d.changed})
 
-    def next_steps(self) -> list[tuple[str, str]]:
-        return list(stored.steps(self.settings, self.state).items())
+    def next_steps(self) -> dict[str, str]:
+        return stored.steps(self.run.folder, self.state, self.outlook, "ralph")
 
     def output(self, number: int, check: VerifyResult) -> str:
         """Its end, which is where a failure is told."""
@@ -124,7 +127,7 @@ class RunReport(Report):
             if said := [(n, str(one)) for n, details in self.details.items() for one in getattr(details, field)]:
                 parts += [f"## {title}", markdown_table(("Round", "What"), said)]
         return "\n\n".join(
-            [*parts, "## The work", markdown_block("\n".join(stored.next_steps(self.run.folder)), "text")]
+            [*parts, "## The work", markdown_block("\n".join(stored.step_lines(self.next_steps())), "text")]
         )
 
     def commit(self, event: Event) -> str:

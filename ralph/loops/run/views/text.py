@@ -1,38 +1,25 @@
-"""A coding run's result as text, and typed readers of what it stores."""
+"""A coding run's result as text."""
 
+import fnmatch
 import shlex
 from collections.abc import Iterator
 from pathlib import Path
 
-import msgspec
-
-from ralph.errors import RalphError
 from ralph.loops.run import backlog, holdout, left_out
 from ralph.loops.run.backlog import Entry
+from ralph.loops.run.effects import JOIN
 from ralph.loops.run.flags import WORDING, Key, flagged
+from ralph.loops.run.merge.outlook import Outlook, outlook_of
 from ralph.loops.run.settings import RunSettings
-from ralph.loops.run.state import Details, State
+from ralph.loops.run.state import State
+from ralph.loops.run.stored import details_of, state_of
 from ralph.loops.run.verification import outcome_of
-from ralph.state_file import STATE, load_state
 from ralph.store.folder import RunFolder, round_folder
 from ralph.system.text import count, one_line, some_of
 from ralph.views.flags import Flag, flag_lines
-from ralph.views.text import shell_path
+from ralph.views.text import command_for, shell_path
 
 _MOST_TASKS = 30
-
-
-def state_of(folder: RunFolder) -> State:
-    state = load_state(folder.read(STATE), State)
-    return msgspec.structs.replace(state, worktree=folder.move.follow(state.worktree))
-
-
-def details_of(folder: RunFolder, number: int) -> Details:
-    record = folder.round(number)
-    try:
-        return msgspec.convert(record.details, Details) if record and record.details else Details()
-    except msgspec.ValidationError as error:
-        raise RalphError(f"Round {number} of {folder.path} is damaged ({error}). Restore it with git.") from None
 
 
 def standing(entry: Entry) -> str:
@@ -48,10 +35,10 @@ def remark(entry: Entry) -> str:
 
 
 def result_text(folder: RunFolder) -> str:
-    state = state_of(folder)
-    warnings = flag_lines(flags(folder, folder.settings(RunSettings), state))
+    state, outlook = state_of(folder), outlook_of(folder)
+    warnings = flag_lines(flags(folder, folder.settings(RunSettings), state, outlook))
     facts = [_verification(folder, state), *record(folder.settings(RunSettings), state), *warnings]
-    parts = [_tasks(state), facts, next_steps(folder)]
+    parts = [_tasks(state), facts, step_lines(steps(folder, state, outlook))]
     return "\n\n".join("\n".join(lines) for lines in parts if lines)
 
 
@@ -81,7 +68,7 @@ def record(settings: RunSettings, state: State) -> Iterator[str]:
         before = one.verify, one.holdout
 
 
-def flags(folder: RunFolder, settings: RunSettings, state: State) -> Iterator[Flag]:
+def flags(folder: RunFolder, settings: RunSettings, state: State, outlook: Outlook) -> Iterator[Flag]:
     """What needs a person's eye, in the summary and in the report."""
     for key, items in flagged(state).items():
         if wording := WORDING.get(Key(key)):
@@ -98,30 +85,56 @@ def flags(folder: RunFolder, settings: RunSettings, state: State) -> Iterator[Fl
     if swept := [str(event.round) for event in folder.events() if "over-broad-commit" in event.violations]:
         title = f"Your uncommitted files are in the agent's commits of round {', '.join(swept)}"
         yield Flag("warn", title, "Squash, do not push.")
-    if folder.read(f"{round_folder(state.round + 1)}/work-1.call.json") and not folder.is_live():
-        title = f"The edit of round {state.round + 1} is in the work tree, unchecked"
-        yield Flag("warn", title, "A resume finishes that round.")
+    if not folder.is_live():
+        yield from _unfinished(folder, state)
+    if outlook.moved:
+        title = f"{outlook.into} has moved by {count(outlook.moved, 'commit')} that the run has not seen"
+        yield Flag("plain", title, "`ralph merge` verifies the two together before it changes anything.")
 
 
-def steps(settings: RunSettings, state: State) -> dict[str, str]:
+def _unfinished(folder: RunFolder, state: State) -> Iterator[Flag]:
+    """Work that is paid for, and is not on the branch."""
+    number = state.round + 1
+    journal = {path.name for path in (folder.path / round_folder(number)).glob("*.json")}
+    in_jobs = any(name.startswith("job-") for name in journal)
+    if f"{JOIN}.effect.json" in journal or ("work-1.call.json" in journal and not in_jobs):
+        yield Flag(
+            "warn", f"The edit of round {number} is in the work tree, unchecked", "A resume finishes that round."
+        )
+    elif replies := len(fnmatch.filter(journal, "work-*.call.json")):
+        yield Flag(
+            "warn", f"The work of {count(replies, 'job')} is saved, and not checked yet", "A resume takes it up."
+        )
+    if jobs := [job for job in state.jobs if job.commit]:
+        saved = [f"{one_line(job.task.name, 100)}: git diff {job.base[:12]} {job.commit[:12]}" for job in jobs]
+        yield Flag(
+            "warn", "The work on unfinished tasks is saved beside the branch", "A resume goes on from it.", saved
+        )
+
+
+def steps(folder: RunFolder, state: State, outlook: Outlook, program: str = "") -> dict[str, str]:
     """The branch, and the commands to review it and to merge it, by label."""
-    branch, origin = shlex.quote(state.branch), shlex.quote(settings.origin)
+    branch, origin = shlex.quote(state.branch), folder.settings(RunSettings).origin
     where = f"{state.branch}, in {shell_path(Path(state.worktree))}" if state.worktree else state.branch
     if state.tip == state.base:
-        back = f" To go back: git switch {origin}" if state.base and settings.origin not in ("", state.branch) else ""
-        return {"Branch": f"{where} (no commits).{'' if state.worktree else back}"}
+        can_go_back = state.base and origin not in ("", state.branch) and not state.worktree
+        return {
+            "Branch": f"{where} (no commits).{f' To go back: git switch {shlex.quote(origin)}' if can_go_back else ''}"
+        }
     found = {"Branch": where, "Review": f"git log -p {f'{state.base[:12]}..' if state.base else ''}{branch}"}
-    if settings.origin != state.branch:
-        switch = f"git switch {origin if settings.origin else f'--detach {state.base[:12]}'} && "
-        squash = f"{'' if state.worktree else switch}git merge --squash {branch} && git commit"
-        found["Merge"] = squash if state.base else f"git branch -m {branch} {origin}"
+    has_finished_work = state.done or not state.tasks or backlog.counts(state.tasks)["done"]
+    if outlook.merged:
+        found["Merged"] = f"into {outlook.into}"
+    elif outlook.into != state.branch and has_finished_work:
+        options = ("" if state.done else " --unfinished") + ("" if outlook.into else " --into BRANCH")
+        found["Merge"] = command_for("merge", folder.path, program) + options
     if state.worktree:
         found["Clean up"] = f"git worktree remove {shell_path(Path(state.worktree))}"
     return found
 
 
-def next_steps(folder: RunFolder) -> list[str]:
-    return [f"{label + ':':11}{text}" for label, text in steps(folder.settings(RunSettings), state_of(folder)).items()]
+def step_lines(found: dict[str, str]) -> list[str]:
+    return [f"{label + ':':11}{text}" for label, text in found.items()]
 
 
 def _tasks(state: State) -> list[str]:

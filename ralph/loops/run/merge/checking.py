@@ -1,0 +1,147 @@
+"""The commands of a merge, and the surroundings in which they test the merged code rather than the user's."""
+
+import os
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from ralph.engine.live_context import WORK_TIMEOUT
+from ralph.loops.run import backlog, holdout, old_failures
+from ralph.loops.run.merge.options import MergeOptions
+from ralph.loops.run.merge.result import Check, Refusal, Status
+from ralph.loops.run.merge.runs import CodingRun
+from ralph.loops.run.verification import every_command
+from ralph.system.files import write_atomic
+from ralph.system.git_files import list_files
+from ralph.system.globs import is_cache
+from ralph.system.process import Finished, run_command
+from ralph.system.text import newlines, one_line, printable
+from ralph.workspace.command_files import is_shell_script
+from ralph.workspace.copies import is_installed, is_left_out
+from ralph.workspace.project.linked import LinkedTree
+from ralph.workspace.project.paths import within
+from ralph.workspace.project.repository import Repository
+from ralph.workspace.project.run_inputs import RunInputs
+from ralph.workspace.repro.scratch import Scratch
+
+_LINES, _TAIL = 30, 4000
+_GIT_PLACES = dict.fromkeys(("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR"))
+
+
+@dataclass(frozen=True)
+class Command:
+    text: str
+    folder: str
+    hidden: bool = False
+
+    @property
+    def shown(self) -> str:
+        return holdout.SHOWN_AS if self.hidden else self.text
+
+
+def commands_of(runs: Sequence[CodingRun], options: MergeOptions) -> list[Command]:
+    """Those of the last run, and of each earlier one that passed its own. Hidden checks are for the whole goal."""
+    found = [Command(text, runs[-1].settings.folder) for text in options.verify]
+    for run in (runs[-1], *(run for run in runs[:-1] if run.is_done)):
+        settings, tasks = run.state.corrected(run.settings), run.state.tasks
+        shown = [] if options.verify else every_command(settings.verify, tasks)
+        hidden = [] if backlog.required(tasks) else map(holdout.command_named, settings.holdout)
+        found += [Command(text, settings.folder) for text in shown]
+        found += [Command(text, settings.folder, hidden=True) for text in hidden]
+    return sorted(dict.fromkeys(found), key=lambda command: command.hidden)
+
+
+def tail(done: Finished) -> str:
+    lines = printable(newlines(done.stdout[-_TAIL:])).strip().split("\n")[-_LINES:]
+    return "\n".join([*lines, "(timed out)" if done.timed_out else f"(exit {done.code})"]).strip()
+
+
+class Checker:
+    """With a set-up, the tree gets its dependencies as `--worktree` does. Without one, it borrows the user's."""
+
+    def __init__(
+        self,
+        main: Repository,
+        tree: Repository,
+        base: Path,
+        run: CodingRun,
+        commands: Sequence[Command],
+        options: MergeOptions,
+        say: Callable[[str], None],
+    ) -> None:
+        """`tree` lies at the project's path under `base`."""
+        self._main, self._top, self._base = main, tree.layout.top, base
+        self._run, self._commands, self._say = run, commands, say
+        self._setup = options.setup or run.settings.setup
+        self._copy = [*run.settings.copy, *options.copy]
+        self._linked = LinkedTree(main.layout.top, self._top, tree.layout.git_dir)
+        texts = [command.text for command in commands] or ["true"]
+        self._scratch = Scratch(main.layout.top / run.settings.folder, texts, None)
+        self._redirect = self._scratch.redirect(base)
+        self.timeout = run.folder.current().limits.call_timeout or WORK_TIMEOUT
+
+    def prepare(self) -> None:
+        main, cwd = self._main.layout.top, self._top / self._run.settings.folder
+        own = RunInputs(main, self._run.folder.path.parent.parent, (), ()).own
+        self._scratch.furnish(self._redirect, self._borrowed(own))
+        for glob in self._linked.copy_in(self._copy, [name.rstrip("/") for name in own]):
+            self._say(f"warning: --copy {glob.removeprefix('**/')} matches no untracked file.")
+        for text in self._setup:
+            self._say(f"setup: {one_line(text, 200)}")
+            if not (done := self._shell(text, self._run.settings.folder)).ok:
+                advice = "Put that right, or give another with --setup."
+                raise Refusal(Status.FAILED, f"--setup `{one_line(text, 200)}` failed. {advice}\n{tail(done)}")
+        shown = [command.text for command in self._commands if not command.hidden]
+        if self._setup and (leak := next(self._linked.leaks(cwd, shown), None)):
+            raise Refusal(Status.FAILED, f"The verify commands would test the code in {main}, not the merged. {leak}")
+
+    def environment(self) -> Mapping[str, str | None]:
+        linked = self._linked.variables() if self._setup else self._redirect.environment(self._main.layout.top)
+        return {**linked, **_GIT_PLACES, "PWD": None, "RALPH_ROUND": str(self._run.state.round)}
+
+    def verify(self) -> Iterator[Check]:
+        named = self._scratch.checks.named
+        for path in () if self._setup else {*named.runs, *named.make, *named.npm}:
+            if Path(os.path.realpath(place := self._redirect.place(path))).is_relative_to(self._base):
+                self._redirect.file(place, is_shell=path not in named.runs or is_shell_script(path))
+        for number, command in enumerate(self._commands, 1):
+            self._say(f"verify: {one_line(command.shown, 200)}")
+            done = self._shell(command.text if not self._setup else self._linked.command(command.text), command.folder)
+            if done.ok:
+                yield Check(command.shown, True)
+            elif command.hidden:
+                yield Check(command.shown, False, output=f"Its output is in {self._put_away(number, command, done)}")
+            else:
+                yield Check(command.shown, False, self._failed_before(command, done), tail(done))
+
+    def _shell(self, text: str, folder: str) -> Finished:
+        (cwd := self._top / folder).mkdir(parents=True, exist_ok=True)
+        line = text if self._setup else self._redirect.shell(text)
+        done = run_command(line, cwd=cwd, env=self.environment(), timeout=self.timeout, merge=True)
+        return Finished(done.code, done.stdout.replace(str(self._base), ""), timed_out=done.timed_out)
+
+    def _borrowed(self, own: set[str]) -> list[Path]:
+        """What no commit holds, and the commands had in the run: named files, submodules, and what git ignores."""
+        main, named, settings = self._main.layout.top, self._scratch.checks.named, self._run.settings
+        ignored = [name for name in list_files(main, "--ignored", "--directory").names if not within(name, own)]
+        paths = [main / name for name in ignored if not (is_cache(name) or is_left_out(main / name, self._base))]
+        installed = [path for path in paths if is_installed(path)]
+        wanted = [*([] if self._setup else installed), *([] if settings.worktree else set(paths) - set(installed))]
+        files = {*named.runs, *named.make, *named.npm, *named.arguments, *(main / name for name in self._run.inputs)}
+        tracked = set(os.fsdecode(self._main.git("ls-files", "-z")).split("\0")) - set(self._run.inputs)
+        for path in (path for path in files if path.is_relative_to(main) and not any(map(is_installed, path.parents))):
+            wanted += [] if str(path.relative_to(main)) in tracked else [path]
+        wanted = [path for path in wanted if not os.path.isfile(self._redirect.place(path))]
+        return sorted({*wanted, *(main / name for name in tracked if name and (main / name / ".git").exists())})
+
+    def _failed_before(self, command: Command, done: Finished) -> bool:
+        old = None if done.timed_out else self._run.state.old_failures.get(command.text)
+        now = old_failures.first_seen(done.stdout, ())
+        return bool(old and old_failures.is_within(now, old) and (now.parts or now.whole == old.whole))
+
+    def _put_away(self, number: int, command: Command, done: Finished) -> Path:
+        (folder := holdout.output_folder(self._run.id)).mkdir(exist_ok=True)
+        write_atomic(
+            path := folder / f"merge-{number}.txt", f"$ {command.text}\n{done.stdout}".encode(errors="replace")
+        )
+        return path

@@ -1,0 +1,103 @@
+"""The coding runs of a home, and the branch of the user's that each leads back to."""
+
+import re
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import datetime
+from functools import cached_property
+from pathlib import Path
+
+from ralph.errors import RalphError, UsageError
+from ralph.loops.run.settings import RunSettings
+from ralph.loops.run.state import State
+from ralph.loops.run.stored import settings_of, state_of
+from ralph.store.folder import RunFolder
+from ralph.store.home import Home
+
+_MADE_BY_RALPH = re.compile(r"ralph/\d{8}-\d{6}-run-[0-9a-f]{4}")
+
+
+@dataclass(frozen=True)
+class CodingRun:
+    folder: RunFolder
+
+    @property
+    def id(self) -> str:
+        return self.folder.info.id
+
+    @cached_property
+    def settings(self) -> RunSettings:
+        return settings_of(self.folder)
+
+    @cached_property
+    def state(self) -> State:
+        return state_of(self.folder)
+
+    @property
+    def branch(self) -> str:
+        return (not self.folder.info.forked_from and self.settings.branch) or f"ralph/{self.id}"
+
+    @property
+    def is_done(self) -> bool:
+        """`ready` is what a revert to its last round leaves."""
+        return self.folder.state() in ("done", "ready") and bool(self.state.done)
+
+    @property
+    def inputs(self) -> list[str]:
+        """The prompt and the task file, from the top of the work tree."""
+        paths = map(Path, filter(None, (self.settings.prompt, self.settings.tasks)))
+        return [str(path.relative_to(self.settings.top)) for path in paths if path.is_relative_to(self.settings.top)]
+
+
+def coding_runs(home: Home) -> list[CodingRun]:
+    """The oldest first."""
+    found = []
+    for folder in home.all_runs():
+        with suppress(RalphError):  # a damaged run is told of when it is named
+            found += [CodingRun(folder)] if folder.info.loop == "run" else []
+    return sorted(found, key=_age)
+
+
+def latest_coding_run(home: Home) -> RunFolder:
+    if not (runs := coding_runs(home)):
+        raise UsageError(f"There is no coding run in {home.runs}. Start one with `ralph run`, or use --home.")
+    return runs[-1].folder
+
+
+def is_ralphs(branch: str) -> bool:
+    return bool(_MADE_BY_RALPH.fullmatch(branch))
+
+
+class Family:
+    """A run, and the others in its project."""
+
+    def __init__(self, run: CodingRun) -> None:
+        others = (one for one in coding_runs(Home.of(run.folder)) if one.id != run.id)
+        self.run = run
+        self._all = sorted([run, *(one for one in others if one.settings.top == run.settings.top)], key=_age)
+
+    def named(self, name: str) -> CodingRun | None:
+        return next((run for run in self._all if run.id == name), None)
+
+    @cached_property
+    def first(self) -> CodingRun:
+        """The run that began the work: one that starts on an earlier run's branch goes on with it."""
+        first = self.run
+        for run in reversed(self._all[: self._all.index(self.run)]):
+            if run.branch == first.settings.origin != run.settings.origin:
+                first = run
+        return first
+
+    @property
+    def base_branch(self) -> str:
+        """Empty for a detached HEAD, or if the run that would tell is gone."""
+        return "" if is_ralphs(origin := self.first.settings.origin) else origin
+
+    def successor(self) -> CodingRun | None:
+        """The last run that went on on the same branch."""
+        later = self._all[self._all.index(self.run) + 1 :]
+        return next((run for run in reversed(later) if run.branch == self.run.branch), None)
+
+
+def _age(run: CodingRun) -> datetime:
+    return datetime.fromisoformat(run.folder.info.created)
