@@ -52,19 +52,19 @@ def _site_packages(venv: Path) -> Iterator[Path]:
 def _mirror_venv(venv: Path, redirect: Redirect) -> None:
     """Its folders are real and most files are links, so an installer that replaces a file only replaces the link."""
     copied = {str(folder) for folder in (venv, venv / "bin", *_site_packages(venv))}
-    folders, base = [str(venv)], str(redirect.base)
+    folders = [str(venv)]
     while folders:
         folder = folders.pop()
-        Path(base + folder).mkdir(parents=True, exist_ok=True)
+        (copy := redirect.place(Path(folder))).mkdir(parents=True, exist_ok=True)
         for entry in os.scandir(folder):
             if entry.is_symlink():
                 _copy_link(Path(entry.path), redirect)
             elif entry.is_dir():
                 folders.append(entry.path)
             elif (folder in copied and _is_small(entry)) or entry.name == "direct_url.json":
-                redirect.file(Path(shutil.copy2(entry.path, base + entry.path)))
+                redirect.file(Path(shutil.copy2(entry.path, copy)))
             else:
-                os.symlink(entry.path, base + entry.path)  # noqa: PTH211 - there are tens of thousands
+                os.symlink(entry.path, f"{copy}/{entry.name}")  # noqa: PTH211 - there are tens of thousands
 
 
 def _is_small(entry: os.DirEntry[str]) -> bool:

@@ -118,6 +118,17 @@ class Redirect:
         return self.base / ".hook"
 
 
+class Relocation(Redirect):
+    """For a copy of one folder that lies at `base` itself."""
+
+    def __init__(self, base: Path, root: Path) -> None:
+        self._root = root
+        super().__init__(base, [root])
+
+    def place(self, path: Path) -> Path:
+        return self.base / path.relative_to(self._root)
+
+
 def _spellings(path: Path, copy: Path) -> Iterable[tuple[str, str]]:
     """The ways to write a path, each with the same way to write its copy."""
     names, home = [str(path)], Path(os.path.expanduser("~"))

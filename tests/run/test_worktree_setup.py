@@ -42,6 +42,19 @@ def test_an_editable_install_leads_to_the_work_tree(box, editable, verify):
     assert box.verdicts() == ["FAIL", "PASS"] and "SyntaxError" in editable.agent.prompts[1]
 
 
+@pytest.mark.parametrize("options", [{"worktree": True}, {"jobs": 2}], ids=["worktree", "jobs"])
+def test_without_a_set_up_a_new_tree_borrows_what_is_installed(box, editable, options):
+    editable.write("TASKS.md", "- [ ] a\n")
+    editable.write("web/node_modules/left/index.js", "pad")
+    editable.write("web/package.json", "{}")
+    editable.write(".git/info/exclude", "node_modules/\n")
+    editable.commit()
+    check = ".venv/bin/python -c 'from calc import x' && test -f web/node_modules/left/index.js"
+    work = f"echo 'x = 1' > src/calc/__init__.py; {check} || exit 1; touch .venv/bin/new; claim"
+    assert editable.run(work, verify=[check], tasks="TASKS.md", **options).status == "done"
+    assert not (box.cwd / ".venv/bin/new").exists() and editable.read("web/node_modules/left/index.js") == "pad"
+
+
 def test_an_environment_that_only_a_variable_names_is_seen(box, editable, monkeypatch):
     monkeypatch.setenv("PATH", os.environ["PATH"].partition(":")[2])
     monkeypatch.setenv("PY", f"{box.cwd}/.venv/bin/python")

@@ -35,4 +35,6 @@ def prepare(
             )
     if leak := next(tree.leaks(cwd, commands), None):
         raise UsageError(f"The verify commands would test the code in {settings.top}, not the work tree's. {leak}")
+    if not settings.setup:
+        tree.borrow_installed()
     tree.prepared.touch()

@@ -7,12 +7,14 @@ import shutil
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from ralph.system.files import write_atomic
 from ralph.system.git import Git
+from ralph.system.git_files import list_files
 from ralph.system.globs import matches
 from ralph.workspace.command_files import Named, script_text
 from ralph.workspace.copies import is_installed
-from ralph.workspace.installs import paths_installed_in, venvs_of
-from ralph.workspace.redirect import absolute_paths, install_hook, keeping_hook
+from ralph.workspace.installs import mirror, paths_installed_in, venvs_of
+from ralph.workspace.redirect import Relocation, absolute_paths, install_hook, keeping_hook
 
 _NODE = {"node", "npm", "npx", "yarn", "pnpm", "bun", "jest", "vitest", "mocha", "tsx"}
 _SETS_PYTHONPATH = re.compile(r"\bPYTHONPATH *[:?]?= *(\S*)")
@@ -41,6 +43,19 @@ class LinkedTree:
             for name in names:
                 self._copy(self._main / name, self._top / name)
         return unused
+
+    def borrow_installed(self) -> None:
+        """Give it stand-ins for the main tree's ignored virtual environments and `node_modules`, where it has none."""
+        ignored = list_files(self._main, "--ignored", "--directory").names
+        relocation, unfinished = Relocation(self._top, self._main), self.prepared.with_name("borrowing")
+        if unfinished.exists():  # an earlier ralph died while it made the one that this file names
+            shutil.rmtree(os.fsdecode(unfinished.read_bytes()), ignore_errors=True)
+        for path in filter(is_installed, sorted(self._main / name for name in ignored)):
+            place = relocation.place(path)
+            if path.is_dir() and place.parent.is_dir() and not os.path.lexists(place):
+                write_atomic(unfinished, bytes(place))
+                mirror(path, relocation)
+        unfinished.unlink(missing_ok=True)
 
     def variables(self) -> dict[str, str]:
         """For the agent and the commands."""
