@@ -1,5 +1,7 @@
 """Kill ralph at seeded instants, resume it, and demand the same end as that of a run left alone.
 
+`--loop merge` kills `ralph merge` instead, and merges again.
+
 Some kills take every process, as a reboot does, and the user then works in the project before the resume.
 
 python -m tests.faults.campaign [--kills 1000] [--seed 1] [--loop drill] [--reboots 0.25] [--break-write-order]
@@ -19,7 +21,7 @@ import time
 from collections import Counter
 from pathlib import Path
 
-from tests.faults.scenarios import SCENARIOS
+from tests.faults.scenarios import BEFORE_THE_MERGE, SCENARIOS
 from tests.faults.victim import Kill, run_ralph
 
 
@@ -166,6 +168,73 @@ class Campaign:
         assert replayed.code == 0, replayed.output
 
 
+class MergeCampaign:
+    """The user is on the run's branch or back on main, which has moved."""
+
+    def __init__(self, name, root, broken):
+        self.scenario, self.folder, self.temp, self.unproven = SCENARIOS[name], root / name, root, 0
+        self.project, self.saved = self.scenario.lay_out(self.folder), self.folder / "saved"
+        os.environ["CALL_LOG"] = os.devnull
+        assert (ran := run_ralph(self.scenario.command(self.folder), self.project, self.folder)).code == 0, ran.output
+        subprocess.run(["sh", "-ec", BEFORE_THE_MERGE], cwd=self.project, check=True)
+        shutil.copytree(self.project, self.saved, symlinks=True)
+        self.fresh(on_main=False)
+        self.alone = self.go(None)
+        assert self.alone.code == 0, self.alone.output
+        self.expected = self.ending()
+
+    def fresh(self, on_main):
+        shutil.rmtree(self.project)
+        shutil.copytree(self.saved, self.project, symlinks=True)
+        git(self.project, "update-index", "-q", "--refresh")
+        if on_main:
+            git(self.project, "switch", "-q", "main")
+
+    def go(self, kill):
+        ended = run_ralph(["merge"], self.project, self.folder, kill)
+        assert "Traceback" not in ended.output, ended.output
+        return ended
+
+    def ending(self):
+        project = self.project
+        asked = (
+            "log --format=%B%T",
+            "status -sb",
+            "diff --cached",
+            "fsck --no-dangling",
+            "for-each-ref refs/heads/ralph",
+        )
+        files = (path for path in project.rglob("*") if path.relative_to(project).parts[0] not in (".git", ".ralph"))
+        left = [*project.glob(".git/worktrees/*"), *project.glob(".git/ralph/merge/*"), *self.temp.glob("ralph-*/in")]
+        return {
+            **{args: git(project, *args.split()) for args in asked},
+            "files": {path: (path.read_bytes(), path.stat().st_mode) for path in files if path.is_file()},
+            "left behind": [*left, *lock_files(project)],
+        }
+
+    def kill(self, rng, **how):
+        """Half of them come near the end, where the user's files change."""
+        if rng.random() < 0.5:
+            return Kill(step=self.alone.steps - rng.randrange(1, 70), late=rng.choice((0, rng.random() / 200)), **how)
+        return Campaign.kill(self, rng, **how)
+
+    def trial(self, rng, phases, **how):
+        self.fresh(on_main=rng.random() < 0.5)
+        story, tips = "", {git(self.project, "log", "--format=%B%T", "main"), self.expected["log --format=%B%T"]}
+        for _ in range(1 if rng.random() < 0.75 else 2):
+            if (ended := self.go(kill := self.kill(rng, **how))).code != -9:
+                break
+            phases["with every process" if how else ended.phase] += 1
+            story += f" after {kill}"
+            assert git(self.project, "log", "--format=%B%T", "main") in tips, f"main has a part of the work{story}"
+        assert (last := self.go(None)).code == 0, last.output + story
+        for key, value in self.ending().items():
+            assert value == self.expected[key], f"{key} differs{story}:\n{value}\n{self.expected[key]}"
+
+    def reboot(self, rng, phases):
+        self.trial(rng, phases, whole_tree=True)
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--kills", type=int, default=1000)
@@ -179,7 +248,7 @@ def main():
     for loop in (SCENARIOS[name].args[0] for name in names):  # once, rather than in every forked process
         for module in (f"cli.{loop}", f"loops.{loop}.views.text"):
             importlib.import_module(f"ralph.{module}")
-    for module in ("api.resume", "cli.history", "cli.inspect", "engine.replay", "views.progress"):
+    for module in ("api.resume", "cli.history", "cli.inspect", "cli.merge", "engine.replay", "views.progress"):
         importlib.import_module(f"ralph.{module}")
 
     with tempfile.TemporaryDirectory(prefix="ralph-faults-") as scratch:
@@ -187,7 +256,8 @@ def main():
         os.environ.clear()
         os.environ.update(kept)
         tempfile.tempdir = None
-        campaigns = [Campaign(name, Path(scratch), args.break_write_order) for name in names]
+        kinds = {name: MergeCampaign if name == "merge" else Campaign for name in names}
+        campaigns = [kinds[name](name, Path(scratch), args.break_write_order) for name in names]
         phases, trials, failures = {name: Counter() for name in names}, 0, 0
         while sum(counts.total() for counts in phases.values()) < args.kills and (args.keep_going or not failures):
             index = trials % len(names)

@@ -1,7 +1,7 @@
 """One small run of each loop, with a scripted shell agent. Each passes through most of its loop's verdicts."""
 
 import subprocess
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 LOG = 'PROMPT=$(cat); echo "$RALPH_ROLE $RALPH_SLOT" >> "$CALL_LOG"\n'
 
@@ -14,6 +14,7 @@ class Scenario:
     whole: dict
     """The only contents that each of these files may ever have, even at the instant of a kill."""
     repository: bool = False
+    untracked: dict = field(default_factory=dict)
 
     def lay_out(self, folder):
         project = folder / "project"
@@ -25,6 +26,8 @@ class Scenario:
             (project / name).write_bytes(content)
         if self.repository:
             subprocess.run(["sh", "-ec", _USERS_REPOSITORY], cwd=project, check=True)
+        for name, content in self.untracked.items():
+            (project / name).write_bytes(content)
         return project
 
     def command(self, folder):
@@ -201,6 +204,27 @@ echo '<promise>COMPLETE</promise>'
     repository=True,
 )
 
+MERGE = Scenario(
+    ("run", "--tasks", "todo.md", "--verify", "sh check.sh"),
+    r"""
+case $RALPH_ROUND in
+1) echo 1 > one.txt; echo more >> list.txt; mkdir new; seq 40 | (cd new; xargs -n1 sh -c 'seq $0 > $0') ;;
+*) echo 2 > two.txt; rm old.txt; chmod +x check.sh ;;
+esac
+echo '<promise>COMPLETE</promise>'
+""",
+    {**RUN.files, "list.txt": b"list\n", "old.txt": b"old\n"},
+    {},
+    repository=True,
+    untracked={"todo.md": _TASKS.format(" ", " ").encode()},
+)
+BEFORE_THE_MERGE = r"""
+git config user.name u && git config user.email u@example.com
+git worktree add -q ../other main && (cd ../other; seq 40 | xargs -n1 sh -c 'seq $0 > up$0'; git add .; git commit -qm up)
+git worktree remove ../other
+printf '#!/bin/sh\ntest -f one.txt\n' > .git/hooks/pre-commit && chmod +x .git/hooks/pre-commit
+"""
+
 SCENARIOS = {
     "drill": DRILL,
     "investigation": INVESTIGATION,
@@ -208,5 +232,6 @@ SCENARIOS = {
     "held-out": HELD_OUT,
     "run": RUN,
     "jobs": JOBS,
+    "merge": MERGE,
     "reviewed": replace(REVIEWED, args=(*REVIEWED.args, "--holdout", "grep -q 2 two.txt")),
 }

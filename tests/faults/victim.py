@@ -8,6 +8,7 @@ import itertools
 import os
 import signal
 import sys
+import threading
 import time
 import traceback
 from dataclasses import dataclass
@@ -29,6 +30,8 @@ PHASES = {
 class Kill:
     step: int | None = None
     delay: float | None = None
+    late: float = 0
+    """It comes so long after the step has begun, which reaches into a command that the step starts."""
     whole_tree: bool = False
     """Its agents, its git commands and its watchers die with it, as in a reboot."""
 
@@ -71,7 +74,7 @@ def _child(args, cwd, output, marks, kill, broken):
         sys.argv = ["ralph", *args]
         if broken:
             _write_files_before_the_commit()
-        sys.addaudithook(_counter(kill.step, os.open(marks, os.O_WRONLY | os.O_APPEND)))
+        sys.addaudithook(_counter(kill, os.open(marks, os.O_WRONLY | os.O_APPEND)))
         main()
     except SystemExit as end:
         code = end.code
@@ -81,7 +84,7 @@ def _child(args, cwd, output, marks, kill, broken):
         os._exit(code)
 
 
-def _counter(fatal, marks):
+def _counter(kill, marks):
     steps = itertools.count()
 
     def hook(event, args):
@@ -93,14 +96,19 @@ def _counter(fatal, marks):
         if any(file.endswith("heartbeat.py") for file, _ in frames):
             return
         os.write(marks, b".")
-        if next(steps) == fatal:
+        if next(steps) == kill.step:
             os.write(marks, b"!" + _phase(frames).encode())
-            os.kill(os.getpid(), signal.SIGSTOP)
+            if kill.late:
+                threading.Timer(kill.late, os.kill, (os.getpid(), signal.SIGSTOP)).start()
+            else:
+                os.kill(os.getpid(), signal.SIGSTOP)
 
     return hook
 
 
 def _phase(frames):
+    if any(file.endswith("landing.py") and function in ("land", "recover") for file, function in frames):
+        return "landing a merge"
     for file, function in frames:
         if phase := PHASES.get((file.rpartition("/")[2], function)):
             return phase

@@ -155,9 +155,10 @@ class CodingLoop(Loop):
         return State(branch=self.settings.branch or f"ralph/{run}") if data is None else load_state(data, State)
 
     def was_unticked(self, run: str, state: State) -> bool:
-        """Whether a task of a finished run is open again. On another branch, the file is not the run's."""
+        """Whether a task of a finished run is open again. A file that another branch tracks is not the run's."""
         with suppress(UsageError):  # the work tree or the file may be long gone
-            if state.tasks and Layout.find(self.effects.top(run)).branch() == state.branch:
+            layout, path = Layout.find(self.effects.top(run)), self.effects.task_file(run)
+            if state.tasks and path and (layout.branch() == state.branch or not layout.tracks(path)):
                 return bool(backlog.required(backlog.adopt(state.tasks, self.effects.tasks(run))))
         return False
 

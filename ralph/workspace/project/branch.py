@@ -34,9 +34,7 @@ class Branch:
             self._point_head()
             return
         held, top = repo.commits.items(there, inputs), repo.layout.top
-        carried = {
-            p: item for p, item in held.items() if item and is_file(top, p) and not repo.git("ls-files", "--", p)
-        }
+        carried = {p: item for p, item in held.items() if item and is_file(top, p) and not repo.layout.tracks(top / p)}
         try:
             repo.set_index(carried)
             repo.change("switch", "--quiet", "--no-overwrite-ignore", self.name)

@@ -9,7 +9,6 @@ from ralph.system.files import read_if_there
 from ralph.system.git import Git, work_tree_top
 from ralph.system.git_files import list_files
 from ralph.system.text import one_line
-from ralph.workspace.copies import is_installed
 
 _UNDER_WAY = {
     "rebase-merge": "rebase",
@@ -54,6 +53,9 @@ class Layout:
         """The one that is checked out, if any is."""
         return os.fsdecode(Git(self.top)("branch", "--show-current")).strip()
 
+    def tracks(self, path: Path) -> bool:
+        return bool(Git(self.top).attempt("--literal-pathspecs", "ls-files", "--", str(path)).stdout)
+
     def under_way(self) -> str:
         """What to do about a merge or the like that is half done, if one is."""
         for marker, command in _UNDER_WAY.items():
@@ -86,10 +88,6 @@ class Layout:
     def files(self) -> list[str]:
         """Every path that git knows of or could be told of, with an ignored folder as one."""
         return list_files(self.top, "--cached").names + list_files(self.top, "--ignored", "--directory").names
-
-    def installed(self) -> list[str]:
-        """The folders at the top that hold installed dependencies."""
-        return sorted(folder.name for folder in self.top.iterdir() if is_installed(folder))
 
 
 def is_copy_with_run(top: Path, run: str, folder: Path) -> bool:

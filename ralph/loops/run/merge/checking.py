@@ -97,7 +97,7 @@ class Checker:
 
     def environment(self) -> Mapping[str, str | None]:
         linked = self._linked.variables() if self._setup else self._redirect.environment(self._main.layout.top)
-        return {**linked, **_GIT_PLACES, "PWD": None, "RALPH_ROUND": str(self._run.state.round)}
+        return {**linked, **_GIT_PLACES, "PWD": None}
 
     def verify(self) -> Iterator[Check]:
         named = self._scratch.checks.named

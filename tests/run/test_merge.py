@@ -1,0 +1,285 @@
+"""`ralph merge`: from a run's branch to the user's."""
+
+import json
+import os
+import re
+import subprocess
+import venv
+
+import pytest
+
+import ralph
+from tests.released.archives import ARCHIVES, adopt, names_in, unpack
+from tests.run.test_jobs import ByTask
+from tests.support.sandbox import wait_for
+
+PLAN = "- [ ] Add a\n  It holds one letter.\n  verify: test -f a.txt\n- [ ] Add b\n  verify: test -f b.txt\n"
+A, B = "echo a > a.txt; claim", "echo b > b.txt; claim"
+
+
+@pytest.fixture(autouse=True)
+def identity(box):
+    (box.user_home / ".gitconfig").write_text("[user]\nname = Ada\nemail = ada@example.com\n")
+
+
+def sh(box, line):
+    subprocess.run(["sh", "-ec", f'user() {{ git "$@"; }}\n{line}'], cwd=box.cwd, check=True, capture_output=True)
+
+
+def run_plan(project, *lines, plan=PLAN, **options):
+    project.write("plan.md", plan)
+    return project.run(*(lines or (A, B)), tasks="plan.md", **options)
+
+
+def history(project, branch="main"):
+    """The subject and the files of each commit since the first."""
+    log = project.git("log", "--reverse", "--format=%x00%s", "--name-only", "--grep=^start$", "--invert-grep", branch)
+    return [(lines[0], *filter(None, lines[1:])) for lines in map(str.splitlines, log.split("\0")[1:])]
+
+
+def everything(project):
+    files = {path: path.read_bytes() for path in project.box.cwd.iterdir() if path.is_file()}
+    asked = ("for-each-ref", "status -sb", "diff --cached", "worktree list")
+    return files, [project.git(*args.split()) for args in asked], list(project.box.temp.iterdir())
+
+
+def refused(project, *args, code):
+    before = everything(project)
+    result = project.box.ralph("merge", *args, code=code)
+    assert everything(project) == before
+    return result
+
+
+def hook(project, name, script, folder=".git/hooks"):
+    project.write(f"{folder}/{name}", f"#!/bin/sh\n{script}\n").chmod(0o755)
+
+
+def test_each_task_becomes_one_commit_of_the_users_on_a_main_that_has_moved(box, project):
+    project.make_dirty()
+    before = project.users_side()
+    first = f"echo draft > draft.txt; git add draft.txt; git commit -qm wip draft.txt; {project.on_main('touch m')}"
+    outcome = run_plan(project, first, f"rm draft.txt; echo 'caveat: no capitals'; {A}", B)
+    branch = outcome.result["branch"]
+    rounds = project.git("rev-parse", branch)
+    assert "main has moved by 1 commit" in project.summary()
+    assert "main has moved by 1 commit" in box.ralph("report", "--format", "md").out
+    assert "Add a\n" in refused(project, "--dry-run", code=0).out
+
+    result = box.ralph("merge", "--json").json
+    assert history(project) == [("upstream", "m"), ("Add a", "a.txt"), ("Add b", "b.txt")]
+    assert (result["status"], result["verified"], result["left_out"]) == ("merged", True, ["plan.md"])
+    assert [commit["id"] for commit in result["commits"]] == project.git("rev-parse", "main^", "main").split()
+    assert project.git("log", "-1", "--format=%an %cn%n%b", "main^").startswith(
+        "Ada Ada\nIt holds one letter.\n\nThe agent noted:\n- caveat: no capitals\n\nRalph-Merged: "
+    )
+    assert (project.git("branch", "--show-current"), project.git("rev-parse", branch)) == ("main\n", rounds)
+    assert project.read("plan.md") == PLAN.replace("[ ]", "[x]") and (box.cwd / "m").exists()
+    assert "Merged:    into main" in project.summary() and "has moved" not in project.summary()
+    assert refused(project, "--json", code=0).json["status"] == "up-to-date"
+    (box.cwd / "plan.md").unlink()
+    assert project.users_side() == before
+
+
+def test_a_resumed_run_merges_only_its_new_work(box, project):
+    run_plan(project)
+    project.git("switch", "-q", "main")
+    box.ralph("merge")
+    sh(box, "echo better > a.txt; git commit -qam 'Improve a'; echo '- [ ] Add c' >> plan.md")
+    assert project.resume("echo c >> b.txt; claim").status == "done"
+    box.ralph("merge")
+    assert history(project)[2:] == [("Improve a", "a.txt"), ("Add c", "b.txt")]
+    assert (project.read("a.txt"), project.read("plan.md").count("[x]")) == ("better\n", 3)
+
+
+def test_after_a_conflict_the_printed_steps_lead_to_a_merge(box, project):
+    run_plan(project, A, f"echo ours > app.txt; {B}")
+    project.git("switch", "-q", "main")
+    sh(box, "echo theirs > app.txt; git commit -qam upstream")
+    result = refused(project, "--json", code=4).json
+    assert (result["status"], result["paths"]) == ("conflict", ["app.txt"])
+    sh(box, f"{result['reason'].splitlines()[1]} || echo both > app.txt; git commit -qa --no-edit")
+    box.ralph("merge")
+    assert history(project)[1:] == [("Add a", "a.txt"), ("Add b", "app.txt", "b.txt")]
+    assert project.read("app.txt") == "both\n"
+
+
+def test_work_that_fails_with_main_is_mended_by_a_second_run_which_leads_back_to_main(box, project):
+    run_plan(project, verify=["! grep -s old a.txt || ! test -f rule"], holdout=["test -f b.txt"])
+    sh(box, f"echo old > a.txt; git -c user.name=Bob commit -qam 'By hand'; {project.on_main('touch rule')}")
+    assert "old\n(exit 1)" in refused(project, code=1).err
+    project.run("git merge -q main; echo new > a.txt; claim", task="Obey the rule\nAs main has it.")
+    assert "ralph/" not in project.summary().partition("Merge:")[2]
+    checks = box.ralph("merge", "--json").json["checks"]
+    assert [check["command"] for check in checks[1:]] == ["test -f a.txt", "test -f b.txt", "a hidden check"]
+    assert [subject for subject, *_ in history(project)] == ["upstream", "Add a", "Add b", "By hand", "Obey the rule"]
+    assert project.git("log", "-1", "--format=%an %cn", "main^") == "Bob Ada\n"
+
+
+def test_a_hidden_check_refuses_without_showing_itself(box, project):
+    project.run(A, holdout=["echo s3cret; test ! -f rule"])
+    sh(box, project.on_main("touch rule"))
+    result = refused(project, code=1)
+    assert "a hidden check" in result.err and "s3cret" not in result.err + result.out
+
+
+def test_uncommitted_or_ignored_files_in_the_way_are_named(box, project):
+    project.run("echo two > app.txt; mkdir dir; touch dir/x new.txt; claim", worktree=True)
+    sh(box, "echo mine | tee app.txt dir > new.txt; echo new.txt >> .git/info/exclude; touch unrelated")
+    assert refused(project, "--json", code=4).json["paths"] == ["app.txt", "dir", "new.txt"]
+    sh(box, "git checkout app.txt; rm dir new.txt")
+    assert "NOT verified" in box.ralph("merge").out
+    assert history(project) == [("Make it work", "app.txt", "dir/x", "new.txt")]
+    assert project.status() == ["?? unrelated"]
+
+
+def test_the_base_may_be_checked_out_elsewhere_or_nowhere(box, project):
+    project.run(A)
+    project.git("switch", "-qc", "third", "main")
+    box.ralph("merge")
+    assert history(project) == [("Make it work", "a.txt")] and not (box.cwd / "a.txt").exists()
+    project.git("worktree", "add", "-qb", "release", box.root / "release", "third")
+    box.ralph("merge", "--into", "release")
+    assert (box.root / "release/a.txt").exists() and not project.git("status", "-s", cwd=box.root / "release")
+    assert project.git("branch", "--show-current") == "third\n"
+
+
+def test_a_base_that_moves_during_the_verification_is_verified_anew(box, project):
+    project.run(A)
+    moves = f'test -f m || (cd "$(cat {box.root}/place)"; user() {{ git "$@"; }}; {project.on_main("touch m")})'
+    (box.root / "place").write_text(str(box.cwd))
+    assert box.ralph("merge", "--verify", moves).err.count("verify: ") == 2
+    assert history(project) == [("upstream", "m"), ("Make it work", "a.txt")]
+
+
+def test_parked_and_unfinished_work_stays_behind(box, project):
+    plan = f"- [ ] Add x\n  verify: false\n{PLAN}"
+    run_plan(project, *["echo x >> x.txt; claim"] * 3, A, "echo half > half.txt", plan=plan, max_rounds=5)
+    assert "--unfinished" in refused(project, code=2).err
+    assert "Add b is left out" in project.merge_as_printed().out
+    assert history(project) == [("Add a", "a.txt")]
+    project.resume(B, "echo x >> x.txt; claim", max_rounds=6)
+    box.ralph("merge", "--unfinished")
+    assert history(project)[1:] == [("Add b", "b.txt", "half.txt")]
+
+
+def test_reverted_work_leaves_no_trace_and_a_task_done_twice_is_one_commit(box, project):
+    project.write("plan.md", f"{PLAN}- [ ] Add c\n")
+    project.commit()
+    project.run(A, B, "echo secret > c.txt; claim", tasks="plan.md")
+    box.ralph("revert", "--to", 2)
+    sh(box, "sed -i.log 's/x] Add a/ ] Add a/' plan.md")
+    project.resume("echo again >> a.txt; claim", "echo c > c2.txt; claim")
+    box.ralph("merge")
+    assert history(project) == [("Add a", "a.txt"), ("Add b", "b.txt"), ("Add c", "c2.txt", "plan.md")]
+    assert project.git("show", "main~2:a.txt") == "a\nagain\n"
+
+
+def test_parallel_tasks_are_merged_and_an_unfinished_job_is_pointed_to(box, project):
+    tasks = [{"id": name, "title": name, "description": f"About {name}.", "passes": False} for name in "ab"]
+    project.write("prd.json", json.dumps(tasks))
+    agent = ByTask(a=["echo half > a.txt", A], b=B)
+    ralph.run(None, ralph.RunOptions(agent=agent, tasks="prd.json", jobs=2, max_rounds=2))
+    assert "+half" in project.git(*re.search(r"\n  a: git (diff .*)", project.summary())[1].split())
+    ralph.resume("latest", ralph.RunOptions(agent=agent, max_rounds=5))
+    box.ralph("merge")
+    assert history(project) == [("b", "b.txt"), ("a", "a.txt")] and "About a." in project.git("log", "-1")
+
+
+def test_replies_of_jobs_are_not_said_to_be_in_the_work_tree(project):
+    project.write("plan.md", "- [ ] a\n- [ ] b\n")
+    agent = ByTask(
+        2,
+        a=A,
+        b=f"until test -f {project.box.home}/runs/latest/rounds/0001/work-1.call.json; do sleep 0.05; done; exit 99",
+    )
+    ralph.run(None, ralph.RunOptions(agent=agent, tasks="plan.md", jobs=2))
+    assert "The work of 1 job is saved" in project.summary() and "in the work tree" not in project.summary()
+
+
+def test_hooks_decide_and_what_they_rewrite_is_verified(box, project):
+    run_plan(project)
+    project.git("config", "core.hooksPath", ".hooks")
+    hook(project, "post-commit", f"touch {box.root}/pushed", ".hooks")
+    hook(project, "commit-msg", "grep -q '^feat' \"$1\" || { echo no type; exit 1; }", ".hooks")
+    assert "commit-msg hook refused “Add a”" in (said := refused(project, code=1).err) and "no type" in said
+    hook(project, "commit-msg", 'echo "Change-Id: 1" >> "$1"', ".hooks")
+    hook(project, "pre-commit", "grep -q A a.txt || { echo A > a.txt; exit 1; }", ".hooks")
+    refused(project, "--verify", "grep a a.txt", code=1)
+    box.ralph("merge")
+    assert history(project) == [("Add a", "a.txt"), ("Add b", "b.txt")] and project.read("a.txt") == "A\n"
+    assert "Change-Id: 1" in project.git("log", "-1") and not (box.root / "pushed").exists()
+
+
+def test_a_squash_is_short_and_signed(box, project):
+    run_plan(project)
+    hook(project, "gpg", "cat >/dev/null; printf '\\n[GNUPG:] SIG_CREATED \\n' >&2; echo signature")
+    sh(box, "git config commit.gpgSign true; git config gpg.program false")
+    assert "signing key" in refused(project, "--squash", code=1).err
+    project.git("config", "gpg.program", box.cwd / ".git/hooks/gpg")
+    box.ralph("merge", "--squash")
+    assert history(project) == [("Make it work", "a.txt", "b.txt")]
+    assert "gpgsig signature\n\nMake it work\n\n- Add a\n- Add b\n\nRalph-" in project.git("cat-file", "-p", "main")
+
+
+@pytest.mark.parametrize("setup", [[], ["echo ready > made.log"]])
+def test_the_commands_get_ignored_files_and_test_the_merged_code(box, project, monkeypatch, setup):
+    project.write("src/lib.py", "N = 1\n")
+    project.write(".git/info/exclude", ".venv\n__pycache__\n")
+    project.commit()
+    venv.create(box.cwd / ".venv", symlinks=True)
+    next(box.cwd.glob(".venv/lib/*/site-packages")).joinpath("lib.pth").write_text(f"{box.cwd}/src\n")
+    project.write(".env", "key\n")
+    monkeypatch.setenv("PATH", f"{box.cwd}/.venv/bin:{os.environ['PATH']}")
+    python = "python" if setup else ".venv/bin/python"
+    project.write("check.sh", f"test -f .env && {python} -c 'import lib; assert lib.N == 22'\n")
+    options = {"worktree": True, "setup": setup, "copy": [".env", "check.sh"]} if setup else {}
+    project.run(
+        "echo 'N = 22' > src/lib.py; claim", verify=["sh check.sh", *["test -f made.log"][: len(setup)]], **options
+    )
+    project.git("switch", "-q", "main")
+    assert box.ralph("merge", "--json").json["verified"] and history(project) == [("Make it work", "src/lib.py")]
+    assert not (box.cwd / "made.log").exists()
+
+
+def test_only_a_failure_that_the_run_knew_is_let_through(box, project):
+    project.run(A, verify=["echo 'FAILED t.py::old'; cat new 2>/dev/null; false"], max_rounds=1)
+    sh(box, f"git branch before main; {project.on_main('echo FAILED t.py::new > new')}")
+    refused(project, "--unfinished", code=1)
+    result = box.ralph("merge", "--unfinished", "--into", "before", "--json").json
+    assert (result["status"], result["verified"], result["checks"][0]["old"]) == ("merged", False, True)
+
+
+def test_a_repository_with_no_commit_gets_its_first_ones(box, bare):
+    run_plan(bare.init(commit=False))
+    box.ralph("merge")
+    assert history(bare) == [("Add a", "a.txt"), ("Add b", "b.txt")] and "?? plan.md" in bare.status()
+
+
+def test_what_cannot_be_merged_is_refused_with_the_next_step(box, project):
+    assert "no coding run" in refused(project, code=2).err
+    project.git("switch", "-q", "--detach")
+    live = box.start(
+        "run", "--agent", f"cmd:until test -f {box.root}/go; do sleep 0.05; done; touch a", "--max-rounds", 1
+    )
+    wait_for(lambda: list(box.home.glob("runs/latest/rounds/0001/work-1.prompt.md")))
+    assert "ralph stop" in box.ralph("merge", code=2).err
+    (box.root / "go").touch()
+    assert "--unfinished --into BRANCH" in box.finish(live, 3).out
+    for flags, cause in [
+        ([], "detached HEAD"),
+        (["--into", "mian"], "no branch 'mian'"),
+        (["--into", f"ralph/{box.latest.name}"], "itself"),
+        (["--into", "main", "-m", " "], "is empty"),
+    ]:
+        assert cause in refused(project, "--unfinished", *flags, code=2).err
+    (box.user_home / ".gitconfig").write_text("[user]\nuseConfigOnly = true\n")
+    assert "git config user.name" in refused(project, "--unfinished", "--into", "main", code=2).err
+
+
+@pytest.mark.parametrize(
+    ("archive", "name"), [(one, name) for one in ARCHIVES for name in names_in(one) if name == "run"]
+)
+def test_a_stored_run_can_be_merged(box, archive, name):
+    project, runs = unpack(box, archive, name)
+    adopt(box, project, runs)
+    assert box.ralph("merge", "--unfinished", "--json", cwd=project).json["status"] == "merged"
