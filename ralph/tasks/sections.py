@@ -16,7 +16,7 @@ _UNNUMBERED = re.compile(r"task[*_]* ?: ?\S", re.I)
 _SEVERAL = re.compile("tasks|task group|iterations", re.I)
 _ABOUT = re.compile(r" (?:notes|results?|summary|report|log|findings|status|learnings)\W*$", re.I)
 _SAID_DONE = re.compile(
-    r"""^(?:.{0,16}\d)?[\W_]*?[✅✔✓☑] | [✅✔✓☑][\W_]*+(?:$|(?i:done|completed?)\b) | [✅✔✓☑]\ufe0f?\ \(
+    r"""^(?:.{0,16}\d)?[\W_]*?[✅✔✓☑] | [✅✔✓☑][\W_]{0,12}+(?:$|(?i:done|completed?)\b) | [✅✔✓☑]\ufe0f?\ \(
     | [(\[](?i:done|completed?)[)\]] | [-–—]\ [*_]*(?:DONE|COMPLETED?)[*_]*$""",
     re.X,
 )
