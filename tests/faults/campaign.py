@@ -22,7 +22,7 @@ from collections import Counter
 from pathlib import Path
 
 from tests.faults.scenarios import BEFORE_THE_MERGE, SCENARIOS
-from tests.faults.victim import Kill, run_ralph
+from tests.faults.victim import LANDING, Kill, run_ralph
 
 
 def git(folder, *args):
@@ -213,9 +213,9 @@ class MergeCampaign:
         }
 
     def kill(self, rng, **how):
-        """Half of them come near the end, where the user's files change."""
+        """Half of them come while the user's files and branch change."""
         if rng.random() < 0.5:
-            return Kill(step=self.alone.steps - rng.randrange(1, 70), late=rng.choice((0, rng.random() / 200)), **how)
+            return Kill(step=rng.randrange(30), phase=LANDING, late=rng.choice((0, rng.random() / 100)), **how)
         return Campaign.kill(self, rng, **how)
 
     def trial(self, rng, phases, **how):
@@ -224,7 +224,7 @@ class MergeCampaign:
         for _ in range(1 if rng.random() < 0.75 else 2):
             if (ended := self.go(kill := self.kill(rng, **how))).code != -9:
                 break
-            phases["with every process" if how else ended.phase] += 1
+            phases[ended.phase + (" with every process" if how else "")] += 1
             story += f" after {kill}"
             assert git(self.project, "log", "--format=%B%T", "main") in tips, f"main has a part of the work{story}"
         assert (last := self.go(None)).code == 0, last.output + story

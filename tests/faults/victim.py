@@ -19,6 +19,7 @@ from tests.support.sandbox import kill_tree
 
 STEPS = {"os.rename", "os.mkdir", "os.remove", "os.link", "os.symlink", "os.chmod", "subprocess.Popen"}
 WRITING = os.O_WRONLY | os.O_RDWR
+LANDING = "landing a merge"
 PHASES = {
     ("home.py", "create"): "creating the run",
     ("checkpoints.py", "commit"): "inside a commit",
@@ -30,6 +31,8 @@ PHASES = {
 class Kill:
     step: int | None = None
     delay: float | None = None
+    phase: str = ""
+    """Only the steps of this phase are counted."""
     late: float = 0
     """It comes so long after the step has begun, which reaches into a command that the step starts."""
     whole_tree: bool = False
@@ -93,7 +96,7 @@ def _counter(kill, marks):
         frames = [
             (frame.f_code.co_filename, frame.f_code.co_name) for frame, _ in traceback.walk_stack(sys._getframe())
         ]
-        if any(file.endswith("heartbeat.py") for file, _ in frames):
+        if any(file.endswith("heartbeat.py") for file, _ in frames) or (kill.phase and _phase(frames) != kill.phase):
             return
         os.write(marks, b".")
         if next(steps) == kill.step:
@@ -108,7 +111,7 @@ def _counter(kill, marks):
 
 def _phase(frames):
     if any(file.endswith("landing.py") and function in ("land", "recover") for file, function in frames):
-        return "landing a merge"
+        return LANDING
     for file, function in frames:
         if phase := PHASES.get((file.rpartition("/")[2], function)):
             return phase

@@ -9,9 +9,9 @@ import venv
 import pytest
 
 import ralph
-from tests.released.archives import ARCHIVES, adopt, names_in, unpack
+from tests.released.archives import ARCHIVES, adopt, unpack
 from tests.run.test_jobs import ByTask
-from tests.support.sandbox import wait_for
+from tests.support.sandbox import kill_tree, wait_for
 
 PLAN = "- [ ] Add a\n  It holds one letter.\n  verify: test -f a.txt\n- [ ] Add b\n  verify: test -f b.txt\n"
 A, B = "echo a > a.txt; claim", "echo b > b.txt; claim"
@@ -174,6 +174,41 @@ def test_reverted_work_leaves_no_trace_and_a_task_done_twice_is_one_commit(box, 
     assert project.git("show", "main~2:a.txt") == "a\nagain\n"
 
 
+def test_a_round_that_was_taken_back_from_under_later_ones_stays_behind(box, project):
+    run_plan(project)
+    box.ralph("revert", "--round", 1)
+    box.ralph("merge", "--unfinished")
+    assert history(project) == [("Add b", "b.txt")]
+
+
+def test_a_run_on_a_branch_of_the_users_own_is_not_followed_back(box, project):
+    project.git("branch", "feature")
+    project.run(A, branch="feature")
+    project.run(B)
+    assert box.ralph("merge", "--json").json["into"] == "feature" and not history(project)
+
+
+def test_commits_of_the_upstream_are_not_made_again(box, project):
+    sh(box, "git switch -qc up; touch m; git add m; git commit -qm upstream; git switch -q main; git branch -qu up")
+    project.run(f"git merge -q up; {A}")
+    assert "git pull" in refused(project, code=4).err
+
+
+def test_a_crash_among_the_files_is_taken_back_but_for_what_the_user_has_written_since(box, project):
+    project.run("echo a | tee a.txt b.txt c.txt > z.slow; claim", worktree=True)
+    project.write(".git/info/attributes", "*.slow filter=slow\n")
+    project.git("config", "filter.slow.smudge", f"test $PWD != {box.cwd} || sleep 60; cat")
+    killed = box.start("merge")
+    wait_for(lambda: (box.cwd / "c.txt").exists() and project.read("c.txt"))
+    kill_tree(killed.pid)
+    sh(box, "git config --unset filter.slow.smudge; echo mine > b.txt; : > c.txt")
+    assert box.ralph("merge", "--json", code=4).json["paths"] == ["b.txt"]
+    assert (project.status(), project.read("b.txt"), history(project)) == (["?? b.txt"], "mine\n", [])
+    (box.cwd / "b.txt").unlink()
+    box.ralph("merge")
+    assert project.read("c.txt") == "a\n" and not project.status() and not list(box.temp.iterdir())
+
+
 def test_parallel_tasks_are_merged_and_an_unfinished_job_is_pointed_to(box, project):
     tasks = [{"id": name, "title": name, "description": f"About {name}.", "passes": False} for name in "ab"]
     project.write("prd.json", json.dumps(tasks))
@@ -276,10 +311,12 @@ def test_what_cannot_be_merged_is_refused_with_the_next_step(box, project):
     assert "git config user.name" in refused(project, "--unfinished", "--into", "main", code=2).err
 
 
-@pytest.mark.parametrize(
-    ("archive", "name"), [(one, name) for one in ARCHIVES for name in names_in(one) if name == "run"]
-)
-def test_a_stored_run_can_be_merged(box, archive, name):
-    project, runs = unpack(box, archive, name)
+@pytest.mark.parametrize("name", ["run", "worktree", "killed-run-in-a-check"])
+def test_a_stored_run_can_be_merged_before_and_after_its_resume(box, name):
+    project, runs = unpack(box, ARCHIVES[0].with_name("format-1-drill1-refine1-run1.tar.xz"), name)
     adopt(box, project, runs)
     assert box.ralph("merge", "--unfinished", "--json", cwd=project).json["status"] == "merged"
+    assert box.git("log", "--format=%s", "main", cwd=project).splitlines() == ["First", "start"]
+    box.ralph("resume", "--max-rounds", 9, cwd=project, env={"CALL_LOG": os.devnull})
+    box.ralph("merge", cwd=project)
+    assert box.git("log", "--format=%s", "main", cwd=project).splitlines() == ["Second", "First", "start"]

@@ -8,6 +8,7 @@ from pathlib import Path
 from ralph.api.options import texts
 from ralph.api.stored_job import require_own_project, stored_job
 from ralph.api.trust import require_trusted_run
+from ralph.engine.signals import stop_on_signals
 from ralph.errors import UsageError
 from ralph.loops.run import left_out
 from ralph.loops.run.api import project_glob
@@ -58,8 +59,11 @@ def merge(folder: RunFolder, options: MergeOptions, say: Callable[[str], None]) 
 
 
 def _checked(options: MergeOptions, top: Path) -> MergeOptions:
-    if options.message is not None and (not options.message.strip() or "\0" in options.message):
+    if options.message is not None and not options.message.strip():
         raise UsageError("--message is empty. Give the commit's message, or use --squash to have one written.")
+    for flag, text in (("--message", options.message), ("--into", options.into)):
+        if text and encodable(text) != text:
+            raise UsageError(f"{flag} is not valid UTF-8. Type it again.")
     folder = Path.cwd().relative_to(top).as_posix() if Path.cwd().is_relative_to(top) else "."
     copy = [project_glob(glob, "--copy", top, folder) for glob in texts(options.copy, "--copy")]
     return replace(options, verify=texts(options.verify, "--verify"), setup=texts(options.setup, "--setup"), copy=copy)
@@ -74,7 +78,7 @@ class _Attempt:
         self._require_ended()
         self._into = self._target()
         self._tip, self._onto = self._tips()
-        self.result = Result(run=self._run.id, branch=self._run.branch, into=encodable(self._into))
+        self.result = Result(run=self._run.id, branch=self._run.branch, into=self._into)
 
     def play(self, base: Path) -> bool:
         """False if a branch has moved, and nothing was changed."""
@@ -160,7 +164,7 @@ class _Attempt:
             raise UsageError(f"{into} is being rebased. Finish that, or run `git rebase --abort`.")
         if place := checked_out(repo).get(into):
             move = Move(into, self._onto, new, str(place), self._onto)
-        elif repo.layout.branch() == run.branch:
+        elif repo.layout.branch() == run.branch and not run.is_mid_round:
             move = Move(into, self._onto, new, str(repo.layout.top), self._tip, run.branch, proposal.left_out)
         else:
             move = Move(into, self._onto, new)
@@ -226,7 +230,8 @@ class _Attempt:
         if move.place == str(top) and not (move.leaves or self._run.settings.worktree):
             self._landing.bring_back(self._tip, proposal.left_out)  # they went with the switch of branch
         try:
-            self._landing.land(move)
+            with stop_on_signals():  # it takes an instant, so Ctrl-C need not leave it half done
+                self._landing.land(move)
         except GitError as error:
             if self._tips() != (self._tip, self._onto):
                 return False

@@ -15,11 +15,11 @@ from ralph.system.files import write_atomic
 from ralph.system.git_files import list_files
 from ralph.system.globs import is_cache
 from ralph.system.process import Finished, run_command
-from ralph.system.text import newlines, one_line, printable
+from ralph.system.text import encodable, newlines, one_line, printable
 from ralph.workspace.command_files import is_shell_script
-from ralph.workspace.copies import is_installed, is_left_out
+from ralph.workspace.copies import is_installed
 from ralph.workspace.project.linked import LinkedTree
-from ralph.workspace.project.paths import within
+from ralph.workspace.project.paths import is_test, within
 from ralph.workspace.project.repository import Repository
 from ralph.workspace.project.run_inputs import RunInputs
 from ralph.workspace.repro.scratch import Scratch
@@ -36,13 +36,13 @@ class Command:
 
     @property
     def shown(self) -> str:
-        return holdout.SHOWN_AS if self.hidden else self.text
+        return holdout.SHOWN_AS if self.hidden else encodable(self.text)
 
 
 def commands_of(runs: Sequence[CodingRun], options: MergeOptions) -> list[Command]:
-    """Those of the last run, and of each earlier one that passed its own. Hidden checks are for the whole goal."""
+    """Hidden checks are for the whole goal, so they wait while tasks are open."""
     found = [Command(text, runs[-1].settings.folder) for text in options.verify]
-    for run in (runs[-1], *(run for run in runs[:-1] if run.is_done)):
+    for run in reversed(runs):
         settings, tasks = run.state.corrected(run.settings), run.state.tasks
         shown = [] if options.verify else every_command(settings.verify, tasks)
         hidden = [] if backlog.required(tasks) else map(holdout.command_named, settings.holdout)
@@ -76,7 +76,8 @@ class Checker:
         self._copy = [*run.settings.copy, *options.copy]
         self._linked = LinkedTree(main.layout.top, self._top, tree.layout.git_dir)
         texts = [command.text for command in commands] or ["true"]
-        self._scratch = Scratch(main.layout.top / run.settings.folder, texts, None)
+        cwd = main.layout.top / run.settings.folder  # the branch that the user is on may lack it
+        self._scratch = Scratch(next(filter(Path.is_dir, (cwd, *cwd.parents))), texts, None)
         self._redirect = self._scratch.redirect(base)
         self.timeout = run.folder.current().limits.call_timeout or WORK_TIMEOUT
 
@@ -121,13 +122,17 @@ class Checker:
         return Finished(done.code, done.stdout.replace(str(self._base), ""), timed_out=done.timed_out)
 
     def _borrowed(self, own: set[str]) -> list[Path]:
-        """What no commit holds, and the commands had in the run: named files, submodules, and what git ignores."""
+        """What no commit holds, and the commands had in the run: scripts, tests, submodules, and what git ignores."""
         main, named, settings = self._main.layout.top, self._scratch.checks.named, self._run.settings
         ignored = [name for name in list_files(main, "--ignored", "--directory").names if not within(name, own)]
-        paths = [main / name for name in ignored if not (is_cache(name) or is_left_out(main / name, self._base))]
-        installed = [path for path in paths if is_installed(path)]
+        paths = [main / name for name in ignored if not is_cache(name)]
+        untracked = (main / name for name in list_files(main, "--directory").names)
+        installed = list(filter(is_installed, {*untracked, *(main / name for name in ignored)}))
         wanted = [*([] if self._setup else installed), *([] if settings.worktree else set(paths) - set(installed))]
-        files = {*named.runs, *named.make, *named.npm, *named.arguments, *(main / name for name in self._run.inputs)}
+        tests = (path for path in named.arguments if is_test(os.path.relpath(path, main)))
+        hidden = holdout.in_sight([one.text for one in self._commands if one.hidden], self._scratch.cwd, main)
+        files = {*named.runs, *named.make, *named.npm, *named.compared, *tests, *hidden}
+        files |= {main / name for name in self._run.inputs}
         tracked = set(os.fsdecode(self._main.git("ls-files", "-z")).split("\0")) - set(self._run.inputs)
         for path in (path for path in files if path.is_relative_to(main) and not any(map(is_installed, path.parents))):
             wanted += [] if str(path.relative_to(main)) in tracked else [path]

@@ -30,7 +30,7 @@ class Planned:
 class Proposal:
     commits: list[Planned]
     runs: list[CodingRun]
-    """Those whose work it brings."""
+    """The earlier ones that it brings whole and done, and then the one that is merged."""
     left_out: list[str]
     """Their prompts and task files that only the run's branch tracks."""
     unfinished: list[str]
@@ -42,6 +42,8 @@ def propose(repo: Repository, family: Family, tip: str, into: str, onto: str, op
     run, found = family.run, unmerged(repo, tip, onto)
     runs = runs_in(family, found.commits)
     inputs = sorted({path for one in runs for path in one.inputs})
+    ids = {commit.id for commit in found.commits}
+    runs = [one for one in runs if one is run or (one.is_done and one.state.tip in ids)]
     untracked = [path for path, item in repo.commits.items(onto, inputs).items() if not item]
     left_out = [path for path, item in repo.commits.items(tip, untracked).items() if item]
     steps, unfinished = standing_steps(repo, family, found.commits, onto, inputs), []
@@ -60,9 +62,10 @@ def propose(repo: Repository, family: Family, tip: str, into: str, onto: str, op
     if not run.is_done:
         _require_finished(run, [part.owner for part in parts])
     if not parts and merged.tree != start:
-        has_shrunk = bool(repo.commits.differing(start, merged.tree).keys() - set(inputs))
-        title = f"Take back or adjust earlier work on {run.folder.info.title}" if has_shrunk else "Update the plan"
-        parts = [Part(Work(Task(title=title)), merged.tree)]
+        is_code = bool(repo.commits.differing(start, merged.tree).keys() - set(inputs))
+        title = f"{'Revise' if is_code else 'Update the plan'}: {messages.subject_of(run.folder.info.title)}"
+        ending = found.commits[-1].message.partition("\n")[0]
+        parts = [Part(Work(Task(title=title, body=f"The run's branch ends with “{ending}”.")), merged.tree)]
     return Proposal(_described(run, tip, parts, options), runs, left_out, unfinished)
 
 

@@ -11,8 +11,9 @@ from ralph.errors import RalphError, UsageError
 from ralph.loops.run.settings import RunSettings
 from ralph.loops.run.state import State
 from ralph.loops.run.stored import settings_of, state_of
-from ralph.store.folder import RunFolder
+from ralph.store.folder import RunFolder, round_folder
 from ralph.store.home import Home
+from ralph.system.git import Git
 
 _MADE_BY_RALPH = re.compile(r"ralph/\d{8}-\d{6}-run-[0-9a-f]{4}")
 
@@ -38,9 +39,23 @@ class CodingRun:
         return (not self.folder.info.forked_from and self.settings.branch) or f"ralph/{self.id}"
 
     @property
+    def made_its_branch(self) -> bool:
+        """`--branch` may also name one that the user had, which its reflog then tells."""
+        if is_ralphs(self.branch):
+            return True
+        asked = ("log", "-g", "--no-show-signature", "--format=%gs", f"refs/heads/{self.branch}", "--")
+        return Git(Path(self.settings.top)).attempt(*asked).stdout.splitlines()[-1:] in ([], [b"ralph"])
+
+    @property
     def is_done(self) -> bool:
         """`ready` is what a revert to its last round leaves."""
         return self.folder.state() in ("done", "ready") and bool(self.state.done)
+
+    @property
+    def is_mid_round(self) -> bool:
+        """Whether a resume may have an edit in the work tree to finish, or to take back."""
+        calls = self.folder.calls(round_folder(self.state.round + 1))
+        return self.folder.state() == "interrupted" or any(name.startswith("work-") for name in calls)
 
     @property
     def inputs(self) -> list[str]:
@@ -84,7 +99,7 @@ class Family:
         """The run that began the work: one that starts on an earlier run's branch goes on with it."""
         first = self.run
         for run in reversed(self._all[: self._all.index(self.run)]):
-            if run.branch == first.settings.origin != run.settings.origin:
+            if run.branch == first.settings.origin != run.settings.origin and run.made_its_branch:
                 first = run
         return first
 
