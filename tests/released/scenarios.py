@@ -5,7 +5,7 @@ The agents are shell scripts, which the archive holds too.
 
 from dataclasses import dataclass, replace
 
-from tests.faults.scenarios import DRILL, HELD_OUT, INVESTIGATION, REFINE, REVIEWED, RUN, Scenario
+from tests.faults.scenarios import DRILL, HELD_OUT, INVESTIGATION, JOBS, REFINE, REVIEWED, RUN, Scenario
 
 WAIT = 'wait_at() { if [ "$KILL_AT" = "$1" ]; then touch "$HOME/waiting"; sleep 60; fi; }\n'
 
@@ -175,6 +175,7 @@ STORED = {
     "tasks": Stored(TASKS, "PASS FAIL", "PASS"),
     "reviewed": Stored(REVIEWED, "PASS FAIL", "PASS PASS"),
     "worktree": Stored(with_args(RUN, "--worktree"), "PASS FAIL", "PASS"),
+    "jobs": Stored(JOBS, "PASS FAIL", "PASS PASS"),
     "plan": Stored(PLAN, "FAIL ERROR", "PASS"),
     "killed-plan": Stored(waiting(PLAN), "FAIL", "ERROR PASS", "plan-2", ("plan",)),
     "batch": Stored(BATCH, "DESCEND SPIN", "REFUTED BEDROCK"),

@@ -13,7 +13,7 @@ from tests.support.sandbox import CHECKOUT
 
 pytestmark = pytest.mark.tampered  # what the later ralph plays is not for this one to replay
 
-LOOPS = ("drill", "refine", "run")
+LOOPS = ("drill", "refine", "plan", "run")
 NEW_FIELD = (r"(class State\(.*?)\n\n", r'\1\n    added: str = msgspec.field(default_factory=lambda: "new")\n\n')
 NEXT_VERSION = (r"(rules_version = \d+)", r"\1 + 1")
 REWORDED = {
@@ -82,6 +82,7 @@ def test_an_older_run_shows_resumes_reverts_and_forks(box, later, loop):
     for command in ("resume", "replay", "revert --to 1", "fork --at 1"):  # back under today's ralph
         assert "Upgrade ralph" in box.ralph(*command.split(), run, cwd=project, code=2).err
 
+    (project / "TASKS.md").unlink(missing_ok=True)  # a plan's fork would not overwrite it
     fork = ralph("fork", run, "--at", 2, "--json").json["dir"]
     assert ralph("resume", fork, "--json").json["rounds"] == len(before + after)
     ralph("replay", fork)

@@ -23,6 +23,7 @@ _ROLES: Mapping[str, Side] = {"plan": "agent"}
 
 class Planner(Loop):
     name = "plan"
+    rules_version = 1
     roles = _ROLES
 
     def __init__(self, settings: PlanSettings, cwd: Path) -> None:
