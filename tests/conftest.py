@@ -1,3 +1,4 @@
+import gc
 import os
 import signal
 
@@ -7,7 +8,7 @@ from hypothesis import HealthCheck, settings
 from tests.support.sandbox import Sandbox, assert_replays
 from tests.support.templates import compile_once
 
-compile_once()
+gc.set_threshold(50_000)  # at the default, looking for cycles takes a tenth of the time
 settings.register_profile(
     "quick", max_examples=60, derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
 )
@@ -40,16 +41,24 @@ def pytest_xdist_auto_num_workers():
     return (yield) + 1
 
 
+@pytest.fixture(scope="session")
+def compiled_templates(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("templates")
+    compile_once(folder)
+    return folder
+
+
 @pytest.fixture(autouse=True)
-def box(tmp_path, monkeypatch, request):
+def box(tmp_path, monkeypatch, request, compiled_templates):
     """Every test gets an empty folder, a temporary home and no keys. Every run that it makes must replay."""
     for name in list(os.environ):
         if name.startswith(FOREIGN) or name in ("PYTHONDONTWRITEBYTECODE", "NO_COLOR", "FORCE_COLOR", "MAKEFLAGS"):
             monkeypatch.delenv(name)
-    sandbox = Sandbox(tmp_path)
+    sandbox = Sandbox(tmp_path, compiled_templates)
     monkeypatch.setenv("HOME", str(sandbox.user_home))
     monkeypatch.setenv("TMPDIR", str(sandbox.temp))
     monkeypatch.setenv("GIT_CONFIG_NOSYSTEM", "1")
+    monkeypatch.setenv("PYTEST_DISABLE_PLUGIN_AUTOLOAD", "1")  # for a project's own tests, which ralph runs
     if request.node.get_closest_marker("model") or request.node.get_closest_marker("contract"):
         monkeypatch.setenv("XDG_CACHE_HOME", CACHE)  # downloaded models are shared
     else:

@@ -67,8 +67,7 @@ def test_twenty_runs_at_once_lose_no_lesson_and_no_commit(box):
         if role == "answer": reply["kind"] = "branch"
     """
     args = ["drill", "why?", "--agent", box.agent(snippet), "--answers", 1, "--max-rounds", 1, "--json"]
-    processes = [box.start(*args) for _ in range(20)]
-    runs = {box.finish(process, code=3).json["dir"] for process in processes}
+    runs = {result.json["dir"] for result in box.at_once([args] * 20, code=3)}
     assert len(runs) == 20
     assert {box.git("rev-list", "--count", "HEAD", cwd=run) for run in runs} == {"3\n"}
     assert sorted(path.name for path in (box.home / "lessons/drill").iterdir()) == [

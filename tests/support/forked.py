@@ -23,20 +23,29 @@ def _read_at_start(env):
 
 
 @cache
-def _server(settings):
+def _server(settings, templates):
     """One for each set of the variables that Python or an import reads."""
     env = {name: value for name, value in os.environ.items() if not name.startswith(_READ_AT_START)}
     pipe = subprocess.PIPE
     return subprocess.Popen(
-        [sys.executable, "-P", __file__], env=env | dict(settings), stdin=pipe, stdout=pipe, text=True
+        [sys.executable, "-P", __file__, templates], env=env | dict(settings), stdin=pipe, stdout=pipe, text=True
     )
 
 
-def run_forked(args, cwd, env, scratch, timeout):
-    """The exit code, stdout and stderr."""
-    out, err, server = scratch / "stdout", scratch / "stderr", _server(frozenset(_read_at_start(env).items()))
-    print(json.dumps([args, str(cwd), env, timeout, [os.devnull, str(out), str(err)]]), file=server.stdin, flush=True)
-    return int(server.stdout.readline()), out.read_bytes(), err.read_bytes()
+def run_forked(commands, cwd, env, scratch, timeout, templates):
+    """Run the commands at once. Gives the exit code, stdout and stderr of each."""
+    server = _server(frozenset(_read_at_start(env).items()), templates)
+    outputs = [(scratch / f"stdout-{number}", scratch / f"stderr-{number}") for number in range(len(commands))]
+    jobs = [[args, cwd, env, timeout, [os.devnull, *files]] for args, files in zip(commands, outputs, strict=True)]
+    print(json.dumps(jobs, default=str), file=server.stdin, flush=True)
+    codes = json.loads(server.stdout.readline())
+    return [(code, out.read_bytes(), err.read_bytes()) for code, (out, err) in zip(codes, outputs, strict=True)]
+
+
+def _fork(job):
+    if (pid := os.fork()) == 0:
+        _run(*job)
+    return pid
 
 
 def _run(args, cwd, env, timeout, streams):
@@ -63,18 +72,19 @@ def _run(args, cwd, env, timeout, streams):
 
 
 def _serve():
+    gc.disable()
     from ralph.cli import COMMANDS
     from ralph.registry import LOOPS
 
     views = [f"{package}.views.{view}" for package in LOOPS.values() for view in ("text", "report")]
     for module in [*(f"ralph.cli.{name}" for name in COMMANDS.values()), *views]:
         import_module(module)
-    runpy.run_path(str(Path(__file__).with_name("templates.py")))["compile_once"]()
+    runpy.run_path(str(Path(__file__).with_name("templates.py")))["compile_once"](Path(sys.argv[1]))
     gc.freeze()  # or a child's first collection copies all of this memory
+    gc.enable()
     for line in sys.stdin:
-        if (pid := os.fork()) == 0:
-            _run(*json.loads(line))
-        print(os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1]), flush=True)
+        children = [_fork(job) for job in json.loads(line)]
+        print([os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1]) for pid in children], flush=True)
 
 
 if __name__ == "__main__":

@@ -37,8 +37,8 @@ class Result:
 
 
 class Sandbox:
-    def __init__(self, root):
-        self.root = root
+    def __init__(self, root, templates):
+        self.root, self._templates = root, templates
         self.cwd, self.user_home, self.temp = root / "project", root / "home", root / "tmp"
         for folder in (self.cwd, self.user_home, self.temp):
             folder.mkdir()
@@ -84,9 +84,15 @@ class Sandbox:
         """Run the command, and check its exit code (None for any) and that it shows no traceback."""
         if stdin or threading.current_thread() is not threading.main_thread():
             return self.finish(self.start(*args, env=env, cwd=cwd), code, stdin)
+        return self.at_once([args], code=code, env=env, cwd=cwd)[0]
+
+    def at_once(self, commands, code=0, env=None, cwd=None):
+        """Like `ralph`, for several commands, each in a process of its own."""
+        commands = [list(map(str, args)) for args in commands]
         env = {name: os.fspath(value) for name, value in (os.environ | (env or {})).items()}
         with tempfile.TemporaryDirectory(dir=self.root.parent) as scratch:
-            return self._checked(*run_forked(list(map(str, args)), cwd or self.cwd, env, Path(scratch), TIMEOUT), code)
+            ended = run_forked(commands, cwd or self.cwd, env, Path(scratch), TIMEOUT, self._templates)
+        return [self._checked(*one, code) for one in ended]
 
     def write(self, name, content):
         path = self.cwd / name

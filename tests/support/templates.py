@@ -1,18 +1,23 @@
-"""Compiles each prompt template once per process. Every test has a home of its own, and would compile them anew."""
+"""Compiles each template once for a test process and the commands that it forks, which would each compile it anew."""
 
-from jinja2.sandbox import SandboxedEnvironment
+import hashlib
+import marshal
 
-from ralph.store.prompts import Prompts, packaged_prompts
+from jinja2 import Environment
+
+from ralph.system.files import read_if_there, write_atomic
 
 
-def compile_once():
-    compiled, compile_anew = {}, SandboxedEnvironment.compile
+def compile_once(folder):
+    compile_anew = Environment.compile
 
     def compile_or_reuse(environment, *source_and_names):
-        if source_and_names not in compiled:
-            compiled[source_and_names] = compile_anew(environment, *source_and_names)
-        return compiled[source_and_names]
+        key = repr((type(environment), environment.autoescape, source_and_names))
+        path = folder / hashlib.sha256(key.encode()).hexdigest()
+        if stored := read_if_there(path):
+            return marshal.loads(stored)
+        code = compile_anew(environment, *source_and_names)
+        write_atomic(path, marshal.dumps(code))
+        return code
 
-    SandboxedEnvironment.compile = compile_or_reuse
-    for path in packaged_prompts().glob("*/*.md"):
-        Prompts(packaged_prompts().parent, path.parent.name)._jinja.get_template(path.name)
+    Environment.compile = compile_or_reuse
