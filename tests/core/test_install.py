@@ -89,7 +89,7 @@ def test_without_the_embedded_model_the_rest_works(box, monkeypatch):
     sh(UV, "venv", "--python", sys.executable, box.root / "venv")
     sh(UV, "pip", "install", "--python", box.root / "venv", "-c", CHECKOUT / "requirements.lock", *needs)
     ralph = partial(sh, box.root / "venv/bin/python", "-m", "ralph", PYTHONPATH=str(CHECKOUT))
-    assert "Cause 1-1." in ralph("drill", "why?", "--agent", box.agent(), "--max-rounds", 1, code=3)
+    assert "Cause 1-1." in ralph("drill", "why?", "--agent", box.agent(), "--answers", 1, "--max-rounds", 1, code=3)
     assert "--agent ollama:MODEL" in ralph("doctor", code=1)
 
 
