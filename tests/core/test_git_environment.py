@@ -1,6 +1,7 @@
 """Whatever the caller's git variables, settings and folder names are, ralph's commits go where they belong."""
 
 import json
+import shutil
 
 import pytest
 
@@ -17,16 +18,24 @@ def variables(decoy):
     return {f"GIT_{name}": value for name, value in ({n: str(decoy / p) for n, p in places.items()} | values).items()}
 
 
+@pytest.fixture
+def decoy(box, tmp_path_factory, decoy_exists):
+    """Made anew at the same path, since each new value of a git variable costs a new process to fork from."""
+    path = tmp_path_factory.getbasetemp() / f"decoy-{decoy_exists}"
+    shutil.rmtree(path, ignore_errors=True)
+    if decoy_exists:
+        box.git("init", "-q", "--bare", path)
+    return path
+
+
 @pytest.mark.parametrize(
     ("loop", "decoy_exists"),
     [*((loop, True) for loop in SCENARIOS), ("drill", False), ("refine", False), ("run", False)],
 )
-def test_git_variables_reach_the_agent_and_nothing_else(box, loop, decoy_exists):
-    scenario, folder, decoy = SCENARIOS[loop], box.root / "case", box.root / "decoy"
+def test_git_variables_reach_the_agent_and_nothing_else(box, loop, decoy):
+    scenario, folder = SCENARIOS[loop], box.root / "case"
     project = scenario.lay_out(folder)
     (folder / "agent.sh").write_text(REPORTING + (folder / "agent.sh").read_text())
-    if decoy_exists:
-        box.git("init", "-q", "--bare", decoy)
     before = sorted(decoy.rglob("*"))
     env = variables(decoy) | {"CALL_LOG": str(folder / "calls"), "SEEN": str(folder / "seen")}
     run = box.ralph(*scenario.command(folder), "--json", cwd=project, env=env).json["dir"]
