@@ -13,7 +13,7 @@ from tests.released.archives import ARCHIVES, adopt, unpack
 from tests.run.test_jobs import ByTask
 from tests.support.sandbox import kill_tree, wait_for
 
-PLAN = "- [ ] Add a\n  It holds one letter.\n  verify: test -f a.txt\n- [ ] Add b\n  verify: test -f b.txt\n"
+PLAN = "- [ ] Add a\n  It holds one letter. Like so:\n  verify: test -f a.txt\n- [ ] Add b\n  verify: test -f b.txt\n"
 A, B = "echo a > a.txt; claim", "echo b > b.txt; claim"
 
 
@@ -78,6 +78,13 @@ def test_each_task_becomes_one_commit_of_the_users_on_a_main_that_has_moved(box,
     assert refused(project, "--json", code=0).json["status"] == "up-to-date"
     (box.cwd / "plan.md").unlink()
     assert project.users_side() == before
+
+
+def test_keys_and_files_of_the_users_that_the_agent_committed_are_in_no_commit(box, project):
+    project.make_dirty()
+    run_plan(project, A, "echo k > id_rsa; echo b > b.txt; git add -A; git commit -qm all; claim")
+    assert "the branch lacks the changes to id_rsa" in box.ralph("merge").out
+    assert history(project) == [("Add a", "a.txt"), ("Add b", "b.txt")]
 
 
 def test_a_resumed_run_merges_only_its_new_work(box, project):
