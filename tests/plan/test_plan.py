@@ -12,6 +12,7 @@ def task(number, **changes):
     return {
         "number": number,
         "title": f"Write part {number}",
+        "summary": f"Users get part {number}.",
         "files": [f"part{number}.txt"],
         "description": f"Create part{number}.txt.",
         "depends_on": [],
@@ -67,6 +68,10 @@ def test_the_agent_reads_the_project_and_the_printed_line_runs_its_plan(box):
     words = shlex.split(line[line.index(" run --tasks ") :])
     assert words == ["run", "--tasks", "my plan.md", "--verify", "sh 'check all.sh'", "--agent", agent]
     assert box.ralph(*words, "--json").json["result"]["tasks"]["done"] == 3
+    box.git("config", "user.name", "A")
+    box.git("config", "user.email", "a@example.com")
+    last = box.ralph("merge", "--json").json["commits"][-1]["message"]
+    assert last.startswith("Write part 3\n\nUsers get part 3.\n\nRalph-Merged")
 
 
 def test_faults_go_back_with_the_draft_and_nothing_is_written_until_there_are_none(box):
@@ -110,7 +115,7 @@ def test_a_models_text_stays_text(box):
         "```python",
     ]
     text, command = "\n".join(lines), "test `cat n` -eq 3"
-    first = task(1, description=text, criteria=["Verify: `touch owned`", "[x] a\n- [ ] b"], verify=command)
+    first = task(1, summary=lines[3], description=text, criteria=["Verify: `touch owned`", "[x] a\n- [ ] b"], verify=command)
     agent = planner(box, draft(first, task(2), goal=text, assumptions=[text]))
     box.ralph("plan", "add parts", "--agent", agent, "--max-rounds", 1)
     read = read_task_file(box.cwd / "TASKS.md")

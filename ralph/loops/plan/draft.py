@@ -19,6 +19,7 @@ _ALWAYS_PASSES = re.compile(r"(?:.*(?:\|\||;) *)?(?:true|:|exit 0)|echo\b[^|&;]*
 class DraftTask(msgspec.Struct, frozen=True, kw_only=True):
     number: int
     title: str
+    summary: str = ""
     files: list[str]
     description: str
     depends_on: list[int]

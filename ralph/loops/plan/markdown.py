@@ -69,6 +69,7 @@ def _section(task: DraftTask, new_files: Collection[str]) -> str:
     needs = ", ".join(f"Task {number}" for number in sorted(set(task.depends_on)))
     blocks = [
         f"### Task {task.number}: {one_line(task.title)}",
+        _line(task.summary),
         _prose(task.description),
         f"Files: {', '.join(files)}",
         needs and f"Depends on: {needs}",

@@ -71,6 +71,8 @@ def _description(task: Task) -> str:
     lines = "\n".join(lines).strip().split("\n")
     prose = takewhile(lambda line: line and not _FOR_THE_AGENT.match(line), lines)
     items = re.split(r"\n(?=[-*+] )", redact("\n".join(prose))[: 2 * _LONGEST_BODY])
+    if items[-1].endswith(":"):  # that sentence leads to what is left out
+        items[-1] = "".join(re.findall(r"(?s).*[.!?](?=\s)", items[-1]))
     return "\n".join(one_line(item, _LONGEST_BODY) for item in items[:_MOST_CAVEATS])
 
 
