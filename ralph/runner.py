@@ -19,7 +19,10 @@ class SlowToFinish(Protocol):
 @runtime_checkable
 class WorksAhead(Protocol):
     def has_paid_work(self, ctx: Context) -> bool:
-        """Whether the next round takes in what an earlier one has paid for. A spent budget does not keep it back."""
+        """Whether the next round takes in what an earlier one has paid for.
+
+        A spent budget does not keep such a round back, a note waits for a later one, and its error ends no run.
+        """
 
 
 def drive(loop: Loop, session: Session) -> Outcome:
@@ -43,9 +46,11 @@ def _play(loop: Loop, session: Session) -> Ending:
             return Ending(Status.DONE, reason)
         if isinstance(loop, SlowToFinish):
             session.reserve(loop.seconds_to_finish(ctx))
-        if ending := session.limit(is_paid_for=isinstance(loop, WorksAhead) and loop.has_paid_work(ctx)):
+        is_paid_for = isinstance(loop, WorksAhead) and loop.has_paid_work(ctx)
+        if ending := session.limit(is_paid_for=is_paid_for):
             return ending
-        session.record(ctx, loop.step(session.begin(ctx)), rules_version_of(loop))
+        played = loop.step(session.begin(ctx, is_paid_for=is_paid_for))
+        session.record(ctx, played, rules_version_of(loop), is_paid_for=is_paid_for)
 
 
 def _finish(loop: Loop, session: Session, ending: Ending) -> Outcome:

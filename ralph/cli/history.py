@@ -86,6 +86,7 @@ def revert(run: str, to: int | None, alone: int | None, force: bool, home: str |
     if (to is None) == (alone is None):
         raise click.UsageError("Give either --to ROUND or --round ROUND.")
     folder = find_run(run, home)
+    about_branches = registry.module("run", "views.text").revert_lines(folder) if folder.info.loop == "run" else []
     if to is not None:
         revert_fork.revert(folder, to, force=force)
         echo(f"Run {folder.info.id} is back at the state after round {to}. Later rounds stay in its history.")
@@ -94,6 +95,8 @@ def revert(run: str, to: int | None, alone: int | None, force: bool, home: str |
         echo(f"Round {alone} of {folder.info.id} is taken back. What is left has not been verified.")
         for name in reopened:
             echo(f"Open again: {one_line(name, 200)}")
+    for line in about_branches:
+        echo(line)
     echo(f"To go on from there: {command_for('resume', folder.path)}")
 
 

@@ -9,11 +9,17 @@ from ralph.loops.run.api import LIMITS, RunOptions, plan_one
 from ralph.loops.run.settings import ON_FAIL, PROMISE, OnFail
 
 
+def _only_one(_: click.Context, __: click.Parameter, texts: tuple[str, ...]) -> str | None:
+    if len(texts) > 1:
+        raise click.UsageError("--task takes one text. For several tasks, list them in a file and use --tasks FILE.")
+    return next(iter(texts), None)
+
+
 @click.command()
 @click.argument("prompt", required=False, type=click.Path())
 @click.option("--verify", metavar="CMD", multiple=True, help="A command that must pass. ralph runs it. Repeatable.")
 @click.option("--tasks", type=click.Path(), metavar="FILE", help="A plan in Markdown, JSON or YAML: one task a round.")
-@click.option("--task", metavar="TEXT", help="What to do, with no need for a file.")
+@click.option("--task", metavar="TEXT", multiple=True, callback=_only_one, help="What to do, with no need for a file.")
 @click.option("--jobs", type=int, metavar="N", help="Work on up to N independent tasks at once. [default: 1]")
 @click.option(
     "--completion-promise", metavar="TEXT", help=f"What the agent puts in <promise> tags. [default: {PROMISE}]"

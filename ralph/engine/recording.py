@@ -70,7 +70,7 @@ def round_message(
 
 
 def record_round(
-    checkpoints: Checkpoints, ctx: LiveContext, played: Round, rules_version: int, elapsed: float
+    checkpoints: Checkpoints, ctx: LiveContext, played: Round, rules_version: int, elapsed: float, *, is_paid_for: bool
 ) -> Event:
     record, journal = describe(played, rules_version), ctx.journal
     journal.save(records.ROUND, dump(record))
@@ -83,6 +83,7 @@ def record_round(
         violations=[violation.key for violation in record.violations],
         calls=len(journal.usages),
         usage=usage if usage.tokens or usage.cost_usd is not None else None,
+        called_earlier=is_paid_for,
         at=now(),
         elapsed=round(elapsed, 3),
         ending=played.ending

@@ -71,7 +71,7 @@ class Session:
         ending = self._clock.ending() or (STOPPED if self._folder.stop_request() else None)
         return ending or (None if is_paid_for else self._budget.spent())
 
-    def begin(self, ctx: LiveContext) -> LiveContext:
+    def begin(self, ctx: LiveContext, *, is_paid_for: bool) -> LiveContext:
         """Give the round its lessons and notes. One that is partly paid for keeps those that it began with.
 
         Anything new would change its prompts, and its saved replies would be paid for again.
@@ -88,7 +88,7 @@ class Session:
                 ctx.say(warning, warning=True)
             if lessons or saved:
                 journal.save(_LESSONS, dump(lessons))
-            for path in self._folder.notes() if ctx.round else ():
+            for path in self._folder.notes() if ctx.round and not is_paid_for else ():
                 if (text := path.read_text(encoding="utf-8", errors="replace")) not in note:
                     note = f"{note}\n{text}".strip()
                     journal.save(NOTE, note)
@@ -96,8 +96,10 @@ class Session:
         ctx.prompter = Prompter(self._prompts, lessons, note)
         return ctx
 
-    def record(self, ctx: LiveContext, played: Round, rules_version: int) -> None:
-        event = record_round(self._checkpoints, ctx, played, rules_version, self._clock.elapsed)
+    def record(self, ctx: LiveContext, played: Round, rules_version: int, *, is_paid_for: bool) -> None:
+        event = record_round(
+            self._checkpoints, ctx, played, rules_version, self._clock.elapsed, is_paid_for=is_paid_for
+        )
         self._totals.add(event)
         self._progress.round(event)
 

@@ -24,7 +24,7 @@ class Totals:
     def add(self, event: Event) -> None:
         self.next_round = event.round + 1
         self.violations.update(event.violations)
-        self._errors = self._errors + 1 if event.verdict == ERROR else 0
+        self._errors = self._errors + (not event.called_earlier) if event.verdict == ERROR else 0
         self.ending = event.ending
         if not self.ending and self._errors >= _MOST_ERRORS:
             self.ending = Ending(Status.FAILED, f"{_MOST_ERRORS} error rounds in a row; the last: {event.summary}")

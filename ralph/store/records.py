@@ -95,6 +95,8 @@ class Event(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     violations: list[str] = []
     calls: int = 0
     usage: Usage | None = None
+    called_earlier: bool = False
+    """It took in work whose call an earlier round made."""
     at: str
     elapsed: float
     """The run's time so far, in seconds."""

@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import shlex
 import subprocess
 import threading
 from collections import defaultdict
@@ -11,7 +12,9 @@ from pathlib import Path
 import pytest
 
 import ralph
+from ralph.store.folder import RunFolder
 from tests.run.conftest import PREAMBLE
+from tests.support.sandbox import RALPH
 
 
 class ByTask:
@@ -35,8 +38,8 @@ class ByTask:
         done = subprocess.run(["sh", "-ec", f"{PREAMBLE}\n{line}"], cwd=request.cwd, capture_output=True, text=True)
         if done.returncode == 99:
             raise ralph.FatalAgentError("the key was refused")
-        assert done.returncode == 0, done.stderr
-        return ralph.Reply(done.stdout, ralph.Usage(10, 10, 1.0))
+        assert done.returncode in (0, 98), done.stderr
+        return ralph.Reply(done.stdout, ralph.Usage(10, 10, 1.0), flaw="failed" if done.returncode else None)
 
 
 def run(project, plan, agent, **options):
@@ -125,6 +128,81 @@ def test_three_calls_that_change_nothing_stall_the_run(project):
     assert (outcome.status, outcome.calls) == ("stalled", 4)
 
 
+@pytest.mark.parametrize(("line", "status"), [("exit 98", "failed"), ("true", "stalled")])
+def test_calls_that_are_made_together_count_once_towards_ending_the_run(project, line, status):
+    agent = ByTask(**dict.fromkeys("abc", line), d="touch d.txt; claim")
+    outcome = run(project, "- [ ] a\n- [ ] b\n- [ ] c\n- [ ] d\n", agent)
+    assert (outcome.status, outcome.calls, outcome.result["tasks"]["done"]) == (status, 4 + 3 * 3, 1)
+    assert "git diff" not in project.summary()
+
+
+def stopped_before_b_joins(project, plan="- [ ] a\n  verify: test -f a.txt\n- [ ] b\n"):
+    agent = ByTask(**{name: f"touch {name}.txt; claim" for name in "abc"})
+    stop = f"if [ -f a.txt -a ! -f ../stopped ]; then touch ../stopped; {shlex.join(RALPH)} stop; fi"
+    assert run(project, plan, agent, jobs=2, verify=[stop]).status == "stopped"
+    return agent
+
+
+def test_a_note_waits_for_the_next_call(project, box):
+    agent = stopped_before_b_joins(project, "- [ ] a\n- [ ] b\n- [ ] c\n")
+    box.ralph("note", "latest", "Mind the gap.")
+    assert ralph.resume("latest", ralph.RunOptions(agent=agent)).calls == 3
+    assert "Mind the gap." in agent.prompts["c"][0]
+    assert "work-2 of round 1" in box.ralph("show", "latest", 2).out
+
+
+def test_a_task_that_is_changed_while_its_work_waits_goes_back_to_an_agent(project):
+    agent = stopped_before_b_joins(project)
+    project.write("TASKS.md", project.read("TASKS.md") + "  In capitals.\n")
+    RunFolder(project.box.latest).leave_note("Mind the gap.")
+    assert ralph.resume("latest", ralph.RunOptions(agent=agent)).status == "done"
+    assert all(text in agent.prompts["b"][1] for text in ("In capitals.", "has been changed", "Mind the gap."))
+
+
+@pytest.mark.parametrize(("how", "again"), [("revert --to", "b"), ("fork --at", "b"), ("revert --round", "a")])
+def test_only_what_was_taken_back_is_done_again(project, box, how, again):
+    agent = stopped_before_b_joins(project)
+    box.ralph(*how.split(), 1)
+    outcome = ralph.resume("latest", ralph.RunOptions(agent=agent))
+    assert (outcome.status, outcome.calls, len(agent.prompts[again]), outcome.violations) == ("done", 3, 2, {})
+
+
+def test_a_file_in_the_way_of_a_folder_is_a_conflict_until_it_has_a_name(project):
+    agent = ByTask(a="echo a > util; claim", b=["mkdir util; touch util/b; claim", "claim", "mv util~* util/a; claim"])
+    outcome = run(project, "- [ ] a\n- [ ] b\n", agent, verify=["true"])
+    assert verdicts(outcome) == ["PASS", "FAIL", "FAIL", "PASS"] and project.read("util/a") == "a\n"
+
+
+def test_work_that_cannot_join_is_named_in_the_ending(project):
+    project.write("id_rsa", "mine")
+    agent = ByTask(a="git init -q web; touch web/index.js; claim", b="echo theirs > id_rsa; claim")
+    outcome = run(project, "- [ ] a\n- [ ] b\n", agent, verify=["true"])
+    assert outcome.result["flags"] == ["left-out"] and "but the branch lacks" in outcome.reason
+    assert f"{agent.folders['a'][0]}/web" in project.summary() and (agent.folders["a"][0] / "web/index.js").exists()
+    assert "To give them to the agents, use --copy.\n  id_rsa" in project.summary() and project.read("id_rsa") == "mine"
+
+
+def test_joining_stages_nothing_of_the_users(project):
+    project.make_dirty()
+    agent = ByTask(a="echo more | tee -a modified.txt staged.txt notes/idea.txt; claim")
+    staged = project.box.root / "staged"
+    run(project, "- [ ] a\n", agent, verify=[f"git diff --cached >> {staged}"])
+    assert "+staged\n" in staged.read_text() and not re.search("more|mine|untracked", staged.read_text())
+
+
+@pytest.mark.parametrize("jobs", [1, 2])
+def test_a_stash_entry_that_an_agent_pops_can_be_had_back(project, caplog, jobs):
+    for text in ("kept", "precious"):
+        project.write("app.txt", text)
+        project.git("stash", "-q")
+    run(project, "- [ ] a\n", ByTask(a="git stash pop -q; git checkout -q .; claim"), jobs=jobs)
+    project.git("gc", "-q", "--prune=now")
+    [command] = re.findall(r"git (stash store \S+)", caplog.text)
+    project.git(*command.split())
+    assert "+precious" in project.git("stash", "show", "-p") and len(project.git("stash", "list").splitlines()) == 2
+    assert "/stash-" not in project.git("for-each-ref")
+
+
 def test_each_agent_gets_a_prepared_tree_and_its_own_code(project, box):
     project.write(".env", "secret\n")
     project.write("bin/tool", "#!/bin/sh\n")
@@ -143,6 +221,7 @@ def test_each_agent_gets_a_prepared_tree_and_its_own_code(project, box):
 
 
 def test_a_task_needs_no_file_and_a_plan_needs_no_prompt(project):
+    assert "--task takes one text" in project.box.ralph("run", "--task", "one", "--task", "two", code=2).err
     assert project.run("claim", task="Say hello.").status == "done"
     assert project.agent.prompts[0].startswith("Make it work.\n\n## What to do now\n\nSay hello.\n")
     project.git("rm", "-q", "PROMPT.md")

@@ -93,6 +93,17 @@ def test_one_that_died_before_it_was_recorded_is_finished_by_the_next(three, box
     assert "\nb\n" in three.read("new.txt") and "[ ]" not in tasks(three)
 
 
+def test_after_a_merge_it_says_which_branch_has_what(three, box):
+    (box.user_home / ".gitconfig").write_text("[user]\nname = Ada\nemail = ada@example.com\n")
+    three.run(*THREE, tasks="TASKS.md")
+    box.ralph("merge")
+    said = box.ralph("revert", "--round", 1).out
+    assert "You are on the run's branch, ralph/" in said and "main still has that work" in said
+    box.ralph("merge", "--unfinished")
+    assert three.git("branch", "--show-current") == "main\n" and "a.txt" not in three.tracked()
+    assert three.read("new.txt") == LINES.replace("17", "b")
+
+
 def test_other_loops_are_pointed_to_the_flag_that_they_have(box):
     box.ralph("drill", "why?", "--answers", 1, "--max-rounds", 1, "--agent", box.agent(), code=3)
     assert "--to 0" in box.ralph("revert", "--round", 1, code=2).err

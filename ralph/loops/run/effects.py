@@ -33,6 +33,7 @@ from ralph.workspace.project.repository import Repository
 from ralph.workspace.project.revert import bring_back_uncommitted, changed_since, plan_revert, revert_to
 from ralph.workspace.project.run_inputs import RunInputs
 from ralph.workspace.project.starting_point import StartingPoint
+from ralph.workspace.project.stash import hold_stash, release_stash
 from ralph.workspace.project.work_tree import WorkTree
 
 T = TypeVar("T")
@@ -202,6 +203,7 @@ class Effects:
                 bring_back_uncommitted(work, state.forked_at or "", state.change)
             if self._settings.worktree and (path := self.task_file(run)) and not path.exists():
                 self._copy_tasks(work, path)
+            hold_stash(work.branch)
             self._attached = True
         return work
 
@@ -229,6 +231,10 @@ class Effects:
             return Start(work.begin(), prompt, tasks)
         checks = self.original_checks(ctx.run, state, state.checks).before_the_agent(state.commands(self._settings))
         return Start(work.begin(), prompt, tasks, checks, self._hidden_files(ctx.run, state), joins)
+
+    def release_stash(self, ctx: Context) -> None:
+        for warning in release_stash(self._work.branch) if self._work else ():
+            ctx.say(warning, warning=True)
 
     def has_its_edit(self, run: str, number: int) -> bool:
         """Whether the work of an unfinished round is whole, and in the run's work tree."""

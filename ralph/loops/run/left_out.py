@@ -8,7 +8,7 @@ from ralph.workspace.project.changes import LARGEST_NEW_FILE, Findings
 from ralph.workspace.project.nested import is_submodule
 from ralph.workspace.project.work_tree import WorkTree
 
-Kind = Literal["key", "large", "history", "nested", "deleted", "edited"]
+Kind = Literal["key", "large", "history", "nested", "deleted", "edited", "clash"]
 LeftOut = Mapping[str, Kind]
 """By path."""
 
@@ -30,6 +30,10 @@ WORDING: Mapping[Kind, tuple[str, str]] = {
     "edited": (
         "Files that changed while ralph was not running are not committed",
         "They hold work of the agent's too. Review and commit them.",
+    ),
+    "clash": (
+        "An agent made files of the same name as uncommitted ones of yours, which its work tree lacked",
+        "Yours are unchanged. To give them to the agents, use --copy.",
     ),
 }
 _MOST = 100
@@ -53,7 +57,7 @@ def still_left_out(work: WorkTree, found: Findings, earlier: LeftOut) -> dict[st
     uncommitted = {encodable(path).rstrip("/") for path in {*now.dirty, *now.nested} - set(found.changed)}
 
     def stands(path: str, kind: Kind) -> bool:
-        if kind in ("history", "deleted") or path.rstrip("/") in uncommitted:
+        if kind in ("history", "deleted", "clash") or path.rstrip("/") in uncommitted:
             return True
         return kind == "nested" and (work.top / path / ".git").exists() and not is_submodule(work.repo, path)
 

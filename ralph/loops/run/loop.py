@@ -14,7 +14,7 @@ from ralph.loops.run.amend import with_corrections
 from ralph.loops.run.backlog import Entry
 from ralph.loops.run.effects import Effects, Records, Start, StartingState
 from ralph.loops.run.flags import flagged
-from ralph.loops.run.jobs.choosing import jobs_by_task, waiting
+from ralph.loops.run.jobs.choosing import jobs_by_task, waiting, without_waiting
 from ralph.loops.run.jobs.effects import JobEffects
 from ralph.loops.run.jobs.join import JoinRound
 from ralph.loops.run.jobs.working import Agents
@@ -76,7 +76,9 @@ class CodingLoop(Loop):
             return CodingRound(ctx, settings, self.effects, state, start, backlog.choose(state.tasks)).play()
 
     def has_paid_work(self, ctx: Context) -> bool:
-        return bool(ctx.round and self.settings.jobs > 1 and waiting(jobs_by_task(load_state(ctx.read(STATE), State))))
+        if not (ctx.round and self.settings.jobs > 1 and (state := load_state(ctx.read(STATE), State)).jobs):
+            return False
+        return bool(waiting(jobs_by_task(replace(state, tasks=self._tasks_on_disk(ctx.run, state)))))
 
     def done(self, ctx: Context) -> str | None:
         state = load_state(ctx.read(STATE), State)
@@ -116,6 +118,7 @@ class CodingLoop(Loop):
             state = load_state(data, State)
             self.effects.clear_away(ctx, state, ctx.round + 1)
             self._job_effects.remove_trees(ctx, state, ctx.round + 1)
+            self.effects.release_stash(ctx)
         return {}
 
     @contextmanager
@@ -128,7 +131,9 @@ class CodingLoop(Loop):
             tip = revert_to(work, current.tip, current.change, wanted.change, subject, force=force)
             tasks = [entry.task for entry in wanted.tasks]  # an ignored task file is in no commit
             self.effects.mark_tasks(run, current, tasks, dict(enumerate(tasks)))
-            state = replace(wanted, round=current.round, branch=current.branch, worktree=current.worktree, tip=tip)
+            state = replace(
+                without_waiting(wanted), round=current.round, branch=current.branch, worktree=current.worktree, tip=tip
+            )
             yield {**then, STATE: dump_state(replace(with_corrections(self.settings, state, current), forked_at=None))}
 
     @contextmanager
@@ -144,7 +149,8 @@ class CodingLoop(Loop):
 
     def fork(self, run: str, new_run: str, at: int, now: Files, then: Files) -> Files:
         worktree = str(self.effects.top(new_run)) if self.settings.worktree else ""
-        state = replace(load_state(then.get(STATE), State), round=at, branch=f"ralph/{new_run}", worktree=worktree)
+        state = without_waiting(load_state(then.get(STATE), State))
+        state = replace(state, round=at, branch=f"ralph/{new_run}", worktree=worktree)
         current = load_state(now.get(STATE), State)
         # Whether it is done is decided anew, on its own branch.
         state = replace(state, forked_at=current.change, done="", verified=False)
@@ -155,12 +161,16 @@ class CodingLoop(Loop):
         return State(branch=self.settings.branch or f"ralph/{run}") if data is None else load_state(data, State)
 
     def was_unticked(self, run: str, state: State) -> bool:
-        """Whether a task of a finished run is open again. A file that another branch tracks is not the run's."""
+        """Whether a task of a finished run is open again."""
+        return bool(backlog.required(self._tasks_on_disk(run, state)))
+
+    def _tasks_on_disk(self, run: str, state: State) -> list[Entry]:
+        """Before the work tree is in hand. A file that another branch tracks is not the run's."""
         with suppress(UsageError):  # the work tree or the file may be long gone
             layout, path = Layout.find(self.effects.top(run)), self.effects.task_file(run)
             if state.tasks and path and (layout.branch() == state.branch or not layout.tracks(path)):
-                return bool(backlog.required(backlog.adopt(state.tasks, self.effects.tasks(run))))
-        return False
+                return backlog.adopt(state.tasks, self.effects.tasks(run))
+        return state.tasks
 
     def _join_a_job(self, ctx: Context, stored: State) -> Round | None:
         """None if no task is open."""
@@ -169,7 +179,9 @@ class CodingLoop(Loop):
             return None
         if not (first := next((job.waiting for job in jobs_by_task(state).values() if job.waiting), None)):
             files = {STATE: dump_state(replace(state, round=ctx.round))}
-            return Round(Verdict.IDLE, "the user closed the tasks that were under way", files, score_of(state.tasks))
+            return Round(
+                Verdict.IDLE, "the user closed or changed the tasks that were under way", files, score_of(state.tasks)
+            )
         call = first.round, first.slot
         start = ctx.effect("start", Start, lambda: effects.start(ctx, stored, call), key=effects.visit)
         with effects.in_this_tree():

@@ -51,7 +51,7 @@ class CodingRound:
         ctx, settings, state, notes = self._ctx, self._settings, self._state, self._notes
         entries, current = state.tasks, self._current
         reply = unwrap(self._work())
-        changes = settle(ctx, self._effects, state, self._start, notes)
+        changes = self._settle()
         if changes.obstacle:
             notes.violations += [] if changes.by_user else ["left-branch"]
             stop = Ending(Status.BLOCKED, f"{changes.obstacle} Nothing of this round was committed.")
@@ -93,7 +93,7 @@ class CodingRound:
             return self._round(
                 verdict, summary, replace(acceptance.as_done(state, unread_lines(ctx, settings, self._effects)), idle=0)
             )
-        state = replace(state, idle=0 if progressed else state.idle + (verdict != Verdict.ERROR))
+        state = replace(state, idle=0 if progressed else state.idle + self._counts_as_idle(verdict))
         ending = endings.cannot_protect(changes.unprotected) or self._verification.ending or reviewer.ending
         return self._go_on(verdict, summary, state, current, ending)
 
@@ -101,6 +101,13 @@ class CodingRound:
         values = prompt_values.values(self._settings, self._state, self._start.prompt, self._state.tasks, self._current)
         with self._effects.marking_commits():
             return self._ctx.work(values, self._effects.folder(self._ctx.run))
+
+    def _settle(self) -> Changes:
+        return settle(self._ctx, self._effects, self._state, self._start, self._notes)
+
+    def _counts_as_idle(self, verdict: Verdict) -> bool:
+        """For a round that made no progress."""
+        return verdict != Verdict.ERROR
 
     def _verdict_without_reply(self) -> Verdict:
         return Verdict.ERROR

@@ -72,6 +72,8 @@ class Waiting(msgspec.Struct, frozen=True, omit_defaults=True):
     """Files in which the agent left conflict markers."""
     unfit: str = ""
     """Names the record of the new files that no commit may hold, in the project's git directory."""
+    nested: list[str] = []
+    """The absolute paths of repositories within that tree which hold changes."""
 
 
 class Job(msgspec.Struct, frozen=True, omit_defaults=True):

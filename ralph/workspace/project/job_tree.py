@@ -39,6 +39,7 @@ class _Handed(msgspec.Struct, frozen=True):
 class Collected:
     base: str = ""
     commit: str = ""
+    """Empty if it would be the same as `base`."""
     changed: bool = False
     """Whether it differs from what the agent was handed."""
     unfit: dict[str, Content] = field(default_factory=dict)
@@ -103,8 +104,10 @@ class JobTree:
             tree = repo.commits.tree_with(tree, {path: item for path, item in items.items() if item})
             repo.commits.remove_indexes()
         own_commits = [now.head] if now.head != handed.base else []
-        commit = work.repo.commits.create(tree, handed.base, work.branch.message(subject), own_commits)
-        repo.move({f"refs/ralph/{work.branch.run}/job-{commit[:8]}": commit})
+        commit = ""
+        if own_commits or tree != work.repo.commits.tree(handed.base):
+            commit = work.repo.commits.create(tree, handed.base, work.branch.message(subject), own_commits)
+            repo.move({f"refs/ralph/{work.branch.run}/job-{commit[:8]}": commit})
         kept = {p: work.backups.keep(self.top / p) for p in unfit if handed.untracked.get(p) != self._look(p)}
         if nested := sorted(now.nested - set(handed.nested)):
             (repo.private / "keep").touch()

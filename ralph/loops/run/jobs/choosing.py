@@ -26,7 +26,19 @@ def locate(tasks: Sequence[Task], entries: Sequence[Entry]) -> dict[int, int]:
 def jobs_by_task(state: State) -> dict[int, Job]:
     """Those of open tasks, in the order in which they join."""
     places = locate([job.task for job in state.jobs], state.tasks)
-    return {places[at]: replace(state.jobs[at], task=state.tasks[places[at]].task) for at in sorted(places)}
+    return {places[at]: _for_task(state.jobs[at], state.tasks[places[at]].task) for at in sorted(places)}
+
+
+def _for_task(job: Job, task: Task) -> Job:
+    """Work on a task that has been reworded since goes back to an agent."""
+    if job.waiting and (task.title, task.body, task.verify) != (job.task.title, job.task.body, job.task.verify):
+        job = replace(job, waiting=None, remarks=["Your task has been changed since the work so far was done."])
+    return replace(job, task=task)
+
+
+def without_waiting(state: State) -> State:
+    """For a revert or a fork: such work belongs to the later rounds, which are to be played anew."""
+    return replace(state, jobs=[job for job in state.jobs if not job.waiting])
 
 
 def waiting(jobs: Mapping[int, Job]) -> list[int]:

@@ -17,13 +17,13 @@ from ralph.loops.run.state import Job, State, Waiting
 from ralph.loops.run.worktree_setup import prepare
 from ralph.protocol import Context, Failure, Reply
 from ralph.system.process import children_get
-from ralph.system.text import one_line, some_of
+from ralph.system.text import one_line
 from ralph.system.xdg import xdg_folder
 from ralph.tasks.matching import pair
 from ralph.tasks.task import Task
 from ralph.workspace.backups import Content
 from ralph.workspace.project.job_tree import JobTree
-from ralph.workspace.project.joining import CONFLICT_MARKERS, as_it_stands, merged_onto, write_out
+from ralph.workspace.project.joining import as_it_stands, is_unresolved, merged_onto, write_out
 from ralph.workspace.project.linked import LinkedTree
 
 CHOICE = "jobs"
@@ -109,15 +109,13 @@ class JobEffects:
         ticked, unticked = self._without_ticks(ctx.run, tree, [entry.task for entry in state.tasks])
         subject = f"job: {one_line(state.tasks[index].task.name, 100)}"
         found = tree.collect(subject, work.starts.by_products.new_paths, unticked)
-        if found.nested:
-            places = some_of([str(tree.top / path) for path in found.nested])
-            ctx.say(
-                f"Changes in a nested repository or a submodule cannot be joined, and stay in {places}", warning=True
-            )
-        changed = work.repo.commits.differing(found.base, found.commit) if had_conflicts else {}
-        marked = shown([path for path in changed if _has_markers(tree.top / path)])
+        changed = work.repo.commits.differing(found.base, found.commit) if had_conflicts and found.commit else {}
+        marked = shown([path for path in changed if is_unresolved(tree.top / path)])
+        nested = shown([str(tree.top / path) for path in found.nested])
         unfit = work.backups.note(found.unfit) if found.unfit else ""
-        return Result(found.base, found.commit, Waiting(ctx.round, slot, found.changed, index in ticked, marked, unfit))
+        return Result(
+            found.base, found.commit, Waiting(ctx.round, slot, found.changed, index in ticked, marked, unfit, nested)
+        )
 
     def committed_tasks(self, ctx: Context, state: State, since: str) -> list[Task]:
         """The task file, if a commit has changed it while the agents worked."""
@@ -133,6 +131,7 @@ class JobEffects:
             self._effects.work(ctx.run, state),
             self._records.reply(ctx.run, job.waiting.round, job.waiting.slot),
         )
+        ctx.save("call.txt", f"Its prompt and reply are work-{job.waiting.slot} of round {job.waiting.round}.\n")
         if said is None:
             said = Failure("failed", f"its reply is gone from the record of round {job.waiting.round}")
         reply, failure = (None, said) if isinstance(said, Failure) else (said, None)
@@ -149,7 +148,7 @@ class JobEffects:
     def remove_trees(self, ctx: Context, state: State, number: int) -> None:
         """But for one whose work a resume of the round `number` has yet to collect."""
         folder = self._top(ctx.run, 1).parent
-        for top in sorted(folder.glob("*-job*")):
+        for top in sorted(folder.glob(f"{ctx.run}-job*")):
             slot = int(top.name.rpartition("-job")[2])
             tree = self._tree(ctx.run, state, slot)
             is_paid = self._records.reply(ctx.run, number, slot)
@@ -163,9 +162,9 @@ class JobEffects:
 
     def _top(self, run: str, slot: int) -> Path:
         """Outside the project, where a verify command would find the tests of unfinished work."""
-        project = zlib.crc32(os.fsencode(self._settings.top))
+        key = zlib.crc32(os.fsencode(f"{self._settings.top}/{run}"))
         cache = xdg_folder("XDG_CACHE_HOME", only_absolute=True).resolve()
-        return cache / "jobs" / f"{run}-{project:08x}" / f"{run}-job{slot}"
+        return cache / "jobs" / f"{key:08x}" / f"{run}-job{slot}"
 
     def _tree(self, run: str, state: State, slot: int) -> JobTree:
         top = self._top(run, slot)
@@ -190,10 +189,5 @@ class JobEffects:
         return [], {}
 
     def _save_unfinished(self, ctx: Context, tree: JobTree) -> None:
-        if tree.is_in_use and (found := tree.collect("interrupted attempt", (), {})).changed:
+        if tree.is_in_use and (found := tree.collect("interrupted attempt", (), {})).changed and found.commit:
             ctx.say(f"An agent was interrupted. Its half-finished edit is saved: git show {found.commit[:12]}")
-
-
-def _has_markers(path: Path) -> bool:
-    data = path.read_bytes() if path.is_file() else b""
-    return data.startswith(CONFLICT_MARKERS) or any(b"\n" + marker in data for marker in CONFLICT_MARKERS)

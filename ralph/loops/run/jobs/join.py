@@ -5,10 +5,12 @@ import dataclasses
 from msgspec.structs import replace
 
 from ralph.loops.run.backlog import Entry, Observed
+from ralph.loops.run.changes import Changes
 from ralph.loops.run.effects import JOIN, Effects, Start
 from ralph.loops.run.jobs.choosing import jobs_by_task, waiting
 from ralph.loops.run.jobs.effects import JobEffects, Joined
 from ralph.loops.run.jobs.working import with_joined_tasks
+from ralph.loops.run.left_out import Kind
 from ralph.loops.run.round import CodingRound
 from ralph.loops.run.settings import RunSettings
 from ralph.loops.run.state import Job, State, Verdict
@@ -27,21 +29,27 @@ class JoinRound(CodingRound):
         assert self._job.waiting
         self._waiting, self._job_effects, self._joined = self._job.waiting, job_effects, Joined()
         state = replace(state, attempt=None, review=self._job.review)
-        super().__init__(ctx, with_joined_tasks(settings, self._job), effects, state, start, current)
+        super().__init__(ctx, with_joined_tasks(settings, state, self._job), effects, state, start, current)
 
     def _work(self) -> Reply | Failure:
         ctx = self._ctx
         self._joined = joined = ctx.effect(JOIN, Joined, lambda: self._job_effects.join(ctx, self._state, self._job))
-        if joined.in_the_way:
-            self._notes.remark(
-                f"These new files were left out, as the user has such files: {some_of(joined.in_the_way)}."
-            )
-        if joined.failure or not joined.conflicts:
-            said = joined.failure or joined.reply
-            assert said
-            return said
+        task = one_line(self._details.task, 100)
+        if joined.failure:
+            return dataclasses.replace(joined.failure, message=f"{task}: {joined.failure.message}")
+        if joined.reply and not joined.conflicts:
+            return joined.reply
         problem = "conflict markers are left in" if self._waiting.marked else "conflicts with the branch in"
-        return Failure("failed", f"{one_line(self._details.task, 100)} ({problem} {some_of(joined.conflicts, 3)})")
+        return Failure("failed", f"{task} ({problem} {some_of(joined.conflicts, 3)})")
+
+    def _settle(self) -> Changes:
+        changes = super()._settle()
+        lacking: dict[str, Kind] = dict.fromkeys(self._waiting.nested, "nested")
+        lacking |= dict.fromkeys(self._joined.in_the_way, "clash")
+        return replace(changes, left_out=changes.left_out | lacking, worked=changes.worked or bool(lacking))
+
+    def _counts_as_idle(self, verdict: Verdict) -> bool:
+        return super()._counts_as_idle(verdict) and self._waiting.round == self._ctx.round
 
     def _verdict_without_reply(self) -> Verdict:
         return Verdict.FAIL if self._joined.conflicts and not self._joined.failure else Verdict.ERROR

@@ -11,9 +11,12 @@ from ralph.loops.run.jobs.choosing import jobs_by_task, locate, together, waitin
 from ralph.loops.run.jobs.effects import CHOICE, Choice, JobEffects, Result
 from ralph.loops.run.settings import RunSettings
 from ralph.loops.run.state import Job, State
+from ralph.loops.run.verification import every_command
 from ralph.protocol import Context, Failure
 from ralph.system.text import one_line, some_of
 from ralph.tasks.task import Task
+
+_Rank = tuple[bool, ...]
 
 
 class Agents:
@@ -37,9 +40,8 @@ class Agents:
             slot: replace(job, conflicts=found) for (slot, job), found in zip(given.items(), conflicts, strict=True)
         }
         done = ctx.parallel([partial(self._call, state, choice, tasks, slot, given[slot]) for slot in tasks])
-        # Work that is of no use comes last, since three such rounds in a row end the run.
-        ordered = [job for job, _ in sorted(done, key=lambda one: (not one[1], not one[0].conflicts))]
-        state = replace(state, jobs=[*ordered, *jobs.values()])
+        # The best comes first, since that round stands for all in counting idle rounds and errors.
+        state = replace(state, jobs=[*(job for _, job in sorted(done, key=lambda one: one[0])), *jobs.values()])
         # What the user has committed meanwhile is believed, like their edits between rounds.
         read = partial(self._effects.committed_tasks, ctx, state, choice.head)
         theirs = ctx.effect("committed-tasks", list[Task], read, key=self._visit)
@@ -58,12 +60,13 @@ class Agents:
         act = partial(self._effects.lay_out, self._ctx, state, slot, choice.base, job)
         return self._ctx.effect(f"job-{slot}-tree", list[str], act, key=self._visit)
 
-    def _call(self, state: State, choice: Choice, tasks: Mapping[int, int], slot: int, job: Job) -> tuple[Job, bool]:
-        """The job with its new work, and whether the agent both answered and changed something."""
+    def _call(self, state: State, choice: Choice, tasks: Mapping[int, int], slot: int, job: Job) -> tuple[_Rank, Job]:
+        """The job with its new work, and its place in the order of joining."""
         ctx, effects, index = self._ctx, self._effects, tasks[slot]
         remarks = [*state.remarks, *job.remarks, *_about_earlier_work(job)]
         told = replace(state, failure=job.failure or state.failure, review=job.review, remarks=remarks)
-        values = prompt_values.values(with_joined_tasks(self._settings, job), told, choice.prompt, state.tasks, index)
+        settings = with_joined_tasks(self._settings, state, job)
+        values = prompt_values.values(settings, told, choice.prompt, state.tasks, index)
         values["alongside"] = [
             one_line(state.tasks[other].task.name, 200) for other in tasks.values() if other != index
         ]
@@ -71,12 +74,15 @@ class Agents:
             reply = ctx.work(values, effects.folder(ctx.run, slot), slot=slot)
         act = partial(effects.collect, ctx, state, slot, index, had_conflicts=bool(job.conflicts or job.commit))
         result = ctx.effect(f"job-{slot}-result", Result, act)
-        job = replace(job, base=result.base or job.base, commit=result.commit or job.commit, waiting=result.waiting)
-        return job, result.waiting.changed and not isinstance(reply, Failure)
+        job = replace(job, base=result.base, commit=result.commit) if result.base else job
+        rank = isinstance(reply, Failure), not result.waiting.changed, not job.conflicts
+        return rank, replace(job, task=choice.slots[slot], waiting=result.waiting)
 
 
-def with_joined_tasks(settings: RunSettings, job: Job) -> RunSettings:
-    return replace(settings, verify=list(dict.fromkeys([*settings.verify, *job.must_also_pass])))
+def with_joined_tasks(settings: RunSettings, state: State, job: Job) -> RunSettings:
+    """One of those may have been reopened."""
+    standing = [command for command in job.must_also_pass if command in every_command((), state.tasks)]
+    return replace(settings, verify=list(dict.fromkeys([*settings.verify, *standing])))
 
 
 def _with_tasks(state: State, tasks: list[Task]) -> State:
@@ -90,5 +96,7 @@ def _about_earlier_work(job: Job) -> Iterator[str]:
     if job.conflicts:
         yield (
             f"It conflicts with them in: {some_of(job.conflicts, 20)}. Resolve that first, so that both sides work "
-            "and no conflict marker is left."
+            "and no conflict marker is left. A file with no markers is binary, was deleted by one side, or has the "
+            "name of a folder and now ends in `~` and a label. For those, compare HEAD with your earlier work: "
+            f"git diff {job.base[:12]} {job.commit[:12]}"
         )

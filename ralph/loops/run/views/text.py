@@ -112,6 +112,16 @@ def _unfinished(folder: RunFolder, state: State) -> Iterator[Flag]:
         )
 
 
+def revert_lines(folder: RunFolder) -> list[str]:
+    """What a revert that is about to be made means for the user's branches."""
+    state, outlook = state_of(folder), outlook_of(folder)
+    lines = [] if state.worktree else [f"You are on the run's branch, {one_line(state.branch)}."]
+    if outlook.merged:
+        merge = command_for("merge", folder.path)
+        lines.append(f"{one_line(outlook.into)} still has that work. To take it out there too: {merge} --unfinished")
+    return lines
+
+
 def steps(folder: RunFolder, state: State, outlook: Outlook, program: str = "") -> dict[str, str]:
     """The branch, and the commands to review it and to merge it, by label."""
     branch, origin = shlex.quote(state.branch), folder.settings(RunSettings).origin
