@@ -11,7 +11,7 @@ unexport CLAIM
 export RALPH_CLAIM := $(value CLAIM)
 MAKEOVERRIDES =
 
-.PHONY: help drill test test-model test-package test-lowest test-contracts test-ray test-browser test-faults bench lint format docs lock
+.PHONY: help drill test fetch-model test-model test-package test-lowest test-contracts test-ray test-browser test-faults bench lint format docs lock
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-16s %s\n", $$1, $$2 }' Makefile
@@ -24,12 +24,13 @@ drill: .venv/runtime ## Drill a claim: make drill CLAIM='why ...?' [ARGS='--agen
 test: .venv/dev ## Run the tests: no model, no key, no network
 	$(BIN)/pytest -q -n auto --dist worksteal $(ARGS)
 
-test-model: .venv/dev ## Test with the real embedded model (downloads 270 MB once)
+fetch-model: .venv/dev
 	$(BIN)/python -m tests.support.fetch_model
+
+test-model: fetch-model ## Test with the real embedded model (downloads 270 MB once)
 	$(LOOPBACK) $(BIN)/pytest -q -m model $(ARGS)
 
-test-contracts: .venv/dev ## Test with the real agent CLIs and model servers (needs npm and micromamba)
-	$(BIN)/python -m tests.support.fetch_model
+test-contracts: fetch-model ## Test with the real agent CLIs and model servers (needs npm and micromamba)
 	$(BIN)/python -m tests.contracts.install_clis
 	$(BIN)/python -m tests.contracts.install_servers
 	$(LOOPBACK) $(BIN)/pytest -q -m contract $(ARGS)
