@@ -203,7 +203,8 @@ class Effects:
                 bring_back_uncommitted(work, state.forked_at or "", state.change)
             if self._settings.worktree and (path := self.task_file(run)) and not path.exists():
                 self._copy_tasks(work, path)
-            hold_stash(work.branch)
+            if self._ctx:  # a revert calls no agent
+                hold_stash(work.branch)
             self._attached = True
         return work
 
