@@ -115,7 +115,9 @@ def test_a_models_text_stays_text(box):
         "```python",
     ]
     text, command = "\n".join(lines), "test `cat n` -eq 3"
-    first = task(1, summary=lines[3], description=text, criteria=["Verify: `touch owned`", "[x] a\n- [ ] b"], verify=command)
+    first = task(
+        1, summary=lines[3], description=text, criteria=["Verify: `touch owned`", "[x] a\n- [ ] b"], verify=command
+    )
     agent = planner(box, draft(first, task(2), goal=text, assumptions=[text]))
     box.ralph("plan", "add parts", "--agent", agent, "--max-rounds", 1)
     read = read_task_file(box.cwd / "TASKS.md")

@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import shlex
 import subprocess
 import venv
 
@@ -120,6 +121,100 @@ def test_work_that_fails_with_main_is_mended_by_a_second_run_which_leads_back_to
     assert [check["command"] for check in checks[1:]] == ["test -f a.txt", "test -f b.txt", "a hidden check"]
     assert [subject for subject, *_ in history(project)] == ["upstream", "Add a", "Add b", "By hand", "Obey the rule"]
     assert project.git("log", "-1", "--format=%an %cn", "main^") == "Bob Ada\n"
+
+
+def test_an_earlier_run_that_is_not_done_still_has_its_commands_run(box, project):
+    project.run("echo broken > app.txt", verify=["grep one app.txt"], max_rounds=1)
+    project.run(A, task="Add a")
+    assert "fails: grep one app.txt" in refused(project, code=1).err
+    assert "which is not done" in box.ralph("merge", "--verify", "true").out
+
+
+def test_what_the_user_took_out_of_their_branch_stays_out(box, project):
+    sh(box, "echo pw > secret.txt; echo two > app.txt; git add -A; git commit -qm feature")
+    run_plan(project, plan="- [ ] Add a\n- [ ] Add b\n")
+    sh(box, "git switch -q main; git rm -q secret.txt; echo three > app.txt; git commit -qa --amend -m feature")
+    assert "Only what came after it is merged" in box.ralph("merge").out
+    sh(box, "git revert --no-edit main^; rm plan.md; git switch -q @{-1}; git merge -q -X theirs --no-edit main")
+    sh(box, "echo '- [ ] Add c' >> plan.md")
+    project.resume("touch c.txt; claim")
+    box.ralph("merge")
+    assert history(project)[-1] == ("Add c", "c.txt") and project.read("app.txt") == "three\n"
+    assert not {"secret.txt", "a.txt"} & set(project.tracked())
+
+
+def test_the_line_that_tries_again_keeps_the_options_and_markers_never_land(box, project):
+    project.run("echo ours > app.txt; claim")
+    sh(box, "git switch -qc release main; echo theirs > app.txt; git commit -qam release")
+    flags = ["--into", "release", "--message", "It's done", "--verify", "test -f app.txt", "--copy", ".env"]
+    *_, first, _, again = refused(project, "--json", *flags, code=4).json["reason"].splitlines()
+    assert shlex.split(again)[-len(flags) :] == flags
+    sh(box, f"{first} || git commit -qa --no-edit")
+    assert "conflict markers in app.txt" in refused(project, *flags, code=4).err
+    sh(box, "echo both > app.txt; git commit -qam Resolve")
+    box.ralph("merge", *flags)
+    assert history(project, "release")[-1] == ("It's done", "app.txt")
+
+
+def test_it_tells_of_the_users_work_that_comes_along_and_of_files_that_the_commands_rewrite(box, project):
+    project.make_dirty()
+    project.run("echo agent >> modified.txt; claim")
+    assert "a merge brings it.\n  modified.txt\n" in project.summary()
+    hook(project, "pre-commit", "git add -A")
+    said = box.ralph("merge", "--copy", "idea.txt", "--verify", "cp notes/idea.txt app.txt").out
+    assert "left uncommitted in modified.txt," in said and "The commands rewrite app.txt." in said
+    assert history(project) == [("Make it work", "modified.txt")]
+
+
+def test_a_revert_a_fork_and_a_persons_commit_are_described_as_what_they_are(box, project):
+    project.write("plan.md", PLAN)
+    project.commit()
+    first = project.run(A, B, tasks="plan.md").run
+    sh(box, "touch z; git add z; git commit -qm 'By hand'")
+    box.ralph("merge")
+    assert history(project)[2:] == [("By hand", "z"), ("Update the plan: Make it work", "plan.md")]
+    box.ralph("fork", "--at", 1)
+    project.resume(f"touch other.txt; {B}")
+    box.ralph("merge")
+    assert history(project)[4:] == [("Add b", "other.txt")]
+    box.ralph("revert", first, "--round", 1)
+    box.ralph("merge", first, "--unfinished")
+    assert history(project)[5:] == [('Revert "Add a"', "a.txt", "plan.md")]
+
+
+def test_a_merged_branch_is_not_taken_up_again_with_its_old_plan(box, project):
+    project.write("plan.md", PLAN)
+    project.commit()
+    project.run(A, B, tasks="plan.md", branch="feature")
+    box.ralph("merge")
+    sh(box, "echo '- [ ] Add c' >> plan.md; git commit -qam 'Plan c'")
+    with pytest.raises(ralph.UsageError, match="its task file lacks: Add c"):
+        project.run(A, tasks="plan.md", branch="feature")
+
+
+WRAPPED = "Have the exporter write a header row when the input has names"
+TASKMASTER = {"id": 1, "title": "Set up", "status": "pending"}
+TASKMASTER |= {"subtasks": [TASKMASTER | {"title": "Init npm", "description": "Make package.json"}]}
+
+
+@pytest.mark.parametrize(
+    ("plan", "message"),
+    [
+        (json.dumps({"master": {"tasks": [TASKMASTER]}}), "Init npm\n\nMake package.json\n\nTask 1.1."),
+        ('[{"description": "a button makes a chat", "passes": false}]', "a button makes a chat"),
+        ("- [ ] T012 [P] [US1] Create the model", "Create the model"),
+        ("- [ ] Have the exporter write a header row when the\n  input has names", WRAPPED),
+        ("- [ ] Add a parser\n  src/parser.py", "Add a parser\n\nsrc/parser.py"),
+        ("- [ ] 3.5 inch floppy support", "3.5 inch floppy support"),
+        ("- [ ] Parent\n  - [ ] 2.1 Read the file", "Read the file"),
+        (None, "Added the parser"),
+    ],
+)
+def test_the_messages_of_plans_as_people_write_them(box, project, plan, message):
+    project.write("PROMPT.md", "0a. Study the specs.\n")
+    project.write("plan.md", plan or "")
+    project.run("touch $n.txt; echo Added the parser.; claim", tasks=plan and "plan.md")
+    assert box.ralph("merge", "--dry-run", "--json").json["commits"][0]["message"].startswith(f"{message}\n\nRalph-")
 
 
 def test_a_hidden_check_refuses_without_showing_itself(box, project):

@@ -24,6 +24,7 @@ from ralph.errors import RalphError, UsageError
 from ralph.loops.run import backlog, holdout
 from ralph.loops.run.amend import with_commands
 from ralph.loops.run.effects import Call, prompt_text
+from ralph.loops.run.existing_branch import require_its_tasks
 from ralph.loops.run.loop import CodingLoop
 from ralph.loops.run.settings import ON_FAIL, PROMISE, OnFail, RunSettings
 from ralph.loops.run.state import State
@@ -127,6 +128,7 @@ def plan_one(prompt: str | Path | None, options: RunOptions) -> Plan:
         raise UsageError(f"{path} is empty. Write in it what the agent should do.")
     _check(settings, tasks)
     layout.check_start(settings.branch, worktree=settings.worktree)
+    require_its_tasks(settings, tasks, layout)
     if options.agent is None and "work" not in config.roles:
         raise _no_agent()
     job = Job(

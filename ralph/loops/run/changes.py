@@ -14,6 +14,7 @@ from ralph.tasks.file import parse_tasks
 from ralph.tasks.task import Task
 from ralph.workspace.project.changes import Findings
 from ralph.workspace.project.paths import is_test
+from ralph.workspace.project.repository import Repository
 from ralph.workspace.project.starting_point import StartingPoint
 from ralph.workspace.project.work_tree import WorkTree
 
@@ -86,16 +87,17 @@ def summarize(work: WorkTree, mark: StartingPoint, found: Findings, protect: Seq
 def tasks_by_others(work: WorkTree, mark: StartingPoint, task_file: Path, reader: int) -> list[Task]:
     name, start = str(task_file).removeprefix(f"{work.top}/"), work.with_others(mark)
     is_edited = name in work.starts.recall(start).dirty
-    return [] if is_edited else tasks_committed(work, mark.head, start.head, task_file, reader)
+    return [] if is_edited else tasks_committed(work.repo, mark.head, start.head, task_file, reader)
 
 
-def tasks_committed(work: WorkTree, old: str, new: str, task_file: Path, reader: int) -> list[Task]:
-    name = str(task_file).removeprefix(f"{work.top}/")
-    _, item = work.repo.commits.differing(old, new).get(name, ("", ""))
+def tasks_committed(repo: Repository, old: str, new: str, task_file: Path, reader: int) -> list[Task]:
+    """As the commit `new` has them, if `old` has another version of the file."""
+    name = str(task_file).removeprefix(f"{repo.layout.top}/")
+    _, item = repo.commits.differing(old, new).get(name, ("", ""))
     if not item:
         return []
     try:
-        return parse_tasks(work.repo.git("cat-file", "blob", item.split()[1]), name, reader).tasks
+        return parse_tasks(repo.git("cat-file", "blob", item.split()[1]), name, reader).tasks
     except UsageError:
         return []
 

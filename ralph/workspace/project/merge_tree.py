@@ -78,7 +78,9 @@ class MergeTree:
             self.check_out(tree)
             index = str(self.repo.layout.git_dir / "index")
             env = {**hooks, **identity, "GIT_INDEX_FILE": index, "GIT_EDITOR": ":"}
+            borrowed = self._names("ls-files", "--others", "--exclude-standard")
             message = self._run_hooks(found, message, env, timeout)
+            self.repo.set_index(dict.fromkeys(borrowed, ""))  # a hook may have run `git add -A`
             tree = self.repo.git(*_NO_MONITOR, "write-tree", "--missing-ok").decode().strip()
         options = [*(["-S"] if self._signs else []), *(["-p", self.tip] if self.tip else [])]
         command = ("-c", "i18n.commitEncoding=UTF-8", "commit-tree", *options, tree)
@@ -90,6 +92,13 @@ class MergeTree:
         self.tip = done.stdout.decode().strip()
         self.repo.move({"HEAD": self.tip})
         return message
+
+    def edited(self) -> set[str]:
+        """The tracked files that differ from what was checked out."""
+        return self._names("diff", "--name-only", "--ignore-submodules")
+
+    def _names(self, *command: str) -> set[str]:
+        return {name.rstrip("/") for name in os.fsdecode(self.repo.git(*_NO_MONITOR, *command, "-z")).split("\0")[:-1]}
 
     def _hooks(self) -> dict[str, Path]:
         """Not `post-commit`, which may push, or tell others of a commit that never lands."""
@@ -114,7 +123,7 @@ class MergeTree:
         return file.read_bytes().decode(errors="replace").strip() + "\n"
 
     def _stage_edits(self) -> bool:
-        if is_edited := bool(self.repo.git(*_NO_MONITOR, "diff", "--name-only", "--ignore-submodules")):
+        if is_edited := bool(self.edited()):
             self.repo.change(*_NO_MONITOR, "add", "--update")
         return is_edited
 

@@ -6,8 +6,9 @@ from msgspec.structs import replace
 
 from ralph.errors import UsageError
 from ralph.system.text import some_of
+from ralph.workspace.backups import Backups
 from ralph.workspace.project.restore import committed_items, restore_files
-from ralph.workspace.project.snapshot import Version
+from ralph.workspace.project.snapshot import Snapshot, Version
 from ralph.workspace.project.three_way import merge
 from ralph.workspace.project.work_tree import Change, WorkTree
 
@@ -30,7 +31,16 @@ def revert_to(
 
 def standing(work: WorkTree, now: str) -> dict[str, Change]:
     """The changes that lead to the change `now`, by their commit."""
-    return {change.commit: change for change in _line(work, now).values()}
+    return {change.commit: change for change in _line(work.backups, now).values()}
+
+
+def taken_in(backups: Backups, now: str, commits: Collection[str]) -> set[str]:
+    """The files that held the user's uncommitted work when one of those commits took them in."""
+    found = set()
+    for change in (change for change in _line(backups, now).values() if change.commit in commits):
+        dirty = backups.recall(change.mark.snapshot, Snapshot).dirty
+        found |= {path for path in change.paths if path in dirty and not dirty[path].by_product}
+    return found
 
 
 def take_back(
@@ -122,15 +132,15 @@ def _without(work: WorkTree, head: str, change: Change, but: Collection[str]) ->
 
 def _route(work: WorkTree, now: str, then: str) -> tuple[list[Change], list[Change]]:
     """The changes to undo and, after an earlier revert, those to do again. In each, the newest comes first."""
-    here, there = _line(work, now), _line(work, then)
+    here, there = _line(work.backups, now), _line(work.backups, then)
     undone = [change for name, change in here.items() if name not in there]
     return undone, [change for name, change in there.items() if name not in here]
 
 
-def _line(work: WorkTree, name: str) -> dict[str, Change]:
+def _line(backups: Backups, name: str) -> dict[str, Change]:
     line = {}
     while name:
-        line[name] = work.backups.recall(name, Change)
+        line[name] = backups.recall(name, Change)
         name = line[name].parent
     return line
 

@@ -53,6 +53,8 @@ def split(repo: Repository, start: str, result: str, steps: Sequence[Step[T]], l
             parts.insert(0, Part(span.owner, tree))
         tree = earlier
     ownerless = commits.items(start, commits.differing(start, tree).keys() - first_changed.keys())
+    unchanged = commits.items(start, first_changed.keys() - commits.differing(start, result).keys())
+    ownerless |= {path: item for path, item in unchanged.items() if item}  # `start` may have that step's work already
     parts[:-1] = [replace(part, tree=commits.tree_with(part.tree, ownerless)) for part in parts[:-1]]
     parts = _one_for_each_owner(repo, parts)
     trees = [start, *(part.tree for part in parts)]

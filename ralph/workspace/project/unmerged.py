@@ -8,6 +8,7 @@ import re
 from dataclasses import dataclass
 
 from ralph.workspace.project.repository import Repository
+from ralph.workspace.project.three_way import merge
 
 _TRAILER = "Ralph-Merged"
 _FIELDS = "--format=%H%n%P%n%an%n%ae%n%aI%n%cn%n%B"
@@ -39,7 +40,7 @@ class Logged:
 @dataclass(frozen=True)
 class Unmerged:
     base: str
-    """What the two have in common, for a three-way merge."""
+    """The commit or tree from which the rest is the branch's own, for a three-way merge."""
     commits: list[Logged]
     """Along first parents, the oldest first."""
 
@@ -49,22 +50,32 @@ def trailer(run: str, tip: str = "") -> str:
     return f"{_TRAILER}: {run} {tip}".rstrip()
 
 
-def unmerged(repo: Repository, tip: str, onto: str) -> Unmerged:
-    line = _log(repo, "--first-parent", "--reverse", tip, *([f"^{onto}"] if onto else []))
-    base = merge_base(repo, onto, tip)
+def unmerged(repo: Repository, tip: str, onto: str, start: str) -> Unmerged:
+    """What came up to the commit `start` is not the branch's own, even if `onto` lacks it, as after an amend."""
+    start = start if start and repo.descends(tip, start) else ""
+    line = _log(repo, "--first-parent", "--reverse", tip, *(f"^{commit}" for commit in (onto, start) if commit))
+    shared = merge_base(repo, onto, tip)
     if not (line and onto):
-        return Unmerged(base, line)
+        return Unmerged(shared, line)
     since = [f"^{line[0].parent}"] if line[0].parent else []
     places = {commit.id: place for place, commit in enumerate(line, 1)}
-    merges = [
-        (places[brought], commit.id)
+    merged = [
+        places[brought]
         for commit in _log(repo, "--basic-regexp", f"--grep=^{_TRAILER}: ", onto, *since)
         if (brought := commit.trailer(_TRAILER).rpartition(" ")[2]) in places
     ]
-    if not merges:
-        return Unmerged(base, line)
-    place, landed = max(merges)
-    return Unmerged(base if repo.descends(base, landed) else line[place - 1].id, line[place:])
+    place = max(merged, default=0)
+    return Unmerged(_both(repo, shared, line[place - 1].id if place else start), line[place:])
+
+
+def _both(repo: Repository, shared: str, settled: str) -> str:
+    """A base with the changes of both commits, so that neither's come again. Where they conflict, `shared` counts."""
+    if not settled or (shared and repo.descends(shared, settled)):
+        return shared
+    if not shared or repo.descends(settled, shared):
+        return settled
+    found = merge(repo, merge_base(repo, shared, settled), shared, settled)
+    return repo.commits.tree_with(found.tree, repo.commits.items(shared, found.conflicts))
 
 
 def count_new(repo: Repository, onto: str, tip: str) -> int:

@@ -123,7 +123,7 @@ class JobEffects:
             return self._records.effect(ctx.run, ctx.round, "committed-tasks", list[Task]) or []
         path, work = self._effects.task_file(ctx.run), self._effects.work(ctx.run, state)
         work.forget()
-        return tasks_committed(work, since, work.require().head, path, self._settings.task_reader) if path else []
+        return tasks_committed(work.repo, since, work.require().head, path, self._settings.task_reader) if path else []
 
     def join(self, ctx: Context, state: State, job: Job) -> Joined:
         assert job.waiting

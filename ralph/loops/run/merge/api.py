@@ -65,8 +65,9 @@ def _checked(options: MergeOptions, top: Path) -> MergeOptions:
         if text and encodable(text) != text:
             raise UsageError(f"{flag} is not valid UTF-8. Type it again.")
     folder = Path.cwd().relative_to(top).as_posix() if Path.cwd().is_relative_to(top) else "."
-    copy = [project_glob(glob, "--copy", top, folder) for glob in texts(options.copy, "--copy")]
-    return replace(options, verify=texts(options.verify, "--verify"), setup=texts(options.setup, "--setup"), copy=copy)
+    globs = [project_glob(glob, "--copy", top, folder) for glob in texts(options.copy, "--copy")]
+    verify, setup = texts(options.verify, "--verify"), texts(options.setup, "--setup")
+    return replace(options, verify=verify, setup=setup, copy_from_top=globs)
 
 
 class _Attempt:
@@ -85,8 +86,7 @@ class _Attempt:
         result, into = self.result, self._into
         proposal = propose(self._repo, self._family, self._tip, into, self._onto, self._options)
         result.left_out = proposal.left_out
-        if proposal.unfinished:
-            result.notes.append(f"The unfinished work on {some_of(proposal.unfinished)} is left out.")
+        result.notes += proposal.notes
         if not proposal.commits:
             result.status, result.reason = Status.UP_TO_DATE, f"{into} lacks nothing of the run's finished work."
             return True
@@ -198,11 +198,16 @@ class _Attempt:
                     raise self._hook_failed(error, commit.message) from None
                 made.append(NewCommit(tree.tip, message))
             tree.check_out(tree.tip)
+            checker.redirect_scripts()
+            edited = tree.edited()
             result.checks = list(checker.verify())
+            if stale := encodable(some_of(sorted(tree.edited() - edited))):
+                result.notes.append(f"The commands rewrite {stale}. The merge has that as it was before they ran.")
         if failed := [check.command for check in result.checks if not (check.ok or check.old)]:
+            advice = way_forward(repo, self._run, self._into, self._options, "Mend it")
             raise Refusal(
                 Status.FAILED,
-                f"The merged result fails: {some_of(failed)}. {way_forward(repo, self._run, self._into, 'Mend it')}\n"
+                f"The merged result fails: {some_of(failed)}. {advice}\n"
                 "If the command only lacks files or packages, add --copy GLOB or --setup CMD.",
             )
         result.verified = bool(commands) and all(check.ok for check in result.checks)

@@ -40,12 +40,13 @@ class Command:
 
 
 def commands_of(runs: Sequence[CodingRun], options: MergeOptions) -> list[Command]:
-    """Hidden checks are for the whole goal, so they wait while tasks are open."""
+    """Hidden checks are for the whole goal, so they wait while tasks are open, or once a later run has taken over."""
     found = [Command(text, runs[-1].settings.folder) for text in options.verify]
     for run in reversed(runs):
         settings, tasks = run.state.corrected(run.settings), run.state.tasks
         shown = [] if options.verify else every_command(settings.verify, tasks)
-        hidden = [] if backlog.required(tasks) else map(holdout.command_named, settings.holdout)
+        is_whole = not backlog.required(tasks) and (run.is_done or run is runs[-1])
+        hidden = map(holdout.command_named, settings.holdout if is_whole else ())
         found += [Command(text, settings.folder) for text in shown]
         found += [Command(text, settings.folder, hidden=True) for text in hidden]
     return sorted(dict.fromkeys(found), key=lambda command: command.hidden)
@@ -73,7 +74,7 @@ class Checker:
         self._main, self._top, self._base = main, tree.layout.top, base
         self._run, self._commands, self._say = run, commands, say
         self._setup = options.setup or run.settings.setup
-        self._copy = [*run.settings.copy, *options.copy]
+        self._copy = [*run.settings.copy, *options.copy_from_top]
         self._linked = LinkedTree(main.layout.top, self._top, tree.layout.git_dir)
         texts = [command.text for command in commands] or ["true"]
         cwd = main.layout.top / run.settings.folder  # the branch that the user is on may lack it
@@ -100,11 +101,13 @@ class Checker:
         linked = self._linked.variables() if self._setup else self._redirect.environment(self._main.layout.top)
         return {**linked, **_GIT_PLACES, "PWD": None}
 
-    def verify(self) -> Iterator[Check]:
+    def redirect_scripts(self) -> None:
         named = self._scratch.checks.named
         for path in () if self._setup else {*named.runs, *named.make, *named.npm}:
             if Path(os.path.realpath(place := self._redirect.place(path))).is_relative_to(self._base):
                 self._redirect.file(place, is_shell=path not in named.runs or is_shell_script(path))
+
+    def verify(self) -> Iterator[Check]:
         for number, command in enumerate(self._commands, 1):
             self._say(f"verify: {one_line(command.shown, 200)}")
             done = self._shell(command.text if not self._setup else self._linked.command(command.text), command.folder)

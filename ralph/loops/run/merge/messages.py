@@ -13,7 +13,12 @@ from ralph.system.text import one_line
 from ralph.tasks.task import Task
 
 _WIDTH, _LONGEST_BODY, _MOST_LISTED, _MOST_CAVEATS = 72, 500, 12, 5
-_NUMBERING = re.compile(r"^(?:(?:task|step|iteration) +[\d.]+ *[:.)–—-]|plan:|\d+(?:\.\d+)+\.?|\d+\.) +", re.I)
+_NUMBERING = re.compile(
+    r"^(?:(?i:(?:task|step|iteration) +[\d.]+ *[:.)–—-]|plan:)|\d+(?:\.\d+)+\.?(?= +[^a-z ])|\d+\.|T\d{3,}) +"
+    r"(?:\[(?:P|US\d+)\] +)*"
+)
+_CUT_BY_WRAPPING = re.compile(r".{40,}\w")
+_STEP = re.compile(r"\d+[a-z]?[.)] ")
 _BOLD = re.compile(r"(?<!\w)\*\*(\w[^*]*)\*\*(?!\w)")
 _FOR_THE_AGENT = re.compile(
     r"\W*(under|files?|verify|depend[\w -]{1,8}|blocked.by|requirements?)[*_ ]*:|\W*\[.\]|\s*(```|~~~|#|\|)", re.I
@@ -32,8 +37,17 @@ def subject_of(title: str) -> str:
 def message_of(work: Work) -> str:
     if work.original:
         return work.original.message.strip()
-    title, subject = _plain(work.task.title), subject_of(work.task.title)
-    about = [one_line(title, _LONGEST_BODY) if title != subject else "", _description(work.task)]
+    title, description, said = work.task.title, _description(work.task), list(dict.fromkeys(work.said))
+    if said and _STEP.match(title):  # the first line of such a prompt is a chore, and no name for the work
+        title = said.pop(0)
+    elif _CUT_BY_WRAPPING.fullmatch(title) and description[:1].islower() and not work.task.body.startswith("{"):
+        title, description = f"{title} {description}", ""
+    title, subject = _plain(title), subject_of(title)
+    about = [
+        one_line(title, _LONGEST_BODY) if title != subject else "",
+        description if _plain(description) != title else "",
+        _listed(said, _MOST_LISTED),
+    ]
     name = work.task.id if work.task.id != work.task.title and not work.task.id.isdecimal() else ""
     facts = [
         *([f"Task {name}."] if name else []),
@@ -64,9 +78,10 @@ def _plain(title: str) -> str:
 
 def _description(task: Task) -> str:
     """Its first paragraph, without what only directs the agent."""
-    lines = [line.strip() for line in task.body.split("\n") if not line.startswith("Under: ")]
+    own = task.body.partition("It is a part of this larger task: ")[0]
+    lines = [line.strip() for line in own.split("\n") if not line.startswith("Under: ")]
     with suppress(ValueError, RecursionError):
-        if isinstance(fields := json.loads(task.body), dict):
+        if isinstance(fields := json.JSONDecoder().raw_decode("\n".join(lines).lstrip())[0], dict):
             lines = str(fields.get("description") or "").split("\n")
     lines = "\n".join(lines).strip().split("\n")
     prose = takewhile(lambda line: line and not _FOR_THE_AGENT.match(line), lines)

@@ -1,6 +1,7 @@
 """The coding runs of a home, and the branch of the user's that each leads back to."""
 
 import re
+from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
@@ -8,12 +9,16 @@ from functools import cached_property
 from pathlib import Path
 
 from ralph.errors import RalphError, UsageError
+from ralph.loops.run.changes import shown
 from ralph.loops.run.settings import RunSettings
 from ralph.loops.run.state import State
 from ralph.loops.run.stored import settings_of, state_of
 from ralph.store.folder import RunFolder, round_folder
 from ralph.store.home import Home
 from ralph.system.git import Git
+from ralph.workspace.backups import Backups
+from ralph.workspace.project.repository import Repository
+from ralph.workspace.project.revert import taken_in
 
 _MADE_BY_RALPH = re.compile(r"ralph/\d{8}-\d{6}-run-[0-9a-f]{4}")
 
@@ -45,6 +50,13 @@ class CodingRun:
             return True
         asked = ("log", "-g", "--no-show-signature", "--format=%gs", f"refs/heads/{self.branch}", "--")
         return Git(Path(self.settings.top)).attempt(*asked).stdout.splitlines()[-1:] in ([], [b"ralph"])
+
+    def users_files(self, repo: Repository, commits: Collection[str]) -> list[str]:
+        """Those whose uncommitted work went into one of these commits with the agent's changes."""
+        with suppress(RalphError):  # the user may have deleted the copies
+            backups = Backups(repo.layout.common / "ralph" / "saved", self.id)
+            return shown(sorted(taken_in(backups, self.state.change, commits) - set(self.inputs)))
+        return []
 
     @property
     def is_done(self) -> bool:
@@ -107,6 +119,12 @@ class Family:
     def base_branch(self) -> str:
         """Empty for a detached HEAD, or if the run that would tell is gone."""
         return "" if is_ralphs(origin := self.first.settings.origin) else origin
+
+    @property
+    def start(self) -> str:
+        """The user's commit that the work began at. Empty if its branch had work of its own before."""
+        first = self.first
+        return first.state.base if first.made_its_branch and not is_ralphs(first.settings.origin) else ""
 
     def successor(self) -> CodingRun | None:
         """The last run that went on on the same branch."""

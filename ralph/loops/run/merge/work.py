@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 
+from ralph.loops.run.completion import read_completion
 from ralph.loops.run.merge.runs import CodingRun, Family
 from ralph.loops.run.state import Details
 from ralph.loops.run.stored import details_of
@@ -29,6 +30,8 @@ class Work:
     caveats: list[str] = field(default_factory=list)
     also: list[str] = field(default_factory=list)
     """Other tasks that its rounds finished."""
+    said: list[str] = field(default_factory=list)
+    """In a run without tasks, how the agent summed up each round that stands."""
 
 
 def runs_in(family: Family, commits: Sequence[Logged]) -> list[CodingRun]:
@@ -94,6 +97,8 @@ class _Owners:
             task = Task(title=title or run.folder.info.title, body=rest)
             work = self._works.setdefault((task.title, 0), Work(task, run))
         work.rounds.append(number)
+        if not (run.state.tasks or details.reverted) and all(check.ok for check in details.checks):
+            work.said += filter(None, [read_completion(details.message, run.settings.promise, ()).gist])
         work.caveats = details.caveats if details.task or not run.state.tasks else [*work.caveats, *details.caveats]
         return work
 

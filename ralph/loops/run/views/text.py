@@ -87,6 +87,9 @@ def flags(folder: RunFolder, settings: RunSettings, state: State, outlook: Outlo
         yield Flag("warn", title, "Squash, do not push.")
     if not folder.is_live():
         yield from _unfinished(folder, state)
+    if outlook.users_files:
+        title = "The agent changed files that held uncommitted work of yours"
+        yield Flag("warn", title, "That work is in the branch too, and a merge brings it.", outlook.users_files)
     if outlook.moved:
         title = f"{outlook.into} has moved by {count(outlook.moved, 'commit')} that the run has not seen"
         yield Flag("plain", title, "`ralph merge` verifies the two together before it changes anything.")
