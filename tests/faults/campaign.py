@@ -23,6 +23,7 @@ from pathlib import Path
 
 from tests.faults.scenarios import BEFORE_THE_MERGE, SCENARIOS
 from tests.faults.victim import LANDING, Kill, run_ralph
+from tests.support.templates import compile_once
 
 
 def git(folder, *args):
@@ -250,12 +251,14 @@ def main():
             importlib.import_module(f"ralph.{module}")
     for module in ("api.resume", "cli.history", "cli.inspect", "cli.merge", "engine.replay", "views.progress"):
         importlib.import_module(f"ralph.{module}")
+    importlib.import_module("ralph.search.quotes")
 
     with tempfile.TemporaryDirectory(prefix="ralph-faults-") as scratch:
         kept = {"PATH": os.environ["PATH"], "HOME": scratch, "TMPDIR": scratch, "RALPH_SEED": "7", "LANG": "C.UTF-8"}
         os.environ.clear()
         os.environ.update(kept)
         tempfile.tempdir = None
+        compile_once(Path(tempfile.mkdtemp()))
         kinds = {name: MergeCampaign if name == "merge" else Campaign for name in names}
         campaigns = [kinds[name](name, Path(scratch), args.break_write_order) for name in names]
         phases, trials, failures = {name: Counter() for name in names}, 0, 0

@@ -93,9 +93,7 @@ def _counter(kill, marks):
     def hook(event, args):
         if event not in STEPS and not (event == "open" and args[2] & WRITING):
             return
-        frames = [
-            (frame.f_code.co_filename, frame.f_code.co_name) for frame, _ in traceback.walk_stack(sys._getframe())
-        ]
+        frames = list(_callers(sys._getframe()))
         if any(file.endswith("heartbeat.py") for file, _ in frames) or (kill.phase and _phase(frames) != kill.phase):
             return
         os.write(marks, b".")
@@ -107,6 +105,13 @@ def _counter(kill, marks):
                 os.kill(os.getpid(), signal.SIGSTOP)
 
     return hook
+
+
+def _callers(frame):
+    """Without line numbers, which `traceback.walk_stack` is slow to work out."""
+    while frame:
+        yield frame.f_code.co_filename, frame.f_code.co_name
+        frame = frame.f_back
 
 
 def _phase(frames):

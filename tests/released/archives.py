@@ -1,7 +1,10 @@
 """Unpacking a stored run into a test's folder."""
 
+import lzma
 import os
 import tarfile
+from functools import cache
+from io import BytesIO
 from pathlib import Path
 
 from tests.released.record import RECORDED_IN
@@ -17,15 +20,20 @@ HOLD_PATHS = (
 )
 
 
+@cache
+def _opened(archive):
+    """Once, since listing an archive takes longer than most tests."""
+    return tarfile.TarFile(fileobj=BytesIO(lzma.decompress(archive.read_bytes())))
+
+
 def names_in(archive):
-    with tarfile.open(archive) as stored:
-        return [name for name in stored.getnames() if "/" not in name]
+    return [name for name in _opened(archive).getnames() if "/" not in name]
 
 
 def unpack(box, archive, name):
     """The project, and its runs."""
-    with tarfile.open(archive) as stored:
-        stored.extractall(box.root, [entry for entry in stored if entry.name.split("/")[0] == name], filter="data")
+    stored = _opened(archive)
+    stored.extractall(box.root, [entry for entry in stored if entry.name.split("/")[0] == name], filter="data")
     project = box.root / name / "project"
     return project, sorted(path.parent for path in project.glob(".ralph/runs/2*/run.json"))
 
