@@ -39,6 +39,19 @@ else:
 """)
 
 
+def test_the_agent_starts_with_the_files_that_the_idea_names(box):
+    agent = planner(box, draft(task(1)))
+    for name, word in (("keys", "OTTER"), ("locks", "HERON")):
+        box.write(f"deep/{name}.py", "".join(f"def f{n}():\n    return '{word}{n}'\n" for n in range(40)))
+    for n in range(60):  # these crowd it out of the passages that fit the idea
+        box.write(f"other/hashing{n}.py", f"def speed_up_hashing{n}(keys):\n" + f"    hashing(keys, speed={n})\n" * 20)
+
+    box.ralph("plan", "Speed up hashing, e.g. in `keys.py`.", "--agent", agent)
+    [call] = box.calls()
+    assert all(f"OTTER{n}'" in call["prompt"] for n in range(40))
+    assert "HERON" not in call["prompt"]
+
+
 def test_the_agent_reads_the_project_and_the_printed_line_runs_its_plan(box):
     looks = (
         'if role == "plan" and attempt == 1: reply = {"look": [{"tool": "read", "path": "deep/core.py", "line": 2001}]}'

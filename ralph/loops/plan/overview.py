@@ -17,7 +17,9 @@ from ralph.tasks.command_words import PROGRAMS
 
 # In bytes.
 _MAP, _GUIDES, _MATCHES = 4_000, 14_000, 8_000
-_MOST_GUIDES, _MOST_OUTLINES = 8, 2
+_MOST_GUIDES, _MOST_OUTLINES, _MOST_NAMED = 8, 2, 3
+_MOST_LOOKUPS = 50
+_FILE_NAME = re.compile(r"(?<![\w./-])[\w./-]*[./]\w+")
 _README = re.compile(r"readme(\.\w+)?", re.I)
 _GUIDE_KINDS = (
     r"(\.github/|docs/)?(agents|claude|contributing|developers|development|hacking)(\.(md|rst|txt))?",
@@ -46,14 +48,17 @@ def overview_of(index: ContextIndex, idea: str) -> Overview:
         return Overview(programs=_programs(index.cwd))
     guides = sorted(_guides(index), key=lambda passage: passage.path)
     passages = tuple(index.search([idea], [], _MATCHES, shown=guides))
-    readme = [Look("read", name) for name in index.files if _README.fullmatch(name)][:1]
+    readme = [name for name in index.files if _README.fullmatch(name)][:1]
+    words = list(dict.fromkeys(_FILE_NAME.findall(idea)))[:_MOST_LOOKUPS]
+    named = [found[0] for found in map(index.named, words) if len(found) == 1]
+    reads = [Look("read", name) for name in dict.fromkeys([*readme, *named[:_MOST_NAMED]])]
     code = Counter(passage.path for passage in passages if index.kinds[passage.path] == "code")
     return Overview(
         file_map=file_map(index, _MAP),
         guides=guides,
         programs=_programs(index.cwd),
         has_tests=any(index.roles[name] == Role.TEST for name in index.files),
-        first_looks=[*readme, *(Look("list", name) for name, _ in code.most_common(_MOST_OUTLINES))],
+        first_looks=[*reads, *(Look("list", name) for name, _ in code.most_common(_MOST_OUTLINES))],
         matches=[Seen(Look("read", query=one_line(idea, 60)), passages)] if passages else [],
     )
 
