@@ -23,12 +23,20 @@ _FORMS = {
     rf"^[\s>]*+{BULLET}\s++[*_]*+(?:[⏳🔄🚧]|TODO[*_]*:)": f"it has no checkbox. {_REWRITE}",
     rf"^{_LEAD}++(?:(?:\S+ )?\S*[\d:.)][*_]* {_EMPTY}|.*\s{_EMPTY}\s*$)": f"its box is not at the start. {_REWRITE}",
 }
+_OPEN_FIELD = re.compile(
+    r"(?:^[\s-]++|[{,]\s*+)(?:status|state|done|completed?|passes):\s*+[\"']?"
+    r"(?:false|no|open|pending|to.?do|not.?started|in.?progress|blocked)\b",
+    re.I,
+)
 
 
 def unread_lines(page: Markdown) -> Iterator[tuple[int, str]]:
     """Each with the reason and what to do."""
+    front_matter = _front_matter(page)
     for number, line in enumerate(page.lines):
-        if page.kinds[number] == UNCLOSED:
+        if number in front_matter and _OPEN_FIELD.search(line):
+            yield number, "it is in the front matter. Move it below that, as a line that starts with `- [ ]`"
+        elif page.kinds[number] == UNCLOSED:
             if _is_open_task(page, line):
                 yield number, "a code fence or comment above it is not closed. Close that"
         elif line.startswith(("**", "__")) and _is_bare_task(page, number):
@@ -38,6 +46,11 @@ def unread_lines(page: Markdown) -> Iterator[tuple[int, str]]:
             why = next((why for form, why in _FORMS.items() if re.search(form, text)), "")
             if why and not _is_legend(text):
                 yield number, why
+
+
+def _front_matter(page: Markdown) -> range:
+    rules = (number for number, line in enumerate(page.lines) if line.rstrip() == "---")
+    return range(1, next(rules, 0)) if next(rules, None) == 0 else range(0)
 
 
 def _is_open_task(page: Markdown, line: str) -> bool:

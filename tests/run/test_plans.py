@@ -238,6 +238,7 @@ def test_headings_that_start_a_task(heading):
         ("Write them like this:\n\n    - [ ] Title\n\n- [ ] a\n\nSteps:\n\n    - [ ] b", "a, b"),
         ("```markdown\n```sh\nls\n```\n- [ ] sample\n```\n- [ ] a\n\n  Run `grep '- [ ] ' plan.md`", "a"),
         ("| Mark | Means |\n|-|-|\n| [ ] | Not started |\n\n- [P] runs in parallel\n- [1] A source\n- [ ] a", "a"),
+        ("---\nstatus: pending\ntodos:\n  - status: completed\n---\n- [ ] a\n\n  status: open", "a"),
         ("Use [ ] for open.\n- Tick `[ ]`\n- [o](link) x\n- [ ] a\n## Future\n| x | [ ] |", "a"),
     ],
 )
@@ -268,6 +269,19 @@ def test_what_looks_like_an_open_task_gets_a_warning_with_its_line(text, lines, 
     assert file.unread == lines
     assert [warning.partition(":")[0] for warning in file.warnings] == [f"plan.md, line {line}" for line in lines]
     assert all(cause in warning for warning in file.warnings)
+
+
+@pytest.mark.parametrize(
+    ("items", "line"),
+    [
+        ("  - content: a\n    status: pending", 4),
+        ("- status: 'in_progress'\n  content: a", 3),
+        ("  - {title: a, done: false}", 3),
+    ],
+)
+def test_an_open_task_in_the_front_matter_gets_a_warning(items, line):
+    file = read(f"---\ntodos:\n{items}\n---\n- [x] b")
+    assert file.unread == [line] and "front matter" in file.warnings[0]
 
 
 @pytest.mark.parametrize(
