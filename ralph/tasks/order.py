@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from ralph.errors import UsageError
 from ralph.system.text import clip
-from ralph.tasks.task import Task
+from ralph.tasks.task import PART_OF, Task
 
 _LONGEST_CONTEXT = 3000
 
@@ -57,7 +57,7 @@ def _in_line(task: Task, other: str, tasks: Mapping[str, Task]) -> bool:
 
 
 def _within(task: Task, parent: Task, about: str) -> Task:
-    context = f"It is a part of this larger task: {parent.name}\n{clip(about, _LONGEST_CONTEXT)}".rstrip()
+    context = f"{PART_OF}{parent.name}\n{clip(about, _LONGEST_CONTEXT)}".rstrip()
     return replace(
         task,
         body=f"{task.body}\n\n{context}".lstrip("\n"),

@@ -24,7 +24,7 @@ from ralph.tasks.sections import (
     task_headings,
     tasks_without_boxes,
 )
-from ralph.tasks.task import LocatedTask, Reading, Task
+from ralph.tasks.task import UNDER, LocatedTask, Reading, Task
 from ralph.tasks.unread import unread_lines
 from ralph.tasks.validation import validation_commands
 
@@ -185,7 +185,7 @@ class _Plan:
     def _with_headings(self, number: int, task: Task) -> Task:
         titles = (one_line(self._page.title(line), 120).strip("*_:") for line in self._above[number])
         path = " > ".join(filter(None, titles))
-        return replace(task, body=f"Under: {path}\n{task.body}".rstrip()) if path else task
+        return replace(task, body=f"{UNDER}{path}\n{task.body}".rstrip()) if path else task
 
 
 def _ancestors(page: Markdown, wanted: Collection[int]) -> Mapping[int, list[int]]:

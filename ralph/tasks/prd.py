@@ -12,7 +12,7 @@ from ralph.errors import UsageError
 from ralph.system.text import clip, encodable, one_line
 from ralph.tasks.commands import command_in
 from ralph.tasks.order import ordered
-from ralph.tasks.task import LONGEST_BODY, LONGEST_TITLE, LocatedTask, Mark, Progress, Reading, Task, check_count
+from ralph.tasks.task import LONGEST_BODY, LONGEST_TITLE, UNDER, LocatedTask, Mark, Progress, Reading, Task, check_count
 from ralph.tasks.values import Value, json_root, yaml_root
 
 _LISTS = ("userstories", "features", "stories", "tasks")
@@ -101,7 +101,7 @@ class _Prd:
         place = self._task(item, fields, parts)
         task = self._as_part(place.task, parent, item.start) if parent else place.task
         if category:
-            task = replace(task, body=f"Under: {one_line(category, 120)}\n{task.body}")
+            task = replace(task, body=f"{UNDER}{one_line(category, 120)}\n{task.body}")
         if not (task.key or self._is_first_reader):
             is_taken = task.title in self._keys
             task = replace(task, label=f"{task.title} ({len(self._placed) + 1})" if is_taken else task.title)

@@ -13,6 +13,8 @@ Progress = Literal["open", "done", "cancelled"]
 LONGEST_TITLE = 300
 LONGEST_BODY = 8000
 BETWEEN_MARKS = "|"
+UNDER, PART_OF = "Under: ", "It is a part of this larger task: "
+"""These start the lines of a task's body that give its headings, and its parent."""
 _MOST_TASKS = 5000
 
 

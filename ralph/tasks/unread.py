@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 
+from ralph.system.front_matter import front_matter
 from ralph.tasks.legends import is_meaning
 from ralph.tasks.markdown import BOX, BULLET, CAPTION, VERIFY, Markdown
 from ralph.tasks.outline import UNCLOSED
@@ -32,9 +33,10 @@ _OPEN_FIELD = re.compile(
 
 def unread_lines(page: Markdown) -> Iterator[tuple[int, str]]:
     """Each with the reason and what to do."""
-    front_matter = _front_matter(page)
+    front = front_matter("\n".join(page.lines))
+    front_lines = front[0].count("\n") if front else 0
     for number, line in enumerate(page.lines):
-        if number in front_matter and _OPEN_FIELD.search(line):
+        if number < front_lines and _OPEN_FIELD.search(line):
             yield number, "it is in the front matter. Move it below that, as a line that starts with `- [ ]`"
         elif page.kinds[number] == UNCLOSED:
             if _is_open_task(page, line):
@@ -46,11 +48,6 @@ def unread_lines(page: Markdown) -> Iterator[tuple[int, str]]:
             why = next((why for form, why in _FORMS.items() if re.search(form, text)), "")
             if why and not _is_legend(text):
                 yield number, why
-
-
-def _front_matter(page: Markdown) -> range:
-    rules = (number for number, line in enumerate(page.lines) if line.rstrip() == "---")
-    return range(1, next(rules, 0)) if next(rules, None) == 0 else range(0)
 
 
 def _is_open_task(page: Markdown, line: str) -> bool:

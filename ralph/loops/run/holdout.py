@@ -14,6 +14,7 @@ from ralph.loops.run.runner_output import had_nothing_to_run
 from ralph.protocol import Context
 from ralph.system.files import change_stamp, read_if_there, write_atomic
 from ralph.system.globs import is_cache
+from ralph.system.process import Finished
 from ralph.system.xdg import xdg_folder
 from ralph.workspace.copies import is_installed
 from ralph.workspace.project.paths import is_test
@@ -57,13 +58,18 @@ def output_folder(run: str) -> Path:
     return _folder() / run
 
 
+def keep_output(run: str, name: str, command: str, done: Finished) -> Path:
+    ending = "timed out" if done.timed_out else f"exit {done.code}"
+    _write(path := output_folder(run) / f"{name}.txt", f"$ {command}\n{done.stdout}\n({ending})\n")
+    return path
+
+
 def run_hidden(ctx: Context, name: str, cwd: Path, label: str, began: float) -> Hidden:
     """In a copy, so that no cache or test file of it is left for the agent to find."""
     command = command_named(name)
     in_home = [path for path in _paths_in(command, cwd) if path.is_relative_to(cwd) and _is_in_a_home(path, cwd)]
     done = Scratch(cwd, [command], None).run(ctx, command, also=in_home, unnamed=True, rebuild_since=began)
-    ending = "timed out" if done.timed_out else f"exit {done.code}"
-    _write(output_folder(ctx.run) / f"round-{ctx.round}-{label}.txt", f"$ {command}\n{done.stdout}\n({ending})\n")
+    keep_output(ctx.run, f"round-{ctx.round}-{label}", command, done)
     started = done.ok or not (done.code in (126, 127) or had_nothing_to_run(done.stdout))
     return Hidden(done.ok, round(done.seconds, 3), started)
 

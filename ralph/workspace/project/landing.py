@@ -180,7 +180,7 @@ def _take_back(repo: Repository, move: Move, head: str) -> None:
 
     changed = repo.commits.differing(without(repo, move.head, move.untracked), move.new)
     ours = {path: Version(head) for path, items in changed.items() if is_ours(path, items)}
-    restore_files(repo, Backups(repo.layout.common / "ralph" / "saved", "merge"), ours)
+    restore_files(repo, Backups(repo.layout.backups, "merge"), ours)
     unstaged = [path for path in move.untracked if path in now.dirty and now.dirty[path].staged == ""]
     repo.set_index(repo.commits.items(head, unstaged))
 

@@ -26,6 +26,11 @@ class Layout:
     common: Path
     """The git directory that all linked work trees share."""
 
+    @property
+    def backups(self) -> Path:
+        """Where ralph keeps copies of the user's uncommitted files."""
+        return self.common / "ralph" / "saved"
+
     @classmethod
     def find(cls, start: Path) -> "Layout":
         if not start.is_dir():

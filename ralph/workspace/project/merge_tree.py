@@ -4,6 +4,7 @@ import os
 import shutil
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from functools import cached_property
 from pathlib import Path
 
 from ralph.errors import RalphError, UsageError
@@ -74,12 +75,12 @@ class MergeTree:
         commits, identity = self.repo.commits, _identity(author)
         changes = {path: item for path, (_, item) in commits.differing(self._given, tree).items()}
         self._given, tree = tree, commits.tree_with(self.tip, changes)
-        if hooks is not None and (found := self._hooks()):
+        if hooks is not None and self._hooks:
             self.check_out(tree)
             index = str(self.repo.layout.git_dir / "index")
             env = {**hooks, **identity, "GIT_INDEX_FILE": index, "GIT_EDITOR": ":"}
             borrowed = self._names("ls-files", "--others", "--exclude-standard")
-            message = self._run_hooks(found, message, env, timeout)
+            message = self._run_hooks(self._hooks, message, env, timeout)
             self.repo.set_index(dict.fromkeys(borrowed, ""))  # a hook may have run `git add -A`
             tree = self.repo.git(*_NO_MONITOR, "write-tree", "--missing-ok").decode().strip()
         options = [*(["-S"] if self._signs else []), *(["-p", self.tip] if self.tip else [])]
@@ -100,6 +101,7 @@ class MergeTree:
     def _names(self, *command: str) -> set[str]:
         return {name.rstrip("/") for name in os.fsdecode(self.repo.git(*_NO_MONITOR, *command, "-z")).split("\0")[:-1]}
 
+    @cached_property
     def _hooks(self) -> dict[str, Path]:
         """Not `post-commit`, which may push, or tell others of a commit that never lands."""
         names = ("pre-commit", "prepare-commit-msg", "commit-msg")

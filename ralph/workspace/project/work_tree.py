@@ -42,7 +42,7 @@ class Change(msgspec.Struct, frozen=True):
 class WorkTree:
     def __init__(self, branch: Branch, lock: WorkTreeLock, inputs: RunInputs, origin: str) -> None:
         self.branch, self.repo, self.top = branch, branch.repo, branch.repo.layout.top
-        self.backups = Backups(self.repo.layout.common / "ralph" / "saved", branch.run)
+        self.backups = Backups(self.repo.layout.backups, branch.run)
         self.history = History(branch, origin)
         self.starts = StartingPoints(self.repo, self.backups, lock, inputs, branch.run)
         self._lock, self._inputs, self.own_places = lock, inputs, inputs.own

@@ -11,7 +11,6 @@ from ralph.loops.run.merge.options import MergeOptions
 from ralph.loops.run.merge.result import Check, Refusal, Status
 from ralph.loops.run.merge.runs import CodingRun
 from ralph.loops.run.verification import every_command
-from ralph.system.files import write_atomic
 from ralph.system.git_files import list_files
 from ralph.system.globs import is_cache
 from ralph.system.process import Finished, run_command
@@ -114,7 +113,8 @@ class Checker:
             if done.ok:
                 yield Check(command.shown, True)
             elif command.hidden:
-                yield Check(command.shown, False, output=f"Its output is in {self._put_away(number, command, done)}")
+                path = holdout.keep_output(self._run.id, f"merge-{number}", command.text, done)
+                yield Check(command.shown, False, output=f"Its output is in {path}")
             else:
                 yield Check(command.shown, False, self._failed_before(command, done), tail(done))
 
@@ -146,10 +146,3 @@ class Checker:
         old = None if done.timed_out else self._run.state.old_failures.get(command.text)
         now = old_failures.first_seen(done.stdout, ())
         return bool(old and old_failures.is_within(now, old) and (now.parts or now.whole == old.whole))
-
-    def _put_away(self, number: int, command: Command, done: Finished) -> Path:
-        (folder := holdout.output_folder(self._run.id)).mkdir(exist_ok=True)
-        write_atomic(
-            path := folder / f"merge-{number}.txt", f"$ {command.text}\n{done.stdout}".encode(errors="replace")
-        )
-        return path

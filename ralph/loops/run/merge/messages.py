@@ -10,7 +10,7 @@ from itertools import takewhile
 from ralph.loops.run.merge.work import Work
 from ralph.system.redaction import redact
 from ralph.system.text import one_line
-from ralph.tasks.task import Task
+from ralph.tasks.task import PART_OF, UNDER, Task
 
 _WIDTH, _LONGEST_BODY, _MOST_LISTED, _MOST_CAVEATS = 72, 500, 12, 5
 _NUMBERING = re.compile(
@@ -78,8 +78,8 @@ def _plain(title: str) -> str:
 
 def _description(task: Task) -> str:
     """Its first paragraph, without what only directs the agent."""
-    own = task.body.partition("It is a part of this larger task: ")[0]
-    lines = [line.strip() for line in own.split("\n") if not line.startswith("Under: ")]
+    own = task.body.partition(PART_OF)[0]
+    lines = [line.strip() for line in own.split("\n") if not line.startswith(UNDER)]
     with suppress(ValueError, RecursionError):
         if isinstance(fields := json.JSONDecoder().raw_decode("\n".join(lines).lstrip())[0], dict):
             lines = str(fields.get("description") or "").split("\n")

@@ -54,7 +54,7 @@ class CodingRun:
     def users_files(self, repo: Repository, commits: Collection[str]) -> list[str]:
         """Those whose uncommitted work went into one of these commits with the agent's changes."""
         with suppress(RalphError):  # the user may have deleted the copies
-            backups = Backups(repo.layout.common / "ralph" / "saved", self.id)
+            backups = Backups(repo.layout.backups, self.id)
             return shown(sorted(taken_in(backups, self.state.change, commits) - set(self.inputs)))
         return []
 

@@ -26,7 +26,6 @@ class Work:
     original: Logged | None = None
     """A person's commit, which keeps its message and its author."""
     finished: bool = True
-    rounds: list[int] = field(default_factory=list)
     caveats: list[str] = field(default_factory=list)
     also: list[str] = field(default_factory=list)
     """Other tasks that its rounds finished."""
@@ -96,7 +95,6 @@ class _Owners:
             title, _, rest = run.settings.task.partition("\n")
             task = Task(title=title or run.folder.info.title, body=rest)
             work = self._works.setdefault((task.title, 0), Work(task, run))
-        work.rounds.append(number)
         if not (run.state.tasks or details.reverted) and all(check.ok for check in details.checks):
             work.said += filter(None, [read_completion(details.message, run.settings.promise, ()).gist])
         work.caveats = details.caveats if details.task or not run.state.tasks else [*work.caveats, *details.caveats]

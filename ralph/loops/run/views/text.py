@@ -35,9 +35,9 @@ def remark(entry: Entry) -> str:
 
 
 def result_text(folder: RunFolder) -> str:
-    state, outlook = state_of(folder), outlook_of(folder)
-    warnings = flag_lines(flags(folder, folder.settings(RunSettings), state, outlook))
-    facts = [_verification(folder, state), *record(folder.settings(RunSettings), state), *warnings]
+    settings, state, outlook = folder.settings(RunSettings), state_of(folder), outlook_of(folder)
+    warnings = flag_lines(flags(folder, settings, state, outlook))
+    facts = [_verification(folder, state), *record(settings, state), *warnings]
     parts = [_tasks(state), facts, step_lines(steps(folder, state, outlook))]
     return "\n\n".join("\n".join(lines) for lines in parts if lines)
 
