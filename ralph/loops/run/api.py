@@ -3,7 +3,6 @@
 import os
 import posixpath
 import re
-import shlex
 import shutil
 from collections.abc import Sequence
 from contextlib import suppress
@@ -21,7 +20,7 @@ from ralph.api.launch import Amendment, Job, Plan, Target, configure, plan, star
 from ralph.api.options import Options, texts, whole
 from ralph.engine.recording import round_message
 from ralph.errors import RalphError, UsageError
-from ralph.loops.run import backlog, holdout
+from ralph.loops.run import announce, holdout
 from ralph.loops.run.amend import with_commands
 from ralph.loops.run.effects import Call, prompt_text
 from ralph.loops.run.existing_branch import require_its_tasks
@@ -35,9 +34,9 @@ from ralph.store.folder import RunFolder, round_folder
 from ralph.store.home import Home
 from ralph.store.journal import JournalReader
 from ralph.store.records import Limits, Outcome
-from ralph.system.globs import matches, normalized
-from ralph.system.text import count, encodable, one_line, read_text, some_of
-from ralph.tasks.file import READER, TaskFile, read_task_file
+from ralph.system.globs import normalized
+from ralph.system.text import encodable, one_line, read_text
+from ralph.tasks.file import READER, read_task_file
 from ralph.tasks.task import Task
 from ralph.workspace.project.layout import Layout, is_copy_with_run
 
@@ -137,12 +136,15 @@ def plan_one(prompt: str | Path | None, options: RunOptions) -> Plan:
         defaults=LIMITS,
         settings=msgspec.to_builtins(settings),
         notices=[
-            *_notices(settings, tasks, layout),
-            *_offered(listed, settings),
+            *announce.about_the_setup(settings, tasks, layout),
+            *announce.unused_validation(listed, settings),
             *_unused_judge(settings, given),
-            *_exposed(hidden, settings),
+            *announce.exposed_checks(hidden, settings),
         ],
-        outline=[*_outline(settings, tasks), *(f"warning: {text}" for text in (listed.warnings if listed else ()))],
+        outline=[
+            *announce.outline(settings, tasks),
+            *(f"warning: {text}" for text in (listed.warnings if listed else ())),
+        ],
     )
     return plan(job, options, config)
 
@@ -171,7 +173,7 @@ def _verify_of(folder: RunFolder, settings: RunSettings) -> list[str]:
 def _amend(folder: RunFolder, settings: RunSettings, loop: CodingLoop, options: Options) -> Amendment:
     """Corrected commands, and a task that has been unticked since the run was done."""
     verify, hidden = (_storable(texts(getattr(options, name, ()), f"--{name}")) for name in ("verify", "holdout"))
-    notices = [*_unused_judge(settings, options), *_exposed(hidden, settings)]
+    notices = [*_unused_judge(settings, options), *announce.exposed_checks(hidden, settings)]
     try:
         stored = loop.state(folder.info.id, folder.read(STATE))
     except RalphError:  # the run itself ends on a broken state, with the line and the next step
@@ -291,14 +293,10 @@ def _storable(given: list[str]) -> list[str]:
     return given
 
 
-def _has_commands(settings: RunSettings, tasks: Sequence[Task]) -> bool:
-    return bool(settings.verify or settings.holdout or any(task.verify for task in tasks))
-
-
 def _check(settings: RunSettings, tasks: Sequence[Task]) -> None:
     names = [settings.top, settings.folder, settings.prompt, settings.tasks or "", settings.branch or ""]
     _storable([*names, *settings.verify, *settings.setup, *settings.freeze, *settings.copy])
-    if settings.until_verified and not _has_commands(settings, tasks):
+    if settings.until_verified and not announce.has_commands(settings, tasks):
         raise UsageError('--until-verified needs a command to go by. Add one, such as --verify "make test".')
 
 
@@ -309,50 +307,6 @@ def _no_agent() -> UsageError:
     return UsageError(f"`ralph run` needs an agent that can edit files, and starts none unasked. {choice or none}")
 
 
-def _notices(settings: RunSettings, tasks: Sequence[Task], layout: Layout) -> list[str]:
-    globs = [*(("--protect", glob) for glob in settings.protect), *(("--freeze", glob) for glob in settings.freeze)]
-    files = layout.files() if globs else []
-    idle = [(flag, glob) for flag, glob in globs if not any(matches(path, [glob]) for path in files)]
-    notices = [f"{flag} {glob.removeprefix('**/')} matches no file yet. Check its spelling." for flag, glob in idle]
-    if any(task.progress == "open" for task in tasks) and not backlog.required(list(map(backlog.Entry, tasks))):
-        notices.append("Every open task is optional, so none will be worked on. Move those that you want done.")
-    if not _has_commands(settings, tasks):
-        notices.append('With no verify command, the agent is taken at its word. Add one: --verify "make test"')
-    return notices
-
-
-def _offered(listed: TaskFile | None, settings: RunSettings) -> list[str]:
-    """A plan may come from anyone, so its validation commands run only once the user has named them."""
-    unused = [command for command in (listed.validation if listed else ()) if command not in settings.verify]
-    flags = " ".join(f"--verify {shlex.quote(command)}" for command in unused)
-    return [f"The plan names validation commands, which ralph runs only if you add them: {flags}"] if unused else []
-
-
 def _unused_judge(settings: RunSettings, given: Options) -> list[str]:
     is_unused = given.judge is not None and not settings.review
     return ["The judge is never called in a run that starts without --review."] if is_unused else []
-
-
-def _exposed(hidden: Sequence[str], settings: RunSettings) -> list[str]:
-    top = Path(settings.top)
-    paths = [str(path.relative_to(top)) for path in holdout.in_sight(hidden, top / settings.folder, top)]
-    return [f"The agent can read what --holdout runs: {some_of(paths)}. Keep it outside the project."] if paths else []
-
-
-def _outline(settings: RunSettings, tasks: Sequence[Task]) -> list[str]:
-    lines = [f"branch: {settings.branch or 'ralph/<id>'}{', in a new work tree' if settings.worktree else ''}"]
-    lines += [f"verify: {command}" for command in settings.verify]
-    lines += [f"protect: {glob}" for glob in settings.protect]
-    for name, values in (("freeze", settings.freeze), ("copy", settings.copy), ("setup", settings.setup)):
-        lines += [f"{name}: {value}" for value in values]
-    lines += [f"holdout: {count(len(settings.holdout), 'hidden check')}"] if settings.holdout else []
-    lines += ["review: each claim, and the whole branch at the end"] if settings.review else []
-    lines += [f"jobs: up to {settings.jobs} tasks at once"] if settings.jobs > 1 else []
-    lines += [f"on fail: {settings.on_fail}"]
-    first = backlog.choose([backlog.Entry(task) for task in tasks])
-    for index, task in enumerate(tasks):
-        facts = [task.progress, "optional" if task.optional else "", "first" if index == first else ""]
-        facts += [f"priority {task.priority:g}"] if task.priority is not None else []
-        facts += [f"after {need}" for need in task.needs] + [f"verify: {command}" for command in task.verify]
-        lines.append(f"task: {task.name} [{', '.join(filter(None, facts))}]")
-    return lines
