@@ -16,8 +16,8 @@ MAKEOVERRIDES =
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-16s %s\n", $$1, $$2 }' Makefile
 
-drill: .venv/runtime ## Drill a claim: make drill CLAIM='why ...?' [ARGS='--agent claude']
-	@[ -n "$$RALPH_CLAIM" ] || { echo "ralph: The claim is empty. Try: make drill CLAIM='why do our releases slip?'" >&2; exit 2; }
+drill: .venv/runtime ## Find a root cause: make drill CLAIM='why ...?' ARGS='--context PATH'. Without files, it guesses
+	@[ -n "$$RALPH_CLAIM" ] || { echo "ralph: The claim is empty. Try: make drill CLAIM='why do our releases slip?' ARGS='--context notes/'" >&2; exit 2; }
 	@$(BIN)/ralph drill --home . $(value ARGS) -- "$$RALPH_CLAIM"; code=$$?; \
 	case $$code in 0|3|4) ;; *) exit $$code;; esac
 

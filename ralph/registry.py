@@ -3,7 +3,7 @@
 Each package has these modules. Those marked * are only for a loop that can run as a batch.
 
     api           CONFIG, job_of(folder), and * OPTIONS, plan_one(subject, options), batch_subjects(subjects)
-    views.text    result_text(folder), and * SUBJECT, batch_row(subject, result)
+    views.text    summary(folder), and * SUBJECT, batch_row(subject, result)
     views.live    board(folder)
     views.report  report(run)
 

@@ -1,6 +1,7 @@
 """A batch as text: its progress, its plan and its summary table."""
 
 import math
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -19,7 +20,7 @@ from ralph.system.durations import format_duration
 from ralph.system.text import count, one_line
 from ralph.views.plan import plan_fields, plan_text
 from ralph.views.progress import PlainProgress
-from ralph.views.summary import ended_at
+from ralph.views.summary import Summary, ended_at
 from ralph.views.text import command_for, doubled_limits, event_line, limits_reached, table, usage_text
 
 
@@ -54,17 +55,17 @@ def batch_text(outcome: BatchOutcome) -> str:
             notes = [item.reason, *notes]
         remarks += [f"{number}: {one_line(text, 400)}" for text in notes]
     header = ("#", view.SUBJECT, "STATUS", "RESULT", "ROUNDS", "CALLS", "USAGE", "RUN")
-    return "\n\n".join(filter(None, (table(header, rows), "\n".join(remarks), batch_ending_text(outcome))))
+    return batch_ending_text(outcome, [table(header, rows), "\n".join(remarks)])
 
 
-def batch_ending_text(outcome: BatchOutcome) -> str:
+def batch_ending_text(outcome: BatchOutcome, details: Sequence[str] = ()) -> str:
     spent = (count(outcome.calls, "call"), format_duration(outcome.seconds), usage_text(outcome.usage))
-    lines = [f"{outcome.status}: {outcome.reason}", ", ".join(filter(None, spent))]
+    steps = {}
     if first := next((item.dir for item in outcome.items if item.dir), None):
-        lines.append(f"Details:  {command_for('status', Path(first))}")
+        steps["Details"] = command_for("status", Path(first))
     if outcome.status != Status.DONE:
-        lines.append(f"To go on: {command_for('resume', Path(outcome.dir))}{_higher_limits(outcome)}")
-    return "\n".join(lines)
+        steps["Continue"] = command_for("resume", Path(outcome.dir)) + _higher_limits(outcome)
+    return Summary(details=details).text(f"{outcome.status}: {outcome.reason}\n{', '.join(filter(None, spent))}", steps)
 
 
 def batch_plan_fields(planned: BatchPlan) -> dict[str, Any]:

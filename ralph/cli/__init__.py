@@ -13,25 +13,20 @@ from ralph.system.redaction import redact
 from ralph.system.text import printable
 from ralph.version import __version__
 
-# In the order of `ralph --help`. A command's module is imported only when it is used.
-COMMANDS = {
-    **{loop: loop for loop in registry.LOOPS},
-    "merge": "merge",
-    "status": "inspect",
-    "log": "inspect",
-    "show": "inspect",
-    "report": "report",
-    "replay": "history",
-    "resume": "history",
-    "stop": "control",
-    "note": "control",
-    "revert": "history",
-    "fork": "history",
-    "lessons": "lessons",
-    "init": "init",
-    "doctor": "doctor",
-    "install-skill": "skill",
+# Each command's module, under its heading in `ralph --help`. A module is imported only when it is used.
+_GROUPS = {
+    "Do a job": {**{loop: loop for loop in registry.LOOPS}, "merge": "merge"},
+    "See what happened": {
+        "status": "inspect",
+        "log": "inspect",
+        "show": "inspect",
+        "report": "report",
+        "replay": "history",
+    },
+    "Steer a run": {"resume": "history", "stop": "control", "note": "control", "revert": "history", "fork": "history"},
+    "Set up": {"init": "init", "doctor": "doctor", "lessons": "lessons", "install-skill": "skill"},
 }
+COMMANDS = {name: module for group in _GROUPS.values() for name, module in group.items()}
 
 
 class _Commands(click.Group):
@@ -45,15 +40,23 @@ class _Commands(click.Group):
         command: click.Command = getattr(module, cmd_name.replace("-", "_"))
         return command
 
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        for heading, names in _GROUPS.items():
+            commands = ((name, self.get_command(ctx, name)) for name in names)
+            with formatter.section(heading):
+                formatter.write_dl([(name, command.get_short_help_str(90)) for name, command in commands if command])
+
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
 @click.version_option(__version__, prog_name="ralph", message="%(prog)s %(version)s")
 def ralph() -> None:
-    """A loop runner for AI agents: the agent proposes, the runner decides, git remembers.
+    """Run an AI agent in a loop, check its work each round, and record every round in git.
 
     \b
     Example:
-      ralph drill "why does our checkout keep regressing?"
+      ralph drill "why does our checkout keep regressing?" --context logs --agent claude
+      ralph refine draft.md --criteria checklist.yaml --agent claude --judge codex
+      ralph run PROMPT.md --verify "make test" --agent claude
     """
 
 

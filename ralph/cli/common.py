@@ -17,9 +17,9 @@ T = TypeVar("T")
 home_option = click.option(
     "--home",
     metavar="DIR",
-    help="Where runs, lessons and config live. [RALPH_HOME; default: .ralph at the top of the git work tree]",
+    help="Where runs, lessons and config are kept. [RALPH_HOME; default: .ralph in the repository]",
 )
-json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON alone on stdout.")
+json_option = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
 run_argument = click.argument("run", default="latest", shell_complete=complete_run)
 
 

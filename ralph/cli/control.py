@@ -17,10 +17,10 @@ _LONGEST_NOTE = 20_000
 
 @click.command()
 @click.argument("run", required=False, shell_complete=complete_run)
-@click.option("--now", is_flag=True, help="End calls and commands in flight, instead of finishing the round.")
+@click.option("--now", is_flag=True, help="Stop at once, instead of finishing the round.")
 @home_option
 def stop(run: str | None, now: bool, home: str | None) -> None:
-    """End a live run or batch after its current round.
+    """Stop a run or batch after its current round.
 
     \b
     Example:
@@ -43,14 +43,14 @@ def stop(run: str | None, now: bool, home: str | None) -> None:
     while now and folder.is_live() and time.monotonic() < deadline:
         time.sleep(0.05)
     when = "has stopped" if not folder.is_live() else "is stopping" if now else "will stop after this round"
-    echo(f"{name} {when}. To go on: {command_for('resume', folder.path)}")
+    echo(f"{name} {when}. To continue: {command_for('resume', folder.path)}")
 
 
 @click.command()
 @click.argument("words", metavar="[RUN] TEXT", nargs=-1, required=True)
 @home_option
 def note(words: tuple[str, ...], home: str | None) -> None:
-    """Give the next round a hint, recorded as yours.
+    """Give the agent a hint for the next round.
 
     \b
     Example:
@@ -67,5 +67,5 @@ def note(words: tuple[str, ...], home: str | None) -> None:
         folder = choose(folder, live_runs(place), "note", "TEXT")
     folder.info  # noqa: B018 - refuses a run that this ralph cannot read
     folder.leave_note(text)
-    later = "" if folder.is_live() else f" It is not live; go on with: {command_for('resume', folder.path)}"
+    later = "" if folder.is_live() else f" It is not running. To continue: {command_for('resume', folder.path)}"
     echo(f"The next round of {folder.info.id} will see this note.{later}")

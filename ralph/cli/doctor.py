@@ -18,7 +18,7 @@ from ralph.system.text import one_line
 @home_option
 @json_option
 def doctor(call: bool, agent: str | None, judge: str | None, trust: str | None, home: str | None, as_json: bool) -> int:
-    """Check git, the home, the config and each agent.
+    """Check your set-up: git, the config and each agent.
 
     Every problem comes with its fix. Exits 1 if there is one.
 

@@ -7,6 +7,7 @@ from typing import Any
 import click
 
 from ralph.cli.common import echo
+from ralph.cli.help import EVERYDAY, GroupedCommand
 from ralph.cli.launch import Launcher, dry_run_option, jobs_option, loop_options, max_calls_option
 from ralph.errors import UsageError
 from ralph.loops.drill.api import LIMITS, LONGEST_CLAIM, DrillOptions, plan_one
@@ -15,31 +16,46 @@ from ralph.loops.drill.settings import ANSWERS, MIN_DEPTH, SKEPTICS
 from ralph.system.text import MB, decode, newlines, read_text
 
 
-@click.command()
-@click.argument("claim", required=False)
-@click.option("--claims", metavar="FILE", help="Drill each line of this file, as a batch; - reads stdin.")
-@click.option("--answers", type=int, metavar="N", help=f"Parallel answers per round. [default: {ANSWERS}]")
-@click.option("--skeptics", type=int, metavar="N", help=f"Parallel attempts to refute a bedrock. [default: {SKEPTICS}]")
-@click.option("--min-depth", type=int, metavar="N", help=f"No bedrock above this depth. [default: {MIN_DEPTH}]")
-@click.option("--context", metavar="PATH", multiple=True, help="Notes, logs or code to draw evidence from. Repeatable.")
-@click.option(
-    "--repro", metavar="CMD", help="A command that fails while the problem exists. Causes are tested with it."
+@click.command(
+    cls=GroupedCommand,
+    groups={
+        EVERYDAY: "--context --repro --verify --agent --dry-run",
+        "How it drills": "--good --interactive --min-depth --answers --skeptics",
+        "Many claims at once": "--claims --jobs --max-calls",
+    },
 )
+@click.argument("claim", required=False)
+@click.option(
+    "--context", metavar="PATH", multiple=True, help="Notes, logs or code. Without them a drill guesses. Repeatable."
+)
+@click.option(
+    "--repro", metavar="CMD", help="A command that fails while the problem exists. ralph tests fixes with it."
+)
+@click.option("--verify", metavar="CMD", multiple=True, help="A command that a fix must pass too. Repeatable.")
 @click.option("--good", metavar="REV", help="A commit at which --repro passes. git bisect finds the first bad one.")
-@click.option("--verify", metavar="CMD", multiple=True, help="A command that a tested fix must pass too. Repeatable.")
 @click.option("--interactive", is_flag=True, help="Answer the questions yourself.")
+@click.option(
+    "--min-depth",
+    type=int,
+    metavar="N",
+    help=f'Ask "why?" at least N times, unless a fix is tested. [default: {MIN_DEPTH}]',
+)
+@click.option("--answers", type=int, metavar="N", help=f"Competing answers to each question. [default: {ANSWERS}]")
+@click.option("--skeptics", type=int, metavar="N", help=f"Calls that try to refute a root cause. [default: {SKEPTICS}]")
+@click.option("--claims", metavar="FILE", help="Drill each line of this file, as a batch; - reads stdin.")
 @loop_options(LIMITS)
 @jobs_option
 @max_calls_option
 @dry_run_option
 def drill(claim: str | None, claims: str | None, **flags: Any) -> int:
-    """Drill one claim depth-first to bedrock.
+    """Find the root cause of a problem.
 
-    CLAIM is a statement or a "why?" question; - reads it from stdin.
+    It asks "why?" of CLAIM, then of the answer, until it reaches bedrock: a root cause that skeptics cannot refute.
+    CLAIM is a statement or a question; - reads it from stdin. Your files are not changed.
 
     \b
     Example:
-      ralph drill "why does our checkout keep regressing?" --agent claude
+      ralph drill "why does our checkout keep regressing?" --context logs --agent claude
       ralph drill "why is the total wrong?" --context . --repro "pytest -k total"
       ralph drill --claims incidents.txt --jobs 8 --max-cost 5
     """

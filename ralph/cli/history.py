@@ -13,6 +13,7 @@ from ralph.batch.folder import find_batch
 from ralph.batch.plan import MOST_JOBS, resume_batch
 from ralph.batch.view import BatchProgress
 from ralph.cli.common import echo, echo_json, find_run, home_option, json_option, run_argument
+from ralph.cli.help import EVERYDAY, GroupedCommand
 from ralph.cli.launch import Launcher, loop_options, max_calls_option
 from ralph.engine.replay import replay as replay_run
 from ralph.errors import UsageError
@@ -23,21 +24,30 @@ from ralph.views.replay import replay_text
 from ralph.views.text import command_for
 
 
-@click.command()
+@click.command(
+    cls=GroupedCommand,
+    groups={
+        EVERYDAY: "--max-rounds --time-box --agent",
+        "For some kinds of run": "--source --verify --holdout --jobs --max-calls",
+    },
+)
 @run_argument
 @click.option("--source", "sources", metavar="PATH", multiple=True, help="More facts for a refine. Repeatable.")
 @click.option("--verify", metavar="CMD", multiple=True, help="Replace a coding run's verify commands. Repeatable.")
-@click.option("--holdout", metavar="CMD", multiple=True, help="Replace its hidden checks. Repeatable.")
+@click.option("--holdout", metavar="CMD", multiple=True, help="Replace a coding run's hidden checks. Repeatable.")
 @loop_options(None)
 @click.option(
-    "--jobs", type=click.IntRange(1, MOST_JOBS), metavar="N", help="A batch's runs, or a run's tasks, at once."
+    "--jobs",
+    type=click.IntRange(1, MOST_JOBS),
+    metavar="N",
+    help="How many of a batch's runs, or of a run's tasks, go at once.",
 )
 @max_calls_option
 def resume(run: str, sources: tuple[str, ...], verify: tuple[str, ...], holdout: tuple[str, ...], **flags: Any) -> int:
-    """Go on with a run or a batch that ended or was killed.
+    """Continue a run or a batch that ended or was killed.
 
-    Limits count the whole run, so to go on past one, give a higher one. Agents change only when a flag names them.
-    After a batch, `latest` is the whole batch.
+    Limits apply to the whole run. To continue past one, give a higher value. The run keeps its agents unless you name
+    others. After a batch, `latest` is the whole batch.
 
     \b
     Example:
@@ -69,14 +79,22 @@ def resume(run: str, sources: tuple[str, ...], verify: tuple[str, ...], holdout:
 
 @click.command()
 @run_argument
-@click.option("--to", type=click.IntRange(min=0), metavar="ROUND", help="Go back to after this round. 0 is the start.")
-@click.option("--round", "alone", type=click.IntRange(min=0), metavar="ROUND", help="Take back this coding round only.")
+@click.option(
+    "--to", type=click.IntRange(min=0), metavar="ROUND", help="Undo every round after this one. 0 undoes all."
+)
+@click.option(
+    "--round",
+    "alone",
+    type=click.IntRange(min=0),
+    metavar="ROUND",
+    help="Undo this coding round only, and reopen its task.",
+)
 @click.option("--force", is_flag=True, help="Also restore a file that you have edited since, saving your edit first.")
 @home_option
 def revert(run: str, to: int | None, alone: int | None, force: bool, home: str | None) -> None:
-    """Take rounds back, as a new commit.
+    """Undo rounds, as a new commit.
 
-    --to takes back every round after that one. --round takes back one, keeps the later ones, and reopens its task.
+    The undone rounds stay in the run's history.
 
     \b
     Example:
@@ -92,21 +110,28 @@ def revert(run: str, to: int | None, alone: int | None, force: bool, home: str |
         echo(f"Run {folder.info.id} is back at the state after round {to}. Later rounds stay in its history.")
     elif alone is not None:
         reopened = revert_fork.revert_round(folder, alone, force=force)
-        echo(f"Round {alone} of {folder.info.id} is taken back. What is left has not been verified.")
+        echo(f"Round {alone} of {folder.info.id} is undone. What is left has not been verified.")
         for name in reopened:
             echo(f"Open again: {one_line(name, 200)}")
     for line in about_branches:
         echo(line)
-    echo(f"To go on from there: {command_for('resume', folder.path)}")
+    echo(f"To continue from there: {command_for('resume', folder.path)}")
 
 
 @click.command()
 @run_argument
-@click.option("--at", "number", type=click.IntRange(min=0), required=True, metavar="ROUND", help="0 is the start.")
+@click.option(
+    "--at",
+    "number",
+    type=click.IntRange(min=0),
+    required=True,
+    metavar="ROUND",
+    help="The last round to copy. 0 is the start.",
+)
 @home_option
 @json_option
 def fork(run: str, number: int, home: str | None, as_json: bool) -> None:
-    """Make a new run that starts from the state after a round.
+    """Copy a run up to a round, to try another way from there.
 
     The new run makes no call until you resume it, with other agents or limits if you like.
 
@@ -127,9 +152,9 @@ def fork(run: str, number: int, home: str | None, as_json: bool) -> None:
 @run_argument
 @home_option
 def replay(run: str, home: str | None) -> int:
-    """Recompute every verdict from the journal.
+    """Check that every verdict follows from the recorded replies.
 
-    It makes no call and runs no command. Exits 1, naming the round, if a verdict does not follow from the replies.
+    It makes no call and runs no command. Exits 1, naming the round, if one does not.
 
     \b
     Example:

@@ -37,7 +37,7 @@ def status(run: str | None, follow: bool, home: str | None, as_json: bool) -> No
         try:
             follow_run(folder)
         except KeyboardInterrupt:
-            click.echo(f"Stopped watching. The run goes on; to end it: {command_for('stop', folder.path)}", err=True)
+            click.echo(f"Stopped watching. The run continues; to end it: {command_for('stop', folder.path)}", err=True)
             raise click.exceptions.Exit(130) from None
     echo_view(folder, as_json, listing.status_fields, listing.status_text)
 

@@ -31,31 +31,43 @@ max_calls_option = click.option(
     "--max-calls",
     type=click.IntRange(min=1),
     metavar="N",
-    help=f"Calls in flight at once. [default: {MAX_CALLS} in a batch]",
+    help=f"Agent calls at once. [default: {MAX_CALLS} in a batch]",
 )
 dry_run_option = click.option(
-    "--dry-run", is_flag=True, help="Check the inputs, and print the plan and the first prompt."
+    "--dry-run", is_flag=True, help="Show the settings and the first prompt, and call no agent."
 )
 
 
 def loop_options(defaults: Limits | None) -> Callable[[F], F]:
     """The flags of every loop. Those that are not about output arrive as the fields of `Options`."""
     rounds, time_box = (defaults.max_rounds, format_duration(defaults.time_box)) if defaults else ("as before",) * 2
-    timeouts = f"{format_duration(TYPED_TIMEOUT)} a typed call, {format_duration(WORK_TIMEOUT)} for work and commands"
+    timeouts = f"{format_duration(TYPED_TIMEOUT)}, but {format_duration(WORK_TIMEOUT)} for coding and commands"
     if defaults and defaults.call_timeout:
         timeouts = format_duration(defaults.call_timeout)
     options = [
-        click.option("--agent", metavar="SPEC", help="Who does the work, such as claude or cmd:COMMAND. [RALPH_AGENT]"),
-        click.option("--judge", metavar="SPEC", help="Who selects, doubts and grades. [RALPH_JUDGE]"),
-        click.option("--fallback", metavar="SPEC", help="Who takes over during an outage."),
-        click.option("--max-rounds", "--max-iterations", type=int, metavar="N", help=f"[default: {rounds}]"),
         click.option(
-            "--time-box", metavar="TIME", help=f"A hard limit, added up across resumes. [default: {time_box}]"
+            "--agent",
+            metavar="SPEC",
+            help="Who does the work: claude, codex, ollama:MODEL, cmd:COMMAND and more. [RALPH_AGENT]",
         ),
-        click.option("--max-cost", type=float, metavar="USD", help="No call starts once this is spent."),
-        click.option("--max-tokens", type=int, metavar="N", help="No call starts once this many are used."),
-        click.option("--call-timeout", metavar="TIME", help=f"[default: {timeouts}]"),
-        click.option("--lesson", "lessons", metavar="TEXT", multiple=True, help="An extra lesson. Repeatable."),
+        click.option("--judge", metavar="SPEC", help="Who picks, grades and reviews the agent's work. [RALPH_JUDGE]"),
+        click.option("--fallback", metavar="SPEC", help="Who takes over during an outage or a usage limit."),
+        click.option(
+            "--max-rounds", "--max-iterations", type=int, metavar="N", help=f"Stop after N rounds. [default: {rounds}]"
+        ),
+        click.option(
+            "--time-box", metavar="TIME", help=f"Stop after this long, such as 90s or 2h. [default: {time_box}]"
+        ),
+        click.option("--max-cost", type=float, metavar="USD", help="Start no call once this much is spent."),
+        click.option("--max-tokens", type=int, metavar="N", help="Start no call once this many are used."),
+        click.option("--call-timeout", metavar="TIME", help=f"Give up on one call. [default: {timeouts}]"),
+        click.option(
+            "--lesson",
+            "lessons",
+            metavar="TEXT",
+            multiple=True,
+            help="An extra instruction for every prompt. Repeatable.",
+        ),
         click.option("--on-end", metavar="CMD", help="Run this at the end, with the outcome's JSON on stdin."),
         home_option,
         json_option,

@@ -22,6 +22,8 @@ _loop_option = click.option("--loop", metavar="LOOP", help=f"{', '.join(_FIRST)}
 def lessons(ctx: click.Context, loop: str | None, home: str | None, as_json: bool) -> None:
     """List the lessons, and whether each one helps.
 
+    A lesson is an instruction for every prompt of a loop. ralph writes one when a mistake recurs across runs.
+
     \b
     Example:
       ralph lessons --loop drill
@@ -62,7 +64,7 @@ def add(words: tuple[str, ...], loop: str | None, key: str | None, home: str | N
 @_loop_option
 @home_option
 def retire(words: tuple[str, ...], loop: str | None, home: str | None) -> None:
-    """Retire a lesson. Only new evidence can bring it back.
+    """Stop using a lesson. It returns only if the mistake recurs.
 
     \b
     Example:

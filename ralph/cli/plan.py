@@ -4,12 +4,13 @@ from typing import Any
 
 import click
 
+from ralph.cli.help import EVERYDAY, GroupedCommand
 from ralph.cli.launch import Launcher, dry_run_option, loop_options
 from ralph.loops.plan.api import LIMITS, PlanOptions, plan_one
 from ralph.loops.plan.settings import OUTPUT
 
 
-@click.command()
+@click.command(cls=GroupedCommand, groups={EVERYDAY: "--agent --output --dry-run"})
 @click.argument("idea", type=click.Path(readable=False))
 @click.option(
     "--output", "-o", default=OUTPUT, metavar="FILE", help=f"The task file. It must not exist. [default: {OUTPUT}]"

@@ -22,18 +22,18 @@ _SUFFIXES = {".md": "md", ".markdown": "md", ".mmd": "mermaid", ".mermaid": "mer
     "--format",
     "kind",
     type=click.Choice(["html", "md", "mermaid", "tsv"], case_sensitive=False),
-    help="[default: by the ending of FILE, else html]",
+    help="[default: by the extension of FILE, else html]",
 )
 @click.option(
     "--output",
     "-o",
     metavar="FILE",
     type=click.Path(readable=False),
-    help="[default: stdout, but a file beside the run for HTML on a terminal]",
+    help="[default: stdout, but a file next to the run for HTML on a terminal]",
 )
 @home_option
 def report(run: str, kind: str | None, output: str | None, home: str | None) -> None:
-    """Write a run's report: the outcome, its cost, what needs your eye, and every round.
+    """Write a run's report: the outcome, its cost, what to review, and every round.
 
     The HTML is one file that needs no network. RUN is an id, a unique prefix, a run folder or `latest`.
 

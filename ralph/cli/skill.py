@@ -23,7 +23,7 @@ _SEALED = re.compile(rb"(.*)\n<!-- [^\n]* sha256:([0-9a-f]{64}) -->\n", re.S)
 
 
 @click.command("install-skill")
-@click.option("--remove", is_flag=True, help="Take the slash commands away again.")
+@click.option("--remove", is_flag=True, help="Remove the slash commands.")
 def install_skill(remove: bool) -> None:
     """Add /ralph-drill and /ralph-refine to Claude Code.
 

@@ -2,16 +2,19 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from itertools import accumulate, takewhile
 
 from ralph.system.text import one_line
 from ralph.views.text import Tone
 
-_MOST_ITEMS = 100
+_LONGEST_NAME = 60
+_MOST_CHARACTERS, _MOST_SENTENCES = 400, 3
+"""Of one flag's items in a summary."""
 
 
 @dataclass(frozen=True)
 class Flag:
-    """Something that needs a person's eye."""
+    """Something that the user should review."""
 
     tone: Tone
     title: str
@@ -22,14 +25,19 @@ class Flag:
 
 
 def flag_lines(flags: Iterable[Flag]) -> list[str]:
-    """For the terminal: a line for each, and then its items. Names share a line, and sentences do not."""
+    """For the terminal: a line for each, and then its first items."""
     lines = []
     for flag in flags:
         lines.append(one_line(f"{flag.title}. {flag.text}"))
-        if flag.items:
-            more = f" and {len(flag.items) - _MOST_ITEMS} more" if len(flag.items) > _MOST_ITEMS else ""
-            items = [one_line(item, 400) for item in flag.items[:_MOST_ITEMS]]
-            between = "\n" if any(" " in item for item in items) else ", "
-            lines += [f"  {line}" for line in (between.join(items) + more).split("\n")]
-        lines += [f"  {flag.command}"] if flag.command else []
+        lines += [f"  {line}" for line in (*item_lines(flag.items), flag.command) if line]
     return lines
+
+
+def item_lines(items: Sequence[str]) -> list[str]:
+    """The first few. Names share a line, and sentences do not."""
+    lines = [one_line(item, _MOST_CHARACTERS) for item in items]
+    are_names = all(len(line) <= _LONGEST_NAME and not line.endswith((".", "?", ")")) for line in lines)
+    fitting = sum(1 for _ in takewhile(lambda total: total <= _MOST_CHARACTERS, accumulate(map(len, lines))))
+    shown = lines[: fitting if are_names else min(fitting, _MOST_SENTENCES)]
+    more = [f"and {len(lines) - len(shown):,} more in the report"] if len(lines) > len(shown) else []
+    return [", ".join([*shown, *more])] if are_names and shown else [*shown, *more]

@@ -10,7 +10,7 @@ from ralph.store.folder import RunFolder
 from ralph.store.home import Home
 from ralph.system.durations import format_duration
 from ralph.system.text import count, one_line
-from ralph.views.summary import ending_text, result_text
+from ralph.views.summary import summary_of, summary_text
 from ralph.views.text import command_for, event_line, table, usage_text
 
 
@@ -49,8 +49,10 @@ def status_text(folder: RunFolder) -> str:
     head = f"{info.id}: {info.title}\nagent: {one_line(agents.agent, 100)}"
     if agents.judge != agents.agent:
         head += f"\njudge: {one_line(agents.judge, 100)}"
-    ending = ending_text(outcome) if outcome and state != "running" else _unfinished(folder, state)
-    return "\n\n".join(filter(None, (head, result_text(folder), ending)))
+    if outcome and state != "running":
+        return f"{head}\n\n{summary_text(outcome)}"
+    steps = {} if state == "running" else {"Continue": command_for("resume", folder.path)}
+    return f"{head}\n\n{summary_of(folder).text(_unfinished(folder, state), steps)}"
 
 
 def _unfinished(folder: RunFolder, state: str) -> str:
@@ -62,8 +64,10 @@ def _unfinished(folder: RunFolder, state: str) -> str:
         flights = ", ".join(flight.name for flight in live.flights) if live else ""
         lines.append(f"running: round {len(events)}{f', waiting for {flights}' if flights else ''}")
         return "\n".join([*lines, ", ".join(filter(None, [*spent, format_duration(live.elapsed) if live else ""]))])
-    why = "its ralph died before the run ended" if state == "interrupted" else "forked or reverted, and not resumed yet"
-    lines += [f"{state}: {why}", ", ".join(filter(None, spent)), f"To go on: {command_for('resume', folder.path)}"]
+    why = (
+        "ralph was killed before the run ended" if state == "interrupted" else "forked or reverted, and not resumed yet"
+    )
+    lines += [f"{state}: {why}", ", ".join(filter(None, spent))]
     return "\n".join(lines)
 
 

@@ -12,11 +12,13 @@ def replay_text(run: str, found: Replay) -> str:
         steps = ", ".join(dict.fromkeys(found.not_played.values()))
         lines = [
             f"The journal of {run} is as it was committed ({span}).",
-            f"Not recomputed: the verdict of {rounds_text(found.not_played)}, for lack of today's step {steps}. "
+            f"Not recomputed: the verdict of {rounds_text(found.not_played)}, which lacks the newer step {steps}. "
             "Any other verdict follows from its recorded replies.",
         ]
     else:
         lines = [f"Every verdict of {run} follows from its recorded replies ({span})."]
     if found.older:
-        lines.append(f"Not compared: the scores and state files of {rounds_text(found.older)}, played by older rules.")
+        lines.append(
+            f"Not compared: the scores and state files of {rounds_text(found.older)}, which ran under older rules."
+        )
     return "\n".join(lines)

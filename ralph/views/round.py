@@ -34,11 +34,11 @@ def round_text(folder: RunFolder, number: int) -> str:
     return "\n\n".join(parts)
 
 
-def diff(before: bytes, after: bytes, name: str) -> str:
+def diff(before: bytes, after: bytes, name: str, context: int = 3) -> str:
     """In the unified format."""
     old, new = (data.decode(errors="replace").splitlines() for data in (before, after))
     lines = []
-    for hunk in hunks(old, new, 3):
+    for hunk in hunks(old, new, context):
         first, last = hunk[0], hunk[-1]
         lines.append(f"@@ -{_range(first.old.start, last.old.stop)} +{_range(first.new.start, last.new.stop)} @@")
         lines += marked_lines(hunk, old, new)

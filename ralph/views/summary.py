@@ -1,5 +1,7 @@
-"""The text that ends a run: the loop's result, how it ended, and what to do next."""
+"""The text that ends a run: its result, how it ended, the details, and what to do next."""
 
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from ralph import registry
@@ -13,31 +15,45 @@ from ralph.system.text import count
 from ralph.views.text import command_for, doubled_limits, limits_reached, shell_path, usage_text
 
 
-def result_text(folder: RunFolder) -> str:
+@dataclass(frozen=True)
+class Summary:
+    """A loop's part of the summary. It should fit on a screen: the report has the rest."""
+
+    lead: str = ""
+    """The result, unless the reason that the run ended with says it already."""
+    details: Sequence[str] = ()
+    """Paragraphs."""
+    steps: Mapping[str, str] = field(default_factory=dict)
+    """What the user can do next, by label."""
+
+    def text(self, ending: str, steps: Mapping[str, str], *, failed: bool = False) -> str:
+        """`ending` says how the run stands. After a failure, that matters more than the result so far."""
+        head = (ending, self.lead) if failed else (self.lead, ending)
+        return "\n\n".join(filter(None, (*head, *self.details, steps_text({**self.steps, **steps}))))
+
+
+def summary_of(folder: RunFolder) -> Summary:
     try:
         if folder.info.loop not in registry.LOOPS or not folder.events():
-            return ""
-        text: str = registry.module(folder.info.loop, "views.text").result_text(folder)
+            return Summary()
+        summary: Summary = registry.module(folder.info.loop, "views.text").summary(folder)
     except (RalphError, OSError):  # the reason that the run failed says what is broken
-        return ""
-    return text
-
-
-def ending_text(outcome: Outcome) -> str:
-    path = Path(outcome.dir)
-    spent = [count(outcome.rounds, "round"), count(outcome.calls, "call"), format_duration(outcome.seconds)]
-    lines = [f"{outcome.status}: {outcome.reason}", ", ".join(filter(None, [*spent, usage_text(outcome.usage)]))]
-    if path.is_dir():
-        latest = path.with_name("latest")
-        lines.append(f"Git trail: git -C {shell_path(latest if latest.resolve() == path else path)} log --oneline")
-        lines.append(f"Report:    {command_for('report', path)}")
-        if outcome.status != Status.DONE:
-            lines.append(f"To go on:  {resume_command(outcome)}")
-    return "\n".join(lines)
+        return Summary()
+    return summary
 
 
 def summary_text(outcome: Outcome) -> str:
-    return "\n\n".join(filter(None, (result_text(RunFolder(Path(outcome.dir))), ending_text(outcome))))
+    summary = summary_of(RunFolder(Path(outcome.dir)))
+    return summary.text(_ending(outcome), _steps(outcome), failed=outcome.status == Status.FAILED)
+
+
+def ending_text(outcome: Outcome) -> str:
+    """Without the loop's part, for when stdout has the result as JSON."""
+    return Summary().text(_ending(outcome), _steps(outcome))
+
+
+def steps_text(steps: Mapping[str, str]) -> str:
+    return "\n".join(f"{label + ':':10}{text}" for label, text in steps.items())
 
 
 def resume_command(outcome: Outcome, program: str = "") -> str:
@@ -50,6 +66,21 @@ def resume_command(outcome: Outcome, program: str = "") -> str:
 def ended_at(outcome: Outcome) -> set[str]:
     """The flags of the limits that ended a run, if any did."""
     return _limits_reached(outcome) if outcome.status == Status.LIMIT else set()
+
+
+def _ending(outcome: Outcome) -> str:
+    spent = [count(outcome.rounds, "round"), count(outcome.calls, "call"), format_duration(outcome.seconds)]
+    return f"{outcome.status}: {outcome.reason}\n{', '.join(filter(None, [*spent, usage_text(outcome.usage)]))}"
+
+
+def _steps(outcome: Outcome) -> dict[str, str]:
+    path = Path(outcome.dir)
+    if not path.is_dir():
+        return {}
+    latest = path.with_name("latest")
+    history = f"git -C {shell_path(latest if latest.resolve() == path else path)} log --oneline"
+    steps = {"Report": command_for("report", path), "History": history}
+    return steps if outcome.status == Status.DONE else {**steps, "Continue": resume_command(outcome)}
 
 
 def _limits_reached(outcome: Outcome) -> set[str]:

@@ -12,7 +12,7 @@ from ralph.protocol import Usage
 from ralph.store.home import Home
 from ralph.store.records import Event, Flight, Limits
 from ralph.system.durations import format_duration
-from ralph.system.text import one_line
+from ralph.system.text import count, one_line
 from ralph.system.wrapping import hanging
 
 Tone = Literal["good", "step", "warn", "bad", "plain"]
@@ -84,6 +84,12 @@ def usage_text(usage: Usage | None) -> str:
     if usage.cost_usd is not None:
         parts.append(f"{'about ' if usage.estimated else ''}{dollars(usage.cost_usd)}")
     return ", ".join(parts)
+
+
+def passed_text(commands: Sequence[str]) -> str:
+    """The commands that passed, or their number if they would fill more than a line."""
+    names = one_line(", ".join(commands))
+    return names if len(names) <= 80 else f"{count(len(commands), 'command')} passed"
 
 
 def dollars(amount: float) -> str:

@@ -36,7 +36,7 @@ def statuses(result):
 
 def test_one_bad_item_gets_a_row_and_the_rest_run(box):
     result = box.ralph(*drill(box, BEDROCK, f"alpha\n{'x' * 20_001}\nchar\x1b[2Jlie\n"), code=1)
-    rows = [line.split() for line in result.out.splitlines()[1:4]]
+    rows = [line.split() for line in result.out.splitlines()[4:7]]
     assert [row[:5] for row in rows[::2]] == [
         ["1", "alpha", "done", "1", "bedrock"],
         ["3", "charlie", "done", "1", "bedrock"],

@@ -21,7 +21,7 @@ def test_each_good_file_is_refined_once_and_logged(box, refine):
     assert [(box.cwd / f"docs/{name}.md").read_text() for name in "abc"] == [
         f"Signed draft {name}.\n" for name in "abc"
     ]
-    rows = [line.split()[1:8] for line in result.out.splitlines()[1:6]]
+    rows = [line.split()[1:8] for line in result.out.splitlines()[4:9]]
     assert rows[0] == ["docs/a.md", "done", "0", "→", "1", "of", "1"]
     assert [row[1] for row in rows] == ["done", "failed", "done", "failed", "done"]
     assert "gone.md does not exist" in result.out and "the same file as docs/a.md" in result.err

@@ -68,3 +68,12 @@ def test_the_command_reference_is_current():
 
 def test_each_command_has_an_example_in_its_help():
     assert not [context.command_path for context in reference.commands() if "Example" not in context.get_help()]
+
+
+@pytest.mark.parametrize("command", ["drill", "refine", "plan", "run", "merge", "resume"])
+def test_help_lists_every_option_once_and_the_everyday_ones_first(command):
+    context = next(context for context in reference.commands() if context.info_name == command)
+    text, options = context.get_help(), [param for param in context.command.params if param.opts[0].startswith("-")]
+    assert re.findall(r"^(\w[^:\n]*):$", text, re.M)[0] == "Everyday options"
+    listed = re.findall(r"^  (?:-\w, )?(--[\w-]+)", text, re.M)
+    assert sorted(listed) == sorted(["--help", *(next(o for o in option.opts if o[1] == "-") for option in options)])

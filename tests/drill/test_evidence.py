@@ -12,7 +12,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import ralph
-from ralph.loops.drill.views.text import result_text
 from ralph.search.files import list_context
 from ralph.search.index import ContextIndex
 from ralph.search.passages import LONGEST, split
@@ -20,6 +19,7 @@ from ralph.search.quotes import locate
 from ralph.store.folder import RunFolder
 from ralph.views.report import render, report_of
 from tests.drill.players import BEDROCK, CLAIM, Player, citing, nodes
+from tests.support.sandbox import summary_of_run
 
 NOTES = "# Café notes\n\nAt night the pool of 40 connections\nran dry. It’s unsafe at ttl=50, or at 2.5 s.\n"
 
@@ -60,7 +60,7 @@ def test_a_true_quote_is_recorded_with_its_line_and_every_role_sees_it(box):
     assert '"40 connections ran dry"' in player.prompts("select", 1)[0]
     assert all('"It’s unsafe at ttl=50, or at 2.5 s."' in prompt for prompt in player.prompts("skeptic"))
     assert "ctx/notes.md:3: “40 connections ran dry”" in markdown(RunFolder(box.latest))
-    assert "ctx/notes.md:3: “At night the pool of 40 connections ran dry.”" in result_text(RunFolder(box.latest))
+    assert "ctx/notes.md:3: “At night the pool of 40 connections ran dry.”" in summary_of_run(box.latest)
     shutil.rmtree(box.cwd / "ctx")  # the replay that follows every test must not need it
 
 
@@ -120,7 +120,7 @@ def test_a_trivial_quote_or_one_with_no_context_is_no_evidence(box, quote, conte
 def test_an_empirical_conjecture_is_a_hypothesis(box):
     player = Player(answer=lambda request: BEDROCK | {"category": "empirical"} if request.round == 2 else None)
     player.drill(min_depth=1, max_rounds=2)
-    assert "Hypothesis to check (empirical; conjecture; survived 3 of 3" in result_text(RunFolder(box.latest))
+    assert "[conjecture, bedrock: empirical, hypothesis to check, survived 3 of 3" in summary_of_run(box.latest)
     found, unchecked = markdown(RunFolder(box.latest)).split("## Bedrock")[1].split("## Still to check")
     assert "Cause 1-1." not in found
     assert "- [ ] Hypothesis to check: Cause 1-1." in unchecked

@@ -8,10 +8,9 @@ import threading
 
 import pytest
 
-from ralph.loops.drill.views.text import result_text
 from ralph.store.folder import RunFolder
 from tests.drill.players import BEDROCK, CLAIM, REFUTED, Player, citing, nodes
-from tests.support.sandbox import wait_for
+from tests.support.sandbox import summary_of_run, wait_for
 
 
 @pytest.fixture
@@ -44,7 +43,7 @@ def test_ctrl_c_at_a_terminal_stops_the_wait(box):
     os.write(master, b"Typed at a terminal.\n")
     wait_for(lambda: (box.latest / "rounds/0002/answer-1.call.json").exists())
     process.send_signal(signal.SIGINT)
-    assert "Typed at a terminal. [human, open]" in box.finish(process, 130, stdin=None).out
+    assert "Deepest supported claim: Typed at a terminal.\n" in box.finish(process, 130, stdin=None).out
     os.close(master), os.close(slave)
 
 
@@ -130,7 +129,7 @@ def test_overruling_is_on_the_record_even_across_a_resume(box, typed, doubt):
     typed("/overrule")
     later = Player()
     assert (later.resume().status, [request.role for request in later.requests]) == ("done", ["conclude"])
-    assert "survived 0 of 3 skeptics, overruled by hand" in result_text(RunFolder(box.latest))
+    assert "survived 0 of 3 skeptics, overruled by hand" in summary_of_run(box.latest)
 
 
 def test_a_retraction_can_be_taken_and_undone_and_a_guess_is_no_defect(box, typed, capsys):

@@ -72,7 +72,7 @@ def test_the_agent_reads_the_project_and_the_printed_line_runs_its_plan(box):
     assert all(text in first for text in ("Quux it.", "A zebra library.", "test:\n\tsh", "core.py"))
     assert "SECRET_OF_THE_CODE" not in first and "SECRET_OF_THE_CODE" in second
     assert box.git("status", "--short", "--", ".", ":!.ralph") == '?? "my plan.md"\n'
-    assert "Task 3: Write part 3 (after Task 1, Task 2)\n    $ test -f part3.txt" in out
+    assert "Task 3: Write part 3 (after Task 1, Task 2)\n  $ test -f part3.txt" in out
     assert "Files may be empty." in out and "add --jobs 2" in out
     for kind in ("html", "md", "mermaid"):
         assert "Write part 3" in box.ralph("report", "--format", kind).out

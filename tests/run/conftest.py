@@ -4,8 +4,7 @@ from pathlib import Path
 import pytest
 
 import ralph
-from ralph.loops.run.views.text import result_text
-from ralph.store.folder import RunFolder
+from tests.support.sandbox import summary_of_run
 
 DONE = "<promise>COMPLETE</promise>"
 PREAMBLE = f"""
@@ -99,7 +98,7 @@ class Project:
         return self.box.ralph(*command[command.index(" merge ") :].split())
 
     def summary(self):
-        return result_text(RunFolder(self.box.latest))
+        return summary_of_run(self.box.latest)
 
     def make_dirty(self):
         """One file of each kind that a user may have lying about."""

@@ -7,9 +7,8 @@ import pytest
 import ralph
 from ralph.loops.run.completion import read_completion, surroundings
 from ralph.loops.run.final_message import unwrap
-from ralph.loops.run.views.text import result_text
-from ralph.store.folder import RunFolder
 from tests.run.conftest import DONE
+from tests.support.sandbox import summary_of_run
 
 BLOCK = "---RALPH_STATUS---\nSTATUS: COMPLETE\nEXIT_SIGNAL: {}\n---END_RALPH_STATUS---"
 
@@ -26,7 +25,7 @@ def test_a_false_claim_is_caught_and_the_next_prompt_says_what_failed(box, proje
 def test_with_no_command_a_claim_is_accepted_and_called_unverified(box, project):
     outcome = project.run("echo a > a; claim")
     assert (outcome.status, outcome.result["verified"], box.verdicts()) == ("done", False, ["UNCHECKED"])
-    assert "NOT verified" in result_text(RunFolder(box.latest))
+    assert "NOT verified" in summary_of_run(box.latest)
 
 
 def test_until_verified_needs_no_claim_and_no_agent_when_already_green(project):
@@ -151,7 +150,7 @@ def test_without_protect_the_summary_lists_test_files_that_were_changed(box, pro
     project.write("tests/test_old.py", "assert False\n")
     project.commit()
     project.run("rm tests/test_old.py; touch tests/test_new.py; claim")
-    summary = result_text(RunFolder(box.latest))
+    summary = summary_of_run(box.latest)
     assert "tests/test_old.py" in summary and "test_new" not in summary
 
 

@@ -18,6 +18,7 @@ from ralph import registry
 from ralph.api.stored_job import stored_job
 from ralph.engine.replay import replay
 from ralph.store.folder import RunFolder
+from ralph.views.listing import status_text
 from tests.support.forked import run_forked
 
 CHECKOUT = Path(__file__).resolve().parents[2]
@@ -154,3 +155,8 @@ def assert_replays(root):
         if (path.parent / ".git").is_dir() and folder.read("run.json") and folder.info.loop in registry.LOOPS:
             found = replay(folder, stored_job(folder).loop)
             assert found.differs is None, f"{path.parent}: round {found.differs}: {found.reason}"
+
+
+def summary_of_run(path):
+    """What `ralph status` prints for a run folder."""
+    return status_text(RunFolder(path))

@@ -73,7 +73,7 @@ def test_ctrl_c_ends_the_follower_and_not_the_run(box):
     follower.expect("round 2 of 2")
     follower.process.send_signal(signal.SIGINT)
     assert follower.wait() == 130
-    assert "The run goes on" in follower.text
+    assert "The run continues" in follower.text
     gate.touch()
     box.finish(process, 3)
 

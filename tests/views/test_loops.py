@@ -30,7 +30,7 @@ def test_refine_shows_scores_criteria_diffs_and_what_to_check(box):
     folder = refined()
     page = page_of(folder)
     assert "Score 0/3 → 2/3, with 2 changes kept" in page["outcome"]
-    assert page["attention"].startswith("Needs your eye A hidden criterion was lost")
+    assert page["attention"].startswith("Needs review A hidden criterion was lost")
     for doubt in ("3 May 2031", "Still failing. Contains `refund`", "--max-rounds 8"):
         assert doubt in page["attention"]
     points = [(point.round, point.verdict, point.value) for point in report_of(folder).chart().points]
@@ -103,13 +103,13 @@ def test_run_shows_tasks_verify_results_and_false_claims(box):
 def test_done_on_the_agents_word_alone_is_the_first_thing_flagged():
     page = page_of(coded(tasks=None, verify=[]))
     assert page["outcome"].startswith("done 2 files touched, not verified")
-    assert page["attention"].startswith("Needs your eye Nothing verified this work")
+    assert page["attention"].startswith("Needs review Nothing verified this work")
 
 
 def test_verified_work_raises_no_flag():
     page = page_of(coded(tasks=None))
     assert page["outcome"].startswith("done 2 files touched, verified")
-    assert page["attention"] == "Needs your eye ralph has nothing to flag."
+    assert page["attention"] == "Needs review ralph has nothing to flag."
 
 
 LINES = st.lists(st.sampled_from(["a b", "a c", "b", "", " x 1.5", "é"]), min_size=1, max_size=12)

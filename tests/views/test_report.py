@@ -115,7 +115,7 @@ def test_damage_costs_only_what_it_touches():
     assert "Refuter 4." in page["rounds"]
     for name in ("events.jsonl", "outcome.json"):
         (folder.path / name).unlink()
-    assert "No round was played" in page_of(RunFolder(folder.path))["outcome"]
+    assert "No round was run" in page_of(RunFolder(folder.path))["outcome"]
     assert all(render(RunFolder(folder.path), kind) for kind in FORMATS)
 
 

@@ -1,6 +1,8 @@
 """The text that ends a run or a batch."""
 
+import json
 import re
+from pathlib import Path
 
 import pytest
 
@@ -9,11 +11,11 @@ from ralph.batch.view import batch_ending_text
 from ralph.views.report import render
 from ralph.views.summary import summary_text
 from tests.batch import test_budget as batch
-from tests.views.runs import coded, drilled, page_of, refined
+from tests.views.runs import Fake, coded, drilled, folder_of, page_of, refined
 
 
 def higher_limits(text):
-    return re.search(r"To go on: .* resume \S+(.*)", text)[1].strip()
+    return re.search(r"Continue: .* resume \S+(.*)", text)[1].strip()
 
 
 @pytest.mark.parametrize(
@@ -50,7 +52,7 @@ def test_a_batch_goes_on_with_each_limit_that_ran_out_doubled(limits, hint):
         (refined, ["A hidden criterion was lost. The original passed", "nor the sources. 3 May 2031"]),
         (
             coded,
-            ["Tests were changed or deleted. See that none was weakened. --freeze prevents such changes. test_it.py"],
+            ["Tests were changed or deleted. Check that none was weakened. --freeze prevents such changes. test_it.py"],
         ),
     ],
 )
@@ -76,3 +78,48 @@ def test_scoring_alone_tells_a_missed_goal_from_running_out_of_time(box):
 
     assert reason("exit 1") == "the file does not meet the goal"
     assert reason("sleep 600", time_box="0.2s") == "reached --time-box 0.2s"
+
+
+def deep_drill():
+    def answer(request):
+        claim = f"Cause {request.round}-{request.slot} is " + " ".join(f"w{request.round}x{n}" for n in range(60))
+        return {"question": "Why?", "choice": 1, "deeper": True, "kind": "descend", "claim": claim}
+
+    return folder_of(ralph.drill("Why is it late?", ralph.DrillOptions(agent=Fake(answer), max_rounds=20)))
+
+
+def long_refine():
+    Path("draft.md").write_text("".join(f"## Part {n}\n\nOld text.\n\n" for n in range(200)))
+    Path("criteria.json").write_text(json.dumps([{"contains": f"<{n}>"} for n in range(100)]))
+    text = "".join(f"## Chapter {n}\n\nNew text <{n}>.\n\n" for n in range(200))
+    options = ralph.RefineOptions(agent=Fake(lambda _: {"description": "All.", "text": text}))
+    return folder_of(ralph.refine("draft.md", "criteria.json", options))
+
+
+def many_tasks():
+    Path("many.md").write_text("".join(f"- [ ] Task {n}\n" for n in range(60)))
+    return coded(tasks="many.md", verify=[f"true {n}" for n in range(20)])
+
+
+@pytest.mark.parametrize(
+    ("make", "result"),
+    [
+        (deep_drill, "Best guess: Cause 20-"),
+        (long_refine, "draft.md: 0/100 → 100/100; kept 1 change"),
+        (many_tasks, "limit: "),
+    ],
+)
+def test_the_summary_of_a_large_run_leads_with_the_result_and_fits_on_a_screen(make, result):
+    text = summary_text(make().outcome())
+    assert text.startswith(result) and text.count(result) == 1
+    assert sum(1 + len(line) // 100 for line in text.splitlines()) <= 36, text
+
+
+def test_a_failure_comes_before_the_result_so_far():
+    def answer(request):
+        reply = {"question": "Why?", "choice": 1, "deeper": True, "kind": "descend", "claim": "The pool ran dry."}
+        return reply if request.round == 1 else "no JSON"
+
+    text = summary_text(ralph.drill("Why is it late?", ralph.DrillOptions(agent=Fake(answer))))
+    assert text.startswith("failed: ") and text.count("The pool ran dry.") == 1
+    assert "--context" in text

@@ -2,7 +2,7 @@
 ## Flags beat the RALPH_* variables, which beat this file.
 ## Once git tracks this file, what runs a command or reaches a host needs `ralph doctor --trust FILE` first.
 
-## Who does the work, and who selects, doubts and grades.
+## Who does the work, and who picks, grades and reviews it.
 ## One of: anthropic, bedrock:MODEL, vertex:MODEL, openai:MODEL, ollama:MODEL, local,
 ## claude, codex, gemini, opencode, cmd:COMMAND.
 # agent: claude

@@ -18,7 +18,7 @@ def render(report: Report) -> str:
         " · ".join(figures).replace("$", "\\$"),
     ]
     if flags := report.flags():
-        parts += ["## Needs your eye", *map(_flag, flags)]
+        parts += ["## Needs review", *map(_flag, flags)]
     parts.append(report.markdown())
     if run.events:
         rows = [

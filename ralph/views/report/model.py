@@ -56,9 +56,9 @@ class Report:
     def headline(self) -> str:
         """What came of the run, in a few words."""
         if not self.run.played:
-            return "No round was played"
+            return "No round was run"
         score = next((event.score for event in reversed(self.run.events) if event.score), None)
-        return count(len(self.run.played), "round") + (f", last score {score}" if score else " played")
+        return count(len(self.run.played), "round") + (f", last score {score}" if score else "")
 
     def lead(self) -> Lead | None:
         """The answer, for a loop that is asked a question."""
@@ -153,11 +153,11 @@ class Report:
     def _ending_flags(self) -> Iterator[Flag]:
         run = self.run
         title = {
-            "failed": "The run failed. Mend the cause, then go on",
-            "interrupted": "The run was cut off, and can go on from its last round",
-            "limit": "It ended at a limit, and can go on with a higher one",
+            "failed": "The run failed. Fix the cause, then resume it",
+            "interrupted": "The run was interrupted, and can continue from its last round",
+            "limit": "It ended at a limit, and can continue with a higher one",
             "stalled": "It stopped making progress",
-            "blocked": "The agent could not go on",
+            "blocked": "The agent could not continue",
             "stopped": "It was stopped before its goal",
             "ready": "It is waiting to be resumed",
         }.get(run.state)

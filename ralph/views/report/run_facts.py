@@ -20,7 +20,7 @@ T = TypeVar("T")
 
 _UNFINISHED = {
     "running": "still running, so this report shows it as it was when the report was made",
-    "interrupted": "its ralph died before the run ended, and every recorded round is safe",
+    "interrupted": "ralph was killed before the run ended, and every recorded round is safe",
     "ready": "forked or reverted, and not resumed yet",
 }
 

@@ -10,7 +10,7 @@ from ralph.loops.drill.tree import Node, NodeId
 from ralph.loops.drill.tree_file import TREE, load_tree
 from ralph.loops.drill.views import markdown
 from ralph.loops.drill.views.findings import Findings
-from ralph.loops.drill.views.text import next_question, standing, tags
+from ralph.loops.drill.views.text import next_question, only_guesses, standing, tags
 from ralph.loops.drill.views.tree_layout import TreeRow, lay_out
 from ralph.store.records import Event
 from ralph.system.text import count, one_line
@@ -60,17 +60,17 @@ class DrillReport(Report):
             yield self.found.skipped
         bedrocks = self.tree.bedrocks()
         if guesses := [node.claim for node in bedrocks if node.is_hypothesis]:
-            yield Flag("warn", "Hypothesis to check", "Said to be observed, with only a model's word for it.", guesses)
+            yield Flag(
+                "warn", "Hypothesis to check", "The model calls this an observed fact, but no quote backs it.", guesses
+            )
         if split := [node for node in bedrocks if node.vote and node.vote.upheld < node.vote.skeptics]:
             yield Flag("warn", "Not every skeptic agreed", items=[f"{node.claim} ({standing(node)})" for node in split])
         causes = [place.node for place in self.places[1:]]
         unbacked = [node.claim for node in causes if node.basis == "conjecture"]
-        if unbacked and len(unbacked) == len(causes):
-            advice = "" if self.run.info.settings.get("context") else " Bring in facts with --context or --interactive."
-            yield Flag("warn", "Every cause is conjecture", f"No quote and no person backs any of them.{advice}")
-        elif unbacked:
+        yield from only_guesses(self.tree, self.run.folder)
+        if 0 < len(unbacked) < len(causes):
             title = f"{len(unbacked):,} of {len(causes):,} causes {'is' if len(unbacked) == 1 else 'are'} conjecture"
-            yield Flag("warn", title, "No quote and no person backs this:", unbacked)
+            yield Flag("warn", title, "No quote backs this, so it is a guess:", unbacked)
 
     def ends(self) -> list[TreeRow]:
         """Where the drill came to rest: bedrocks first, then open leaves."""

@@ -20,6 +20,8 @@ from ralph.store.home import Home
 from ralph.system.text import count, one_line
 from ralph.tasks.file import TaskFile
 from ralph.tasks.task import Task
+from ralph.views.flags import item_lines
+from ralph.views.summary import Summary
 from ralph.views.text import program_name, shell_path
 
 _RUN_ROUNDS = 20
@@ -51,26 +53,27 @@ def after(task: Task) -> str:
     return f"after {', '.join(task.needs)}" if task.needs else ""
 
 
-def result_text(folder: RunFolder) -> str:
+def summary(folder: RunFolder) -> Summary:
+    """Every command stands in full, however long that makes it, since running the plan approves them."""
     plan, state = plan_of(folder), state_of(folder)
     if plan is None:
-        return _listed("No plan yet. The faults of the last draft:", state.faults)
+        return Summary(_listed("No plan yet. The last draft has these faults:", item_lines(state.faults)))
     tasks = [
         line
         for task in plan.tasks
         for line in (task.name + (f" ({after(task)})" if task.needs else ""), *(f"  $ {c}" for c in task.verify))
     ]
     parts = [
-        _listed(f"Plan: {one_line(state.accepted.title) if state.accepted else folder.info.title}", tasks),
+        "\n".join(tasks),
         _listed("After every task:", [f"$ {command}" for command in plan.validation])
         or "No command checks the whole project. To add one, give `ralph run` a --verify.",
-        _listed("The agent assumed:", [f"- {text}" for text in assumptions(state)]),
+        _listed("The agent assumed:", item_lines(assumptions(state))),
     ]
+    title = f"Plan: {one_line(state.accepted.title) if state.accepted else folder.info.title}"
     if not is_written(folder):
-        return "\n\n".join(filter(None, [*parts, f"The plan is only in {shell_path(folder.path / PLAN)} so far."]))
-    lead = "ralph has run none of these commands. Read them and the plan. To approve them, run:"
-    parts += [_listed(lead, [run_command(folder, plan, program_name())]), "\n".join(hints(folder, plan))]
-    return "\n\n".join(filter(None, parts))
+        return Summary(title, [*parts, f"The plan is only in {shell_path(folder.path / PLAN)} so far."])
+    advice = ["ralph has run none of these commands. Read them and the plan before you run it.", *hints(folder, plan)]
+    return Summary(title, [*parts, "\n".join(advice)], {"Run": run_command(folder, plan, program_name())})
 
 
 def run_command(folder: RunFolder, plan: TaskFile, program: str) -> str:

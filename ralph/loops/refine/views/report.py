@@ -93,7 +93,7 @@ class RefineReport(Report):
         if len(set(readings)) < 2:
             return ""
         closing = self.state.closing
-        kind = "fresh readings" if closing and (closing.readings or "command" in closing.pairs) else "readings"
+        kind = "fresh measurements" if closing and (closing.readings or "command" in closing.pairs) else "measurements"
         span = f"{figure(min(readings))} to {figure(max(readings))}"
         return f"The final figure is the median of {len(readings)} {kind}, from {span}."
 

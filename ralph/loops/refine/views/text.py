@@ -31,13 +31,15 @@ from ralph.system.text import count, one_line
 from ralph.views.flags import Flag, flag_lines
 from ralph.views.report.run_facts import rounds_text
 from ralph.views.round import diff
-from ralph.views.text import command_for, table
+from ralph.views.summary import Summary
+from ralph.views.text import command_for, shell_path, table
 from ralph.workspace.onefile.draft import Draft
 
 SUBJECT = "FILE"
 REMOVED = "Kept versions removed these"
 MOST_LISTED = 100
-_MOST_DIFF_LINES = 120
+_MOST_CRITERIA, _MOST_DIFF_LINES, _MOST_DIFF_CHARACTERS = 8, 10, 1000
+"""In a summary."""
 
 
 def measure_text(checklist: Checklist, card: Scorecard) -> str:
@@ -49,7 +51,7 @@ def measure_text(checklist: Checklist, card: Scorecard) -> str:
 
 
 def change_text(checklist: Checklist, state: State) -> str:
-    """From the original's score to the final one. For a noisy metric, with what reading them in turns showed."""
+    """From the original's score to the final one. For a noisy metric, with what measuring them alternately showed."""
     start, final = start_card(state) or Scorecard(), final_card(state) or Scorecard()
     if not (paired := interval_text(checklist, state)):
         return f"{measure_text(checklist, start)} → {measure_text(checklist, final)}"
@@ -65,14 +67,14 @@ def interval_text(checklist: Checklist, state: State) -> str:
         f"{100 * change:+,.{0 if abs(found.middle) >= 0.1 else 1}f}%" if found.relative else f"{change:+.3g}"
         for change in (found.middle, found.low, found.high)
     )
-    pairs = f"{len(old)} pairs read in turns"
+    pairs = f"{len(old)} pairs of measurements"
     return f"{middle} ({math.floor(100 * found.confidence)}% interval {low} to {high}, from {pairs})"
 
 
 def held_out_lines(checklist: Checklist, state: State) -> list[str]:
     splits, unit = checklist.metric.held_out if checklist.metric else {}, state.card.unit if state.card else ""
     return [
-        f"{split}: {' → '.join('not read' if value is None else scores.amount(value, unit) for value in values)}"
+        f"{split}: {' → '.join('not measured' if value is None else scores.amount(value, unit) for value in values)}"
         for split, values in held_out_figures(state).items()
         if split in splits
     ]
@@ -84,14 +86,14 @@ def lost_hidden(checklist: Checklist, state: State) -> list[Criterion]:
 
 
 def flags(settings: RefineSettings, state: State, folder: RunFolder) -> Iterator[Flag]:
-    """What needs a person's eye, in the summary and in the report."""
+    """What the user should review, in the summary and in the report."""
     checklist, final, closing = settings.checklist, final_card(state), state.closing
     ended, (test_start, test_final) = folder.outcome() is not None, held_out_readings(state)["test"]
     for number, question in enumerate(questions(state.asked), 1):
         yield Flag("warn", f"Question {number} for you", question)
     if state.asked.needs and not state.goal_met:
         command = f'{command_for("note", folder.path)} "YOUR ANSWER"'
-        yield Flag("plain", "Answer with a note and resume, or resume with --source FILE", command=command)
+        yield Flag("plain", "Answer with a note, then resume. Or resume with --source FILE", command=command)
     if checklist.metric and test_start:
         if not test_final and (closing or ended):
             yield Flag(
@@ -100,10 +102,13 @@ def flags(settings: RefineSettings, state: State, folder: RunFolder) -> Iterator
         elif test_final and all(checklist.metric.gain(*pair) < 0 for pair in zip(test_start, test_final, strict=False)):
             yield Flag("bad", "The final version does worse on `test`", "Its gains may not hold on new data.")
     if final and state.goal_met and not meets_goal(checklist, final):
-        yield Flag("warn", "Read afresh, the final figure misses the goal", "It is within the noise of it.")
+        yield Flag("warn", "Measured again, the final figure misses the goal", "The difference is within the noise.")
     if state.copied:
         yield Flag(
-            "warn", "The text copies examples from the metric's output", "That may help on them alone.", state.copied
+            "warn",
+            "The text copies examples from the metric's output",
+            "That may help on those examples only.",
+            state.copied,
         )
     if lost := lost_hidden(checklist, state):
         text = f"The original passed the hidden {', '.join(c.id for c in lost)}. The writer may have gamed the others."
@@ -117,45 +122,58 @@ def flags(settings: RefineSettings, state: State, folder: RunFolder) -> Iterator
         yield Flag("warn", "Facts to check", "They are in neither the original nor the sources.", facts)
     if echoed := [c.wording for c in checklist.criteria if c.id in state.echoes]:
         title = f"Possible gaming: the text now repeats the wording of the criteria {', '.join(state.echoes)}"
-        yield Flag("warn", title, "See that it is met, and not just named.", echoed)
+        yield Flag("warn", title, "Check that they are met, and not just named.", echoed)
     if state.rewrites:
         yield Flag("warn", f"Review the whole text: {rounds_text(state.rewrites)} kept a rewrite from scratch")
     if wavering := [c.wording for c in checklist.criteria if c.id in state.wavering]:
-        title = f"The judge wavered on {', '.join(state.wavering)}"
-        yield Flag("warn", title, "It gave both answers about one text. Make these sharper:", wavering)
+        title = f"The judge contradicted itself on {', '.join(state.wavering)}"
+        yield Flag("warn", title, "It said both yes and no about one text. Make these more precise:", wavering)
     if settings.may_self_judge:
         yield Flag("warn", "With --allow-self-judge, the writer's model may have judged its own work")
     if final and (closing or ended) and any(c.id not in final.marks for c in checklist.hidden):
         yield Flag("plain", "The run ended before the hidden criteria could be scored again")
     if final and closing and final.varies and not (closing.readings or "command" in closing.pairs):
-        title = "The run ended before the final figure could be measured afresh"
+        title = "The run ended before the final figure could be measured again"
         yield Flag("warn", title, "The metric is noisy, so it may be lucky.")
     if closing and closing.edited:
         yield Flag("warn", f"{settings.name} has been edited since it was last scored")
 
 
-def result_text(folder: RunFolder) -> str:
+def summary(folder: RunFolder) -> Summary:
     settings, state = folder.settings(RefineSettings), load_state(folder.read(STATE), State)
     checklist, start, now = settings.checklist, state.start, final_card(state)
     if not (start and now):
-        return ""
+        return Summary()
     kept = f"kept {count(len(state.kept), 'change')}" if state.kept else "nothing kept"
-    goal = goal_text(checklist, now.unit) or "none"
-    headline = f"{one_line(folder.info.title)}: {change_text(checklist, state)}; goal {goal}; {kept}"
-    parts = ["\n".join([headline, *held_out_lines(checklist, state)])]
-    if rows := [(_mark(start, c), _mark(now, c), _label(c)) for c in checklist.criteria]:
-        parts.append(table(("Before", "After", "Criterion"), rows))
+    goal = f"goal {target}; " if (target := goal_text(checklist, now.unit)) and not state.goal_met else ""
+    headline = f"{one_line(folder.info.title)}: {change_text(checklist, state)}; {goal}{kept}"
     original, latest = (Draft.of(folder.read(name) or b"").text for name in (settings.original, settings.copy))
-    if lines := diff(original.encode(), latest.encode(), settings.name).splitlines():
-        shown = [line if len(line) <= 1000 else line[:999] + "…" for line in lines[:_MOST_DIFF_LINES]]
-        if rest := len(lines) - len(shown):
-            shown.append(f"[{count(rest, 'more line')}: see `ralph report`]")
-        parts.append("\n".join(shown))
-    notes = flag_lines(flags(settings, state, folder))
+    changes = diff(original.encode(), latest.encode(), settings.name, context=0).splitlines()[2:]
+    changes, steps = [line for line in changes if not line.startswith("@@")], {}
+    if len(changes) > _MOST_DIFF_LINES or sum(map(len, changes)) > _MOST_DIFF_CHARACTERS:
+        added = sum(line.startswith("+") for line in changes)
+        changes = [f"{count(added, 'line')} added, {len(changes) - added:,} removed."]
+        files = (shell_path(folder.path / name) for name in (settings.original, settings.copy))
+        steps["Diff"] = f"git diff --no-index {' '.join(files)}"
     if state.kept:
         also = " (this also undoes your own edits during the run)" if state.edits else ""
-        notes.append(f"To undo: {command_for('revert', folder.path)} --to 0{also}")
-    return "\n\n".join(filter(None, (*parts, "\n".join(notes))))
+        steps["Undo"] = f"{command_for('revert', folder.path)} --to 0{also}"
+    details = [
+        _criteria(checklist, start, now),
+        "\n".join(changes),
+        "\n".join(flag_lines(flags(settings, state, folder))),
+    ]
+    return Summary("\n".join([headline, *held_out_lines(checklist, state)]), details, steps)
+
+
+def _criteria(checklist: Checklist, start: Scorecard, now: Scorecard) -> str:
+    """Before and after. Of a long list, those that fail come first, and then those that were gained."""
+    ranked = sorted(checklist.criteria, key=lambda criterion: (now.passes(criterion), start.passes(criterion)))
+    shown = [criterion for criterion in checklist.criteria if criterion in ranked[:_MOST_CRITERIA]]
+    rows = [(_mark(start, c), _mark(now, c), _label(c)) for c in shown]
+    if rest := len(ranked) - len(shown):
+        rows.append(("", "", f"and {rest:,} more in the report"))
+    return table(("Before", "After", "Criterion"), rows) if rows else ""
 
 
 def score_text(folder: RunFolder, outcome: Outcome) -> str:

@@ -27,7 +27,7 @@ def board(folder: RunFolder) -> Board:
         if word == "now" and entry.failures:
             tag = f"failed {entry.failures}×"
         if index in waiting(jobs):
-            tag = "joining" if index == current else "waits to join"
+            tag = "merging" if index == current else "waits to merge"
         rows.append(Row(mark, entry.task.name, tone, tag, current=index == current))
     checks = [
         Row("✓", f"$ {check.command}", "good", "passed")

@@ -20,6 +20,7 @@ from ralph.views.flags import Flag
 from ralph.views.report.diffs import Line, patch_lines
 from ralph.views.report.model import Report
 from ralph.views.report.run_facts import RunFacts, rounds_by_name, rounds_text
+from ralph.views.summary import steps_text
 
 _LINES = 20_000
 """Of diffs for all rounds together, and as many of output, which keeps the page of a long run small."""
@@ -126,9 +127,7 @@ class RunReport(Report):
         for title, field in (("What the reviewer found", "findings"), ("What the agent left undone", "caveats")):
             if said := [(n, str(one)) for n, details in self.details.items() for one in getattr(details, field)]:
                 parts += [f"## {title}", markdown_table(("Round", "What"), said)]
-        return "\n\n".join(
-            [*parts, "## The work", markdown_block("\n".join(stored.step_lines(self.next_steps())), "text")]
-        )
+        return "\n\n".join([*parts, "## The work", markdown_block(steps_text(self.next_steps()), "text")])
 
     def commit(self, event: Event) -> str:
         return self.details.get(event.round, Details()).commit[:7] or (self.state.base[:7] if event.round == 0 else "")

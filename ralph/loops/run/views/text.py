@@ -17,9 +17,10 @@ from ralph.loops.run.verification import outcome_of
 from ralph.store.folder import RunFolder, round_folder
 from ralph.system.text import count, one_line, some_of
 from ralph.views.flags import Flag, flag_lines
-from ralph.views.text import command_for, shell_path
+from ralph.views.summary import Summary
+from ralph.views.text import command_for, passed_text, shell_path
 
-_MOST_TASKS = 30
+_MOST_TASKS = 10
 
 
 def standing(entry: Entry) -> str:
@@ -34,12 +35,11 @@ def remark(entry: Entry) -> str:
     return entry.parked or ("deleted from the file" if entry.missing and entry.is_open else "")
 
 
-def result_text(folder: RunFolder) -> str:
+def summary(folder: RunFolder) -> Summary:
     settings, state, outlook = folder.settings(RunSettings), state_of(folder), outlook_of(folder)
-    warnings = flag_lines(flags(folder, settings, state, outlook))
-    facts = [_verification(folder, state), *record(settings, state), *warnings]
-    parts = [_tasks(state), facts, step_lines(steps(folder, state, outlook))]
-    return "\n\n".join("\n".join(lines) for lines in parts if lines)
+    facts = [_verification(folder, state), *record(settings, state)]
+    parts = (_tasks(state), facts, flag_lines(flags(folder, settings, state, outlook)))
+    return Summary(details=["\n".join(lines) for lines in parts], steps=steps(folder, state, outlook))
 
 
 def _verification(folder: RunFolder, state: State) -> str:
@@ -49,7 +49,7 @@ def _verification(folder: RunFolder, state: State) -> str:
         return "Not verified: no verify command has run."
     checks = details_of(folder, state.checked).checks
     if state.verified:
-        return f"Verified in round {state.checked}: {some_of([check.command for check in checks])}"
+        return f"Verified in round {state.checked}: {passed_text([check.command for check in checks])}"
     red = [f"{one_line(check.command, 80)} ({outcome_of(check)})" for check in checks if not check.ok]
     return f"Not verified. The last check, in round {state.checked}, {'failed: ' + some_of(red) if red else 'passed.'}"
 
@@ -69,7 +69,7 @@ def record(settings: RunSettings, state: State) -> Iterator[str]:
 
 
 def flags(folder: RunFolder, settings: RunSettings, state: State, outlook: Outlook) -> Iterator[Flag]:
-    """What needs a person's eye, in the summary and in the report."""
+    """What the user should review, in the summary and in the report."""
     for key, items in flagged(state).items():
         if wording := WORDING.get(Key(key)):
             output = f"ls {shell_path(holdout.output_folder(folder.info.id))}" if key == Key.HOLDOUT_FAILED else ""
@@ -81,14 +81,16 @@ def flags(folder: RunFolder, settings: RunSettings, state: State, outlook: Outlo
         yield Flag("warn", title, "They are kept, and the checks ran with them.", state.changed_by_others)
     if state.tests_changed:
         advice = "" if settings.protect or settings.freeze else " --freeze prevents such changes."
-        yield Flag("warn", "Tests were changed or deleted", f"See that none was weakened.{advice}", state.tests_changed)
+        yield Flag(
+            "warn", "Tests were changed or deleted", f"Check that none was weakened.{advice}", state.tests_changed
+        )
     if swept := [str(event.round) for event in folder.events() if "over-broad-commit" in event.violations]:
         title = f"Your uncommitted files are in the agent's commits of round {', '.join(swept)}"
-        yield Flag("warn", title, "Squash, do not push.")
+        yield Flag("warn", title, "Do not push this branch. `ralph merge` leaves them out.")
     if not folder.is_live():
         yield from _unfinished(folder, state)
     if outlook.users_files:
-        title = "The agent changed files that held uncommitted work of yours"
+        title = "The agent changed files in which you had uncommitted work"
         yield Flag("warn", title, "That work is in the branch too, and a merge brings it.", outlook.users_files)
     if outlook.moved:
         title = f"{outlook.into} has moved by {count(outlook.moved, 'commit')} that the run has not seen"
@@ -102,16 +104,18 @@ def _unfinished(folder: RunFolder, state: State) -> Iterator[Flag]:
     in_jobs = any(name.startswith("job-") for name in journal)
     if f"{JOIN}.effect.json" in journal or ("work-1.call.json" in journal and not in_jobs):
         yield Flag(
-            "warn", f"The edit of round {number} is in the work tree, unchecked", "A resume finishes that round."
+            "warn",
+            f"The edit of round {number} is in the working tree, not yet verified",
+            "A resume finishes that round.",
         )
     elif replies := len(fnmatch.filter(journal, "work-*.call.json")):
         yield Flag(
-            "warn", f"The work of {count(replies, 'job')} is saved, and not checked yet", "A resume takes it up."
+            "warn", f"The work of {count(replies, 'job')} is saved, and not checked yet", "A resume verifies it."
         )
     if jobs := [job for job in state.jobs if job.commit]:
         saved = [f"{one_line(job.task.name, 100)}: git diff {job.base[:12]} {job.commit[:12]}" for job in jobs]
         yield Flag(
-            "warn", "The work on unfinished tasks is saved beside the branch", "A resume goes on from it.", saved
+            "warn", "The work on unfinished tasks is saved outside the branch", "A resume continues from it.", saved
         )
 
 
@@ -146,17 +150,15 @@ def steps(folder: RunFolder, state: State, outlook: Outlook, program: str = "") 
     return found
 
 
-def step_lines(found: dict[str, str]) -> list[str]:
-    return [f"{label + ':':11}{text}" for label, text in found.items()]
-
-
 def _tasks(state: State) -> list[str]:
     if not state.tasks:
         return []
     tally = backlog.counts(state.tasks)
     lines = [f"Tasks: {', '.join(f'{number} {name}' for name, number in tally.items() if number) or 'none required'}"]
-    shown = state.tasks if len(state.tasks) <= _MOST_TASKS else [e for e in state.tasks if e.is_open][:_MOST_TASKS]
+    shown = state.tasks
+    if len(shown) > _MOST_TASKS:
+        shown = sorted((entry for entry in shown if entry.is_open), key=lambda entry: not entry.parked)[:_MOST_TASKS]
     for entry in shown:
         why = remark(entry)
         lines.append(f"  {standing(entry):9} {one_line(entry.task.name, 100)}{f' ({one_line(why)})' if why else ''}")
-    return lines + ([f"  and {count(len(state.tasks) - len(shown), 'other')}"] if len(shown) < len(state.tasks) else [])
+    return lines + ([f"  and {rest:,} more in the report"] if shown and (rest := len(state.tasks) - len(shown)) else [])
