@@ -7,6 +7,7 @@ from itertools import islice
 from typing import NamedTuple
 
 from ralph.search.commits import Change, Commit, Repository, Text, Version, masked, shown
+from ralph.search.passages import indent
 from ralph.search.structure import size
 from ralph.system.diffs import Stretch, compare, hunks
 from ralph.system.secrets import MARK
@@ -190,12 +191,12 @@ def _hunk(group: list[Stretch], old: list[str], new: list[str], focus: Focus) ->
 
 def _enclosing(lines: list[str], start: int) -> str:
     """The nearest line above that opens a block round this one, which as a rule names the function."""
-    depth = min((len(line) - len(line.lstrip()) for line in lines[start + 2 : start + 4] if line.strip()), default=0)
+    depth = min((indent(line) for line in lines[start + 2 : start + 4] if line.strip()), default=0)
     for line in reversed(lines[max(start - 300, 0) : start]):
-        if line.lstrip()[:1].isalpha() and (indent := len(line) - len(line.lstrip())) < depth:
+        if line.lstrip()[:1].isalpha() and indent(line) < depth:
             if _DEFINITION.match(line, 0, _LONGEST_LINE):
                 return one_line(line, 80)
-            depth = indent
+            depth = indent(line)
     return ""
 
 

@@ -26,8 +26,7 @@ def checked_context(paths: Sequence[str], cwd: Path, withheld: Withheld = lambda
     listing = list_context(paths, cwd)
     require_text(listing)
     _withhold(listing, withheld)
-    found = f"{count(len(listing.files), 'file')} to read; skipped: {skipped_text(listing.skipped)}"
-    return f"context: {', '.join(paths)} ({found})"
+    return f"context: {', '.join(paths)} ({listing.summary})"
 
 
 class ContextFiles:

@@ -14,7 +14,7 @@ from pathlib import Path
 from ralph.errors import RalphError, UsageError
 from ralph.system.git_files import list_files
 from ralph.system.secrets import holds_only_keys, is_key_file
-from ralph.system.text import Decoded, detect_encoding, encodable
+from ralph.system.text import Decoded, count, detect_encoding, encodable
 
 _BLOCK = 1 << 18
 TOOLING = frozenset({".hg", ".svn", ".venv", "node_modules", "__pycache__"})
@@ -40,6 +40,10 @@ class Listing:
     """The reason for each file or folder that was left out. A folder's name ends with `/`."""
     folders: list[Path]
     """Those that were named."""
+
+    @property
+    def summary(self) -> str:
+        return f"{count(len(self.files), 'file')} to read; skipped: {skipped_text(self.skipped)}"
 
 
 def skipped_text(skipped: Counter[str]) -> str:

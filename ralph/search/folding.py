@@ -14,9 +14,8 @@ from typing import Any, NamedTuple
 
 import regex
 
-from ralph.search.passages import UNSPACED
+from ralph.search.passages import LETTER, Span
 
-Span = tuple[int, int]
 _Replace = Callable[[Any], str]
 
 
@@ -149,14 +148,13 @@ _TAGS = re.compile(
 _TARGET = r"\](?:\((?:[^()\s]|\([^()\s]{0,80}+\)){1,1000}+(?: \"[^\"\n]{0,200}+\")?\)|\[[\w -]{0,40}+\])"
 _LINK = re.compile(rf"\[(?<![\w\])]\[)([^\[\]]{{1,300}}+){_TARGET}")
 _LINK_MARKS = re.compile(rf"\[|{_TARGET}")
-_LETTER = rf"[^\W_{UNSPACED}]"
-_STARS, _UNDERSCORES = re.compile(r"\*\**+"), re.compile(rf"_(?:(?<!{_LETTER}_)_*+|_*+(?!{_LETTER}))")
+_STARS, _UNDERSCORES = re.compile(r"\*\**+"), re.compile(rf"_(?:(?<!{LETTER}_)_*+|_*+(?!{LETTER}))")
 _OPENS = re.compile(
-    rf"(?<!{_LETTER})(?<![`\\/).])(?!__(?:init|main|name|all|file|dict|class)__)(?![*_][./])(?:\*{{1,3}}+|_{{1,3}}+)[^\s,)]"
+    rf"(?<!{LETTER})(?<![`\\/).])(?!__(?:init|main|name|all|file|dict|class)__)(?![*_][./])(?:\*{{1,3}}+|_{{1,3}}+)[^\s,)]"
     r"|\*\*[^\W\d_]{2,40}+\*\*"
 )
 _CLOSES = re.compile(
-    rf"(?<![\s(\\/])(?:\*{{1,3}}+(?!{_LETTER}|\*)|_{{1,3}}+(?!{_LETTER}|[_(]|\.\w| =))|(?<=[^\W\d_]{{2}})\*\*[^\W\d_]"
+    rf"(?<![\s(\\/])(?:\*{{1,3}}+(?!{LETTER}|\*)|_{{1,3}}+(?!{LETTER}|[_(]|\.\w| =))|(?<=[^\W\d_]{{2}})\*\*[^\W\d_]"
 )
 _LONGEST_EMPHASIS = 500
 _BACKTICKS = re.compile("``*+")

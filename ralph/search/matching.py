@@ -4,24 +4,18 @@ import re
 from collections.abc import Iterator
 from functools import cached_property
 
-from ralph.search.folding import Folded, Span, decoded, letters, without_diff_marks, without_markup, without_wrapping
-from ralph.search.passages import UNSPACED, UNSPACED_RUN
+from ralph.search.folding import Folded, decoded, letters, without_diff_marks, without_markup, without_wrapping
+from ralph.search.passages import LETTER, UNSPACED, UNSPACED_RUN, Span
 from ralph.search.word_bounds import is_inside_word
 
 _WRAPPED = re.compile(r"""```\w*\n(.+)```|["'“”„‘’«»「『](.+)["'“”‘’«»」』]""", re.DOTALL)
 _ELLIPSIS_AT_END = re.compile(r"\A\[?(?:\.\.\.|…)\]?|\[?(?:\.\.\.|…)\]?\Z")
-_LETTER = rf"[^\W_{UNSPACED}]"
 _FIRST_MARK = re.compile(r'(?:^|\A"|": ?")([-+])', re.MULTILINE)
 _TOKEN = re.compile(rf"( ?)(-+|[^\W{UNSPACED}]+|\S)")
 _STRUCK = re.compile(
     r"~~(?<!~~~)(?=[^\s~^])((?:[^~\n]|\n(?!\n)){1,1000}+)(?<=\S)~~(?!~)"
     r"|<(?:del|s|strike)(?: [^<>]{0,200}+)?>((?:[^<]|<(?!/?(?:del|s|strike)\b)){1,1000}+)</(?:del|s|strike)>"
 )
-
-
-def find(quote: str, text: str) -> Span | None:
-    """Where the quote stands in the text, without cutting a word or a number."""
-    return next(Quote(quote).spans(text), None)
 
 
 class Quote:
@@ -40,7 +34,7 @@ class Quote:
         return any(wanted in kept for kept in letters(text) for wanted in self._letters)
 
     def spans(self, text: str, start: int = 0, end: int | None = None) -> Iterator[Span]:
-        """Those that begin within the bounds. The closest spelling comes first, and a span may come again."""
+        """Its places that begin within the bounds and cut no word or number. Closest spelling first, with repeats."""
         if not self.may_be_in(text):
             return
         source = Folded(text)
@@ -102,10 +96,10 @@ def _pattern(quote: str) -> re.Pattern[str]:
             parts.append(re.escape(token))
         before.append(token)
     # These rule out most cut words early. The look-behind comes second, since a leading literal is found faster.
-    if re.match(_LETTER, first := tokens[0][1]):
-        parts[0] += f"(?<!{_LETTER}{re.escape(first)})"
-    if re.match(_LETTER, tokens[-1][1][-1]):
-        parts.append(f"(?!{_LETTER})")
+    if re.match(LETTER, first := tokens[0][1]):
+        parts[0] += f"(?<!{LETTER}{re.escape(first)})"
+    if re.match(LETTER, tokens[-1][1][-1]):
+        parts.append(f"(?!{LETTER})")
     return re.compile("".join(parts))
 
 

@@ -8,6 +8,10 @@ from itertools import chain
 from ralph.looks import Passage
 from ralph.system.text import printable
 
+Span = tuple[int, int]
+
+GENERATED_PATHS = ("patterns:", "commit:", "repro:")
+"""How the path starts of a passage that ralph wrote, and that no file holds."""
 LONGEST = 600
 """Characters in a passage: a paragraph, or a few lines of a log."""
 _SHORTEST = 100
@@ -16,6 +20,7 @@ _HEADING = 35
 # Scripts that put no space between words (Thai, Lao, Myanmar, Khmer, kana, Han), and Hangul, which glues on particles.
 UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3041-\u30fa\u30fc-\u30ff\u3400-\u9fff\uac00-\ud7af\uf900-\ufaff"
 UNSPACED_RUN = re.compile(f"[{UNSPACED}]+")
+LETTER = rf"[^\W_{UNSPACED}]"
 _HUMP = re.compile("[A-Z](?<=[a-z][A-Z])[a-z]{2,}")
 
 
@@ -28,6 +33,10 @@ def trimmed(passage: Passage) -> Passage:
     """Without the empty lines at its start."""
     text = passage.text.lstrip("\n") or passage.text
     return Passage(passage.path, passage.line + len(passage.text) - len(text), text)
+
+
+def indent(line: str) -> int:
+    return len(line) - len(line.lstrip())
 
 
 def folded(text: str) -> str:

@@ -5,11 +5,10 @@ from collections.abc import Iterator, Sequence
 
 from ralph.looks import Passage
 from ralph.search.names import Definition, definitions_of
-from ralph.search.passages import cost, trimmed
+from ralph.search.passages import Span, cost, trimmed
 from ralph.search.store import Store
 from ralph.search.structure import Region, size
 
-Span = tuple[int, int]
 _MOST_NAMES = 12
 _MOST_NAMESAKES = 3
 

@@ -5,13 +5,11 @@ from collections.abc import Iterator, Sequence
 from itertools import chain
 
 from ralph.looks import Located, Passage
-from ralph.search.folding import Span
 from ralph.search.index import ContextIndex
 from ralph.search.matching import Quote
-from ralph.search.passages import joined, tidy
+from ralph.search.passages import GENERATED_PATHS, Span, joined, tidy
 from ralph.search.surroundings import around
 
-_MADE = ("patterns:", "commit:", "repro:")
 _COMMIT_ID = re.compile(r"(?:commit[: ] ?)?([0-9a-f]{4,64})(?:[: ].*)?", re.IGNORECASE)
 _FILE_DIFF = re.compile(r"^diff --git .*|^--- .*\n\+\+\+ .*", re.MULTILINE)
 _PIECE = 500_000
@@ -22,7 +20,7 @@ _MARGIN = 20_000
 def locate(index: ContextIndex | None, path: str, quote: str, shown: Sequence[Passage]) -> Located | None:
     """A file is the judge of its own text. What was shown of it only says which of several places is meant."""
     wanted = Quote(tidy(quote))
-    made = joined(p for p in shown if p.path.startswith(_MADE) and not (index and p.path in index.files))
+    made = joined(p for p in shown if p.path.startswith(GENERATED_PATHS) and not (index and p.path in index.files))
     exact = (_in_made(p, wanted, (0, len(p.text))) for p in made if p.path == path)
     names = (index.named(path) or index.named(path.removeprefix("patterns:"))) if index else []
     names.sort(key=lambda name: all(p.path != name for p in shown))

@@ -8,8 +8,8 @@ from ralph.looks import Passage
 from ralph.search.file_kinds import Role
 from ralph.search.line_kinds import kind_of
 from ralph.search.names import frames_in, names_in
-from ralph.search.passages import cost, words
-from ralph.search.picks import Picks, Span
+from ralph.search.passages import Span, cost, words
+from ralph.search.picks import Picks
 from ralph.search.ranking import Ranker, telling_words
 from ralph.search.repeats import Repeats
 from ralph.search.store import Store

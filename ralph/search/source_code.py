@@ -16,6 +16,8 @@ from pygments.lexer import Lexer
 from pygments.lexers import find_lexer_class_for_filename
 from pygments.token import Comment, String
 
+from ralph.search.passages import indent
+
 _FUNCTIONS = "def defp defmacro function func fn fun sub proc macro_rules!"
 _TYPES = "class struct enum union trait interface impl module defmodule mod namespace object record type extension"
 KEYWORDS = f"{_FUNCTIONS} {_TYPES}".split()
@@ -120,7 +122,7 @@ class _Code:
         """Comments and decorators belong to what follows them. So does a return type on a line of its own."""
         first = number
         while first and (above := self.lines[first - 1].strip()):
-            if _indent(self.lines[first - 1]) > _indent(self.lines[number]) + 1:
+            if indent(self.lines[first - 1]) > indent(self.lines[number]) + 1:
                 break
             if above[0] not in "@\1" and not (typed and first == number and re.fullmatch(r"[\w *&<>,]+", above)):
                 break
@@ -128,16 +130,16 @@ class _Code:
         return first
 
     def last_line(self, number: int) -> int:
-        depth, last, following = _indent(self.lines[number]), number, number + 1
+        depth, last, following = indent(self.lines[number]), number, number + 1
         while following < len(self.lines):
             if self._reach.get(last, last) > last:
-                is_body, last = _indent(self.lines[last]) <= depth, self._reach[last]
+                is_body, last = indent(self.lines[last]) <= depth, self._reach[last]
                 if is_body and self.lines[last].strip("\1 \t;,") == "}":
                     break
                 following = last + 1
                 continue
             line = self.lines[following]
-            text, deeper = line.strip(), _indent(line) - depth
+            text, deeper = line.strip(), indent(line) - depth
             if text.strip("\1 \t"):
                 is_string = text.startswith(("\0", "<<"))
                 opens = text[0] == "{" and not self.lines[last].rstrip().endswith(("}", ";"))
@@ -146,10 +148,6 @@ class _Code:
                 last = following
             following += 1
         return last
-
-
-def _indent(line: str) -> int:
-    return len(line) - len(line.lstrip())
 
 
 def _blanked(text: str, suffix: str) -> str:

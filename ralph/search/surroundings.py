@@ -4,7 +4,7 @@ import re
 from itertools import pairwise
 from pathlib import PurePath
 
-from ralph.search.folding import Span
+from ralph.search.passages import Span, indent
 from ralph.system.text import one_line
 
 LONGEST = 400
@@ -72,16 +72,16 @@ def _record_label(above: list[str], line: str) -> str:
     """For a line of indented JSON: the first field of its record, and the keys that lead from there to the line."""
     if not _JSON_LINE.match(line):
         return ""
-    depth, keys = _indent(line), list[str]()
+    depth, keys = indent(line), list[str]()
     for at in reversed(range(len(above))):
-        if not (opener := above[at].strip()) or _indent(above[at]) >= depth:
+        if not (opener := above[at].strip()) or indent(above[at]) >= depth:
             continue
         if opener in ("{", "[{", "}, {"):
             first = [_first(one_line(field), _HEAD) for field in above[at + 1 : at + 2] if field[-1:] not in "{["]
             return _first(" … ".join([*first, *keys]), _HEAD + 40)
         if not opener.endswith(('": {', '": [')):
             break
-        depth = _indent(above[at])
+        depth = indent(above[at])
         keys.insert(0, opener)
     return ""
 
@@ -90,10 +90,6 @@ def _lead_in(above: list[str]) -> str:
     """The line that introduces a list, such as "Never do this:"."""
     line = next((line for line in reversed(above) if line[:1].strip() and not _BULLET.match(line)), "")
     return _last(one_line(line), _HEAD) if line.rstrip("* ").endswith(":") else ""
-
-
-def _indent(line: str) -> int:
-    return len(line) - len(line.lstrip())
 
 
 def _array_item(text: str, low: int, start: int) -> int:

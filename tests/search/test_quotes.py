@@ -12,7 +12,7 @@ import pytest
 from ralph.looks import Passage
 from ralph.search.files import list_context
 from ralph.search.index import ContextIndex
-from ralph.search.matching import find
+from ralph.search.matching import Quote
 from ralph.search.quotes import locate
 from ralph.search.surroundings import around
 
@@ -177,6 +177,10 @@ CUTS = [
     "共5¦万行",
     "यह भुगत¦ान है",
 ]
+
+
+def find(quote, text):
+    return next(Quote(quote).spans(text), None)
 
 
 @pytest.mark.parametrize(("marked", "quote"), HONEST)

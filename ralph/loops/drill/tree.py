@@ -9,6 +9,7 @@ from typing import Any, Literal
 import msgspec
 
 from ralph.looks import Look
+from ralph.search.passages import GENERATED_PATHS
 from ralph.system.text import one_line, printable
 
 NodeId = int | str
@@ -40,8 +41,7 @@ class Citation(msgspec.Struct, frozen=True, omit_defaults=True):
     @property
     def place(self) -> str:
         """A text that ralph made has no line that a reader could open."""
-        is_made = self.path.startswith(("patterns:", "commit:", "repro:"))
-        return one_line(self.path) if is_made else f"{one_line(self.path)}:{self.line}"
+        return one_line(self.path) if self.path.startswith(GENERATED_PATHS) else f"{one_line(self.path)}:{self.line}"
 
     @property
     def in_context(self) -> str:

@@ -14,10 +14,10 @@ from ralph.errors import UsageError
 from ralph.loops.plan.loop import Planner
 from ralph.loops.plan.markdown import PLAN
 from ralph.loops.plan.settings import OUTPUT, PlanSettings
-from ralph.search.files import list_context, skipped_text
+from ralph.search.files import list_context
 from ralph.store.folder import RunFolder
 from ralph.store.records import Limits
-from ralph.system.text import count, encodable, newlines, one_line, read_text
+from ralph.system.text import encodable, newlines, one_line, read_text
 from ralph.tasks.file import READER
 
 LIMITS = Limits(max_rounds=4, time_box=45 * 60, call_timeout=15 * 60)
@@ -36,11 +36,7 @@ class PlanOptions(Options):
 def plan_one(idea: str, options: PlanOptions) -> Plan:
     settings = PlanSettings(idea=_idea(idea), output=_output(options.output), reader=READER)
     config = configure(options)
-    listing = list_context(["."], Path.cwd())
-    outline = [
-        f"output: {settings.output}",
-        f"project: {count(len(listing.files), 'file')} to read; skipped: {skipped_text(listing.skipped)}",
-    ]
+    outline = [f"output: {settings.output}", f"project: {list_context(['.'], Path.cwd()).summary}"]
     job = _job(settings, Path.cwd(), lambda: _require_room(Path(settings.output), "or name another file with -o"))
     return plan(replace(job, outline=outline), config.fill(options, "plan"), config)
 

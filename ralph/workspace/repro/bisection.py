@@ -117,11 +117,9 @@ class Bisection:
     def _uncommitted(self, head: str, changed: set[Path]) -> str:
         """They are committed in a private clone, and then shown as any commit is."""
         top = self._scratch.top
+        start = f"{quoted(self._command)} passes at HEAD ({head[:12]}), so no commit is to blame."
         if not changed or self._scratch.run(self._ctx, self._command).ok:
-            return (
-                f"{quoted(self._command)} passes at HEAD ({head[:12]}), so no commit is to blame. "
-                "It is flaky, or the problem is gone."
-            )
+            return f"{start} It is flaky, or the problem is gone."
         with temporary_folder() as folder:
             private = clone(top, folder / "changes.git")
             who = {f"GIT_{role}_{key}": "uncommitted" for role in ("AUTHOR", "COMMITTER") for key in ("NAME", "EMAIL")}
@@ -132,10 +130,7 @@ class Bisection:
             commit = git("commit-tree", git("write-tree").decode().strip(), "-p", head, "-m", "Uncommitted changes")
             text = self._text(git, commit.decode().strip(), _BUDGET)
         diffs = re.sub(r"\A.*?Uncommitted changes\s*", "", text, count=1, flags=re.S)
-        return (
-            f"{quoted(self._command)} passes at HEAD ({head[:12]}), so no commit is to blame. "
-            f"It fails only with the uncommitted changes:\n\n{diffs}"
-        )
+        return f"{start} It fails only with the uncommitted changes:\n\n{diffs}"
 
     def _text(self, git: Git, commit: str, budget: int) -> str:
         def is_shown(name: str) -> bool:
