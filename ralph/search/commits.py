@@ -28,17 +28,8 @@ _LARGEST = 2 * MB
 _ENV = {"GIT_FLUSH": "1", "GIT_NO_LAZY_FETCH": "1", "GIT_ALLOW_PROTOCOL": "none"}
 _SETTINGS = ("-c", "core.fsmonitor=false", "-c", "log.follow=false", "-c", "diff.relative=false")
 _LOG = (
-    *(
-        "--literal-pathspecs",
-        "log",
-        "-z",
-        "--raw",
-        "--root",
-        "--no-abbrev",
-        "--no-color",
-        "--no-notes",
-        "--encoding=UTF-8",
-    ),
+    *("--literal-pathspecs", "log", "-z", "--raw", "--root"),
+    *("--no-abbrev", "--no-color", "--no-notes", "--encoding=UTF-8"),
     *("--no-show-signature", "--no-ext-diff", "--no-textconv", "--find-renames", "-l200"),
     "--format=%H%x00%P%x00%aI%x00%cI%x00%ct%x00%an%x00%B",
 )

@@ -34,7 +34,7 @@ class Listing:
     """How many were left out, by reason."""
     keys: list[str]
     """The key files among those."""
-    stores: set[Path]
+    named_key_files: set[Path]
     """Files such as `.env` that were taken because they were named."""
     left_out: dict[str, str]
     """The reason for each file or folder that was left out. A folder's name ends with `/`."""
@@ -55,7 +55,7 @@ def list_context(paths: Sequence[str], cwd: Path) -> Listing:
     files: dict[str, Path] = {}
     left_out: LeftOut = {}
     labels: dict[Path, str] = {}
-    seen, stores = set(), set()
+    seen, named_keys = set(), set()
     for given in paths:
         root = cwd / os.path.expanduser(given)
         try:
@@ -72,7 +72,7 @@ def list_context(paths: Sequence[str], cwd: Path) -> Listing:
             left_out[real], labels[real] = "secret", str(shown)
             continue
         if is_key_file(real):
-            stores.add(real)
+            named_keys.add(real)
         for name in _files_in(real, left_out) if stat.S_ISDIR(mode) else [""]:
             if (path := real / name) not in seen:
                 seen.add(path)
@@ -83,7 +83,9 @@ def list_context(paths: Sequence[str], cwd: Path) -> Listing:
     keys = [short_name(path, cwd) for path, reason in left_out.items() if reason == "secret"]
     named = {encodable(labels[path]) + _folder_mark(path): reason for path, reason in left_out.items()}
     roots = [(cwd / os.path.expanduser(given)).resolve() for given in paths]
-    return Listing(files, Counter(left_out.values()), keys, stores, named, [root for root in roots if root.is_dir()])
+    return Listing(
+        files, Counter(left_out.values()), keys, named_keys, named, [root for root in roots if root.is_dir()]
+    )
 
 
 def _folder_mark(path: Path) -> str:

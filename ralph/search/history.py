@@ -24,7 +24,7 @@ _LEAST_COMMIT = 1200
 _MOST_PATHS = 200
 
 
-class _Reach:
+class _Scope:
     """The paths of one repository that the context allows."""
 
     def __init__(self, top: Path, files: list[Path], folders: Sequence[Path]) -> None:
@@ -60,13 +60,13 @@ class _Reach:
 
 def history(index: ContextIndex, look: Look, budget: int) -> Seen:
     """Files that are gone are shown only from inside a folder that `--context` named."""
-    reaches = _reaches(index)
-    if not reaches:
+    scopes = _scopes(index)
+    if not scopes:
         return Seen(look, note="These files are in no git repository. Use `search`: they may hold a list of changes.")
     path, query = (look.path or "").strip(), (look.query or "").strip().partition("\n")[0].strip()
     if path.startswith("commit:") and _REVISION.fullmatch(path):
         path, query = "", path
-    targets = _targets(index, reaches, path) if path else {reach: reach.everything() for reach in reaches}
+    targets = _targets(index, scopes, path) if path else {scope: scope.everything() for scope in scopes}
     if not targets:
         return Seen(look, note="No file or folder with that path is in a repository of the context. Try `list`.")
     focus, named = Focus(query.casefold()), index.named(path) if path else []
@@ -98,15 +98,15 @@ def commit_text(git: Git, revision: str, allowed: Callable[[str], bool], budget:
     return cut(f"commit {commit_id}\n{why}\n", budget)
 
 
-def _reaches(index: ContextIndex) -> list[_Reach]:
+def _scopes(index: ContextIndex) -> list[_Scope]:
     top_of, files = functools.cache(work_tree_top), defaultdict(list)
     for file in index.paths.values():
         if top := top_of(file.parent):
             files[top].append(file)
-    return [_Reach(top, inside, index.folders) for top, inside in files.items()]
+    return [_Scope(top, inside, index.folders) for top, inside in files.items()]
 
 
-def _targets(index: ContextIndex, reaches: list[_Reach], path: str) -> dict[_Reach, list[str]]:
+def _targets(index: ContextIndex, scopes: list[_Scope], path: str) -> dict[_Scope, list[str]]:
     """The paths that the model may mean, in each repository: files, else folders, else a file that is gone."""
     meant = {index.paths[name] for name in index.named(path)}
     plain = os.path.normpath(one_line(path))
@@ -117,28 +117,28 @@ def _targets(index: ContextIndex, reaches: list[_Reach], path: str) -> dict[_Rea
         folders = {folder for file in index.paths.values() for folder in file.parents}
         meant = {folder for folder in folders if str(folder).endswith(f"/{plain}")}
     targets = {}
-    for reach in reaches:
-        places = meant or {whole, Path(os.path.normpath(reach.top / plain))}
-        names = [str(place.relative_to(reach.top)) for place in sorted(places) if place.is_relative_to(reach.top)]
-        if any(reach.top.is_relative_to(place) for place in meant):
-            targets[reach] = reach.everything()
-        elif names := [name for name in names if meant or reach.covers(name)]:
-            targets[reach] = names
+    for scope in scopes:
+        places = meant or {whole, Path(os.path.normpath(scope.top / plain))}
+        names = [str(place.relative_to(scope.top)) for place in sorted(places) if place.is_relative_to(scope.top)]
+        if any(scope.top.is_relative_to(place) for place in meant):
+            targets[scope] = scope.everything()
+        elif names := [name for name in names if meant or scope.covers(name)]:
+            targets[scope] = names
     return targets
 
 
 def _gather(
-    index: ContextIndex, targets: dict[_Reach, list[str]], focus: Focus, query: str
+    index: ContextIndex, targets: dict[_Scope, list[str]], focus: Focus, query: str
 ) -> tuple[list[Shown], list[str]]:
     found: dict[str, Shown] = {}
     problems: dict[str, None] = {}
     deadline = time.monotonic() + SECONDS
-    for done, (reach, paths) in enumerate(targets.items()):
+    for done, (scope, paths) in enumerate(targets.items()):
         try:
-            with opened(Git(reach.top), (deadline - time.monotonic()) / (len(targets) - done)) as repository:
-                if one := _by_id(repository, reach, paths, query):
+            with opened(Git(scope.top), (deadline - time.monotonic()) / (len(targets) - done)) as repository:
+                if one := _by_id(repository, scope, paths, query):
                     return [one], []
-                for number, shown in enumerate(_matches(index, repository, reach, paths, focus)):
+                for number, shown in enumerate(_matches(index, repository, scope, paths, focus)):
                     found[shown.short] = shown
                     if number == _MOST_COMMITS:
                         break
@@ -150,23 +150,23 @@ def _gather(
     return sorted(commits, key=lambda shown: -shown.seconds) if len(targets) > 1 else commits, list(problems)
 
 
-def _by_id(repository: Repository, reach: _Reach, paths: list[str], query: str) -> Shown | None:
+def _by_id(repository: Repository, scope: _Scope, paths: list[str], query: str) -> Shown | None:
     if (revision := _REVISION.fullmatch(query)) and (commit_id := repository.resolve(revision[1])):
         commit = repository.commit(commit_id, *paths)
-        return commit and show(repository, commit, functools.partial(reach.allows, repository), Focus())
+        return commit and show(repository, commit, functools.partial(scope.allows, repository), Focus())
     return None
 
 
 def _matches(
-    index: ContextIndex, repository: Repository, reach: _Reach, paths: list[str], focus: Focus
+    index: ContextIndex, repository: Repository, scope: _Scope, paths: list[str], focus: Focus
 ) -> Iterator[Shown]:
     if not repository.resolve("HEAD"):
         repository.git("rev-parse", "--git-dir")  # raises, unless the repository is only empty
         return
-    is_file = len(paths) == 1 and not os.path.isdir(reach.top / paths[0])  # noqa: PTH112 - any name is safe
+    is_file = len(paths) == 1 and not os.path.isdir(scope.top / paths[0])  # noqa: PTH112 - any name is safe
     for commit in repository.log("-c", *(["--follow"] if is_file else []), "HEAD", "--", *paths):
         index.check()
-        if shown := show(repository, commit, functools.partial(reach.allows, repository), focus):
+        if shown := show(repository, commit, functools.partial(scope.allows, repository), focus):
             yield shown
 
 

@@ -26,7 +26,7 @@ class ContextIndex(Store):
         """The reason for each. The name of a folder that was left out whole ends with `/`."""
         self.folders = listing.folders
         self.masker = Masker()
-        self._stores = listing.stores
+        self._named_key_files = listing.named_key_files
         with explained():
             super().__init__(listing.files, cwd, check, _BATCH)
             try:
@@ -84,7 +84,7 @@ class ContextIndex(Store):
             self.check()
             first, start = number + 1, 0
             skipped: Counter[str] = Counter()
-            blocks = self.masker.masked(name, read_blocks(path, skipped), is_key_file=path in self._stores)
+            blocks = self.masker.masked(name, read_blocks(path, skipped), is_key_file=path in self._named_key_files)
             tidied = map(tidy, blocks)
             top = next(tidied, "")
             self.kinds[name] = kind_of_file(name, top[:4000])

@@ -121,9 +121,8 @@ class Ranker:
         for number in sorted(weighted, key=weighted.__getitem__, reverse=True):
             path = self._matches[number].path
             folder = path.rpartition("/")[0]
-            weighted[number] *= (0.95 if self._matches[number].fit else 0.85) ** seen[path] * 0.9 ** min(
-                seen[folder], 10
-            )
+            decay = 0.95 if self._matches[number].fit else 0.85
+            weighted[number] *= decay ** seen[path] * 0.9 ** min(seen[folder], 10)
             seen.update((path, folder))
         return sorted(weighted.items(), key=lambda pair: -pair[1])
 

@@ -91,14 +91,9 @@ def _line_finder(text: str) -> Callable[[int], int]:
 def _prose(placed: Sequence[LocatedTask]) -> Iterator[tuple[int, str]]:
     for place in sorted(placed, key=lambda place: place.task.progress != "open"):
         for start in place.prose if place.task.progress != "cancelled" else ():
-            yield (
-                start,
-                (
-                    f"this `verify` is read as prose, so it is not run and does not check "
-                    f"“{one_line(place.task.name, 60)}”. "
-                    "If it is a command, put it in backticks, with nothing around them"
-                ),
-            )
+            name = one_line(place.task.name, 60)
+            problem = f"this `verify` is read as prose, so it is not run and does not check “{name}”"
+            yield start, f"{problem}. If it is a command, put it in backticks, with nothing around them"
 
 
 def _listed(problems: Sequence[tuple[int, str]], source: str, advice: str) -> list[str]:

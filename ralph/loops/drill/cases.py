@@ -82,7 +82,7 @@ def screen(
         return None
 
     def weakness(index: int) -> tuple[bool, bool]:
-        """Of two twins, the better supported one stays."""
+        """Of two equal answers, the better supported one stays."""
         case = cases[index]
         return (not case.fix, not case.evidence) if isinstance(case, Case) else (True, True)
 

@@ -47,14 +47,14 @@ class Choice(msgspec.Struct, frozen=True, omit_defaults=True):
     trial: Trial | None = None
 
 
-class _Misheard(Exception):
+class _BadInput(Exception):
     """A line that cannot be used. The person is told why, and asked again."""
 
 
 class Interview:
     def __init__(self, ctx: Context, tree: Tree, cursor: Node, can_undo: bool) -> None:
         self._ctx, self._tree, self._cursor, self._can_undo = ctx, tree, cursor, can_undo
-        self._key = repr(tree.footing(cursor))
+        self._key = repr(tree.chain_and_siblings(cursor))
 
     def answer(self, turn: int, question: str, offers: Sequence[Choice]) -> Choice:
         def act() -> Choice:
@@ -107,7 +107,7 @@ class Interview:
             try:
                 if choice := self._understand(self._read("> "), offers, challenged):
                     return choice
-            except _Misheard as problem:
+            except _BadInput as problem:
                 show(str(problem))
 
     def _read(self, prompt: str) -> str:
@@ -123,7 +123,7 @@ class Interview:
     def _understand(self, line: str, offers: Sequence[Choice], challenged: bool) -> Choice | None:
         if number := re.fullmatch(r"(\d{1,2})[.)]?", line):
             if not 1 <= int(number[1]) <= len(offers):
-                raise _Misheard(f"There is no proposed answer {number[1]}. Pick one of those shown, or use words.")
+                raise _BadInput(f"There is no proposed answer {number[1]}. Pick one of those shown, or use words.")
             return offers[int(number[1]) - 1]
         command, rest = _command(line)
         if command == "help":
@@ -131,35 +131,35 @@ class Interview:
                 show(meaning, f"  {usage:<23}")
         elif command == "undo":
             if not (challenged or self._can_undo):
-                raise _Misheard("There is no step to take back.")
+                raise _BadInput("There is no step to take back.")
             return Choice("undo")
         elif command in ("overrule", "bedrock") and challenged:
             return Choice("overrule")
         elif command == "overrule":
-            raise _Misheard("There is nothing to overrule. Declare /bedrock first.")
+            raise _BadInput("There is nothing to overrule. Declare /bedrock first.")
         elif command == "bedrock":
             return self._bedrock(rest)
         elif command == "branch":
             return self._claim("branch", rest)
         elif command:
-            raise _Misheard(f"/{command} takes no text.")
+            raise _BadInput(f"/{command} takes no text.")
         elif line:
             return self._claim("descend", line)
         return None
 
     def _claim(self, kind: Literal["descend", "branch"], text: str) -> Choice:
         if kind == "branch" and self._cursor.parent is None:
-            raise _Misheard("The starting claim has no parallel causes. Answer the question first.")
+            raise _BadInput("The starting claim has no parallel causes. Answer the question first.")
         if kind == "branch" and not self._tree.can_branch(self._cursor):
-            raise _Misheard(f"The claim above has {MOST_CHILDREN} causes already, which is the most.")
+            raise _BadInput(f"The claim above has {MOST_CHILDREN} causes already, which is the most.")
         if kind == "branch" and not text:
             text = self._read("The other cause: ")
         if not gist(text):
-            raise _Misheard("Give the cause in words.")
+            raise _BadInput("Give the cause in words.")
         if len(text) > _LONGEST:
-            raise _Misheard(f"That is longer than {_LONGEST:,} characters. Say it in a sentence or two.")
+            raise _BadInput(f"That is longer than {_LONGEST:,} characters. Say it in a sentence or two.")
         if gist(text) in self._tree.taken(self._cursor):
-            raise _Misheard("The tree says that already. What lies beneath it?")
+            raise _BadInput("The tree says that already. What lies beneath it?")
         return Choice("own", Answer(kind, text))
 
     def _bedrock(self, text: str) -> Choice:
@@ -170,11 +170,11 @@ class Interview:
         while category is None:
             line = self._read("Which kind of bedrock (nothing to go back)? ")
             if line in ("", "/undo"):
-                raise _Misheard("No bedrock was declared.")
+                raise _BadInput("No bedrock was declared.")
             category, more = _category(dict(zip("1234567", _CATEGORIES, strict=True)).get(line, line))
             reason = text or more
         if category == "defect" and not self._cursor.has_proof:
-            raise _Misheard(
+            raise _BadInput(
                 "A defect needs a claim that is cited or tested. Take such an answer, or pick another kind."
             )
         return Choice("own", Answer("bedrock", category=category, reason=reason[:_LONGEST] or None))
@@ -189,9 +189,9 @@ def _command(line: str) -> tuple[str, str]:
     if word in _COMMANDS:
         return word, rest
     if near := difflib.get_close_matches(word, _COMMANDS, 1, 0.7):
-        raise _Misheard(f"There is no command /{word}. Did you mean /{near[0]}?")
+        raise _BadInput(f"There is no command /{word}. Did you mean /{near[0]}?")
     if not rest:
-        raise _Misheard(f"There is no command /{word}. See /help.")
+        raise _BadInput(f"There is no command /{word}. See /help.")
     return "", line
 
 

@@ -52,7 +52,7 @@ class Drill(Loop):
 
     def step(self, ctx: Context) -> Round:
         if ctx.round == 0:
-            files = {**_files(self._seedling(), State()), **self._prover.reproduce(ctx)}
+            files = {**_files(self._initial_tree(), State()), **self._prover.reproduce(ctx)}
             return Round("START", self._settings.claim, files)
         tree, state = load_tree(ctx.read(TREE)), load_state(ctx.read(STATE) or None, State)
         cursor = tree.cursor()
@@ -64,7 +64,7 @@ class Drill(Loop):
 
         latest, steps, question = load_tree(ctx.reread(TREE)), state.steps, played.details.question
         moved = latest.cursor()
-        if not moved or latest.footing(moved) != tree.footing(cursor):
+        if not moved or latest.chain_and_siblings(moved) != tree.chain_and_siblings(cursor):
             moves = [_SUPERSEDED]
         elif moves[0].verdict != Verdict.UNDO:
             before, latest = latest, rules.play(latest, moves, played.work, ctx.round)
@@ -108,7 +108,7 @@ class Drill(Loop):
 
     def result(self, ctx: Context) -> Mapping[str, Any]:
         unstarted = not ctx.round and ctx.read(TREE) is None  # it ended while --repro ran
-        tree = self._seedling() if unstarted else load_tree(ctx.read(TREE))
+        tree = self._initial_tree() if unstarted else load_tree(ctx.read(TREE))
         conclusion = msgspec.structs.replace(conclusion_of(tree, ctx.read(CONCLUSION)), tree="")
 
         def entry(node: Node) -> dict[str, Any]:
@@ -122,18 +122,18 @@ class Drill(Loop):
         }
 
     def samples(self) -> Sequence[tuple[str, Mapping[str, Any]]]:
-        tree = self._seedling()
+        tree = self._initial_tree()
         stand_in = (
             [Passage("FILE", 1, "(the passages that best fit the current claim)")] if self._settings.context else []
         )
         first = shared_values(tree, tree.nodes[0], self._settings, Shown(stand_in))
         later = first | {"question": "Why?"}
-        plea = option(Case(Answer("bedrock", category="constraint")))
+        bedrock = option(Case(Answer("bedrock", category="constraint")))
         samples = {
             "question": first,
             "answer": later | {"angle": rules.angles_for(1, 1)[0]},
             "select": later | {"options": [option(Case(Answer("descend", "A cause.")))]},
-            "skeptic": later | plea | {"angle": rules.SKEPTIC_ANGLES[0]},
+            "skeptic": later | bedrock | {"angle": rules.SKEPTIC_ANGLES[0]},
             "conclude": conclusion_values(self._settings, tree, Ending(Status.DONE, "no open leaf is left"), Shown()),
         }
         return [(role, samples[role]) for role in self.roles]
@@ -145,7 +145,7 @@ class Drill(Loop):
             return f"{one_line(move.text, 280)} ({move.basis})"
         return move.text
 
-    def _seedling(self) -> Tree:
+    def _initial_tree(self) -> Tree:
         return Tree((Node(id=0, parent=None, claim=self._settings.claim),))
 
 

@@ -45,8 +45,8 @@ def is_echo(claim: str, instructions: str, chain: Sequence[str]) -> bool:
     copied = {
         at + n for at in range(len(words) - _RUN + 1) if tuple(words[at : at + _RUN]) in runs for n in range(_RUN)
     }
-    talks_shop = "bedrock" in words and "bedrock" not in _words(" ".join(chain)) and set(words) <= {*told, *_FILLERS}
-    return talks_shop or len(copied) >= 0.8 * len(words)
+    is_jargon = "bedrock" in words and "bedrock" not in _words(" ".join(chain)) and set(words) <= {*told, *_FILLERS}
+    return is_jargon or len(copied) >= 0.8 * len(words)
 
 
 def is_nearly(claim: str, other: str) -> bool:

@@ -121,7 +121,7 @@ class DrillRound:
 
     def _judge(self, standing: dict[int, Case]) -> list[Move]:
         if not standing:
-            return [self._nothing_left()]
+            return [self._all_dropped()]
         picked = self._select(list(standing.values()), "")
         if isinstance(picked, Failure):
             return [Move(Verdict.ERROR, f"no selection: {picked.message}")]
@@ -138,18 +138,18 @@ class DrillRound:
         if case.answer.kind == "bedrock":
             return [self._challenge(case)]
         move = self._follow(case)
-        return [move, *self._close_at_once(case, move)]
+        return [move, *self._challenge_new_claim(case, move)]
 
-    def _close_at_once(self, case: Case, move: Move) -> list[Move]:
+    def _challenge_new_claim(self, case: Case, move: Move) -> list[Move]:
         """A supported claim that says it is bedrock goes to the skeptics now, which saves a round of calls."""
         answer = case.answer
         if not (answer.final and answer.category and move.verdict == Verdict.DESCEND and (case.evidence or case.fix)):
             return []
         self._tree = rules.play(self._tree, [move], self.work, self._ctx.round)
-        plea = Case(Answer("bedrock", category=answer.category, reason=answer.reason))
-        if lacks(self._tree, self._cursor, plea, self._settings.min_depth):
+        bedrock = Case(Answer("bedrock", category=answer.category, reason=answer.reason))
+        if lacks(self._tree, self._cursor, bedrock, self._settings.min_depth):
             return []
-        second = self._challenge(plea)
+        second = self._challenge(bedrock)
         return [] if second.verdict in (Verdict.ERROR, Verdict.SPIN) else [second]
 
     def _challenge(self, case: Case) -> Move:
@@ -195,7 +195,7 @@ class DrillRound:
         move = self._follow(Case(choice.answer, choice.evidence, by_person=choice.action == "own"))
         return replace(move, verdict=verdict) if (move.verdict, verdict) == (Verdict.DESCEND, Verdict.REFUTED) else move
 
-    def _nothing_left(self) -> Move:
+    def _all_dropped(self) -> Move:
         heard = [record for record in self.details.answers if record.answer]
         if not heard:
             return Move(Verdict.ERROR, f"no answer: {self.details.answers[0].error}")
@@ -218,9 +218,9 @@ class DrillRound:
         return move_of(self._cursor, case)
 
     def _doubts(self, case: Case, label: str) -> list[Doubt | Failure]:
-        plea = option(case) | {"claim": self._cursor.claim}
+        own = option(case) | {"claim": self._cursor.claim}
         angles = islice(cycle(rules.SKEPTIC_ANGLES if self._settings.concludes else [None]), self._settings.skeptics)
-        asks = [self._request("skeptic", Doubt, plea | {"angle": a}, slot, label) for slot, a in enumerate(angles, 1)]
+        asks = [self._request("skeptic", Doubt, own | {"angle": a}, slot, label) for slot, a in enumerate(angles, 1)]
         doubts = self._fan_out(asks)
         self.details.challenged, self.details.skeptics_evidence = self._cursor.id, []
         self.details.skeptics = [doubt if isinstance(doubt, Doubt) else None for doubt in doubts]

@@ -170,8 +170,8 @@ class Tree:
         """The gists that a new claim here must not repeat: those of the cursor, its ancestors and its siblings."""
         return {gist(node.claim) for node in (*self.chain(cursor), *self.children(cursor.parent))}
 
-    def footing(self, cursor: Node) -> tuple[list[tuple[NodeId, str]], list[str]]:
-        """All that a move at the cursor relies on: its chain, and its siblings."""
+    def chain_and_siblings(self, cursor: Node) -> tuple[list[tuple[NodeId, str]], list[str]]:
+        """All that a move at the cursor relies on."""
         chain = [(node.id, node.claim) for node in self.chain(cursor)]
         return chain, [node.claim for node in self.children(cursor.parent)]
 

@@ -37,7 +37,7 @@ def plan_one(idea: str, options: PlanOptions) -> Plan:
     settings = PlanSettings(idea=_idea(idea), output=_output(options.output), reader=READER)
     config = configure(options)
     outline = [f"output: {settings.output}", f"project: {list_context(['.'], Path.cwd()).summary}"]
-    job = _job(settings, Path.cwd(), lambda: _require_room(Path(settings.output), "or name another file with -o"))
+    job = _job(settings, Path.cwd(), lambda: _require_free_path(Path(settings.output), "or name another file with -o"))
     return plan(replace(job, outline=outline), config.fill(options, "plan"), config)
 
 
@@ -45,7 +45,7 @@ def job_of(folder: RunFolder) -> Job:
     stored = folder.settings(PlanSettings)
     settings = msgspec.structs.replace(stored, output=folder.move.follow(stored.output))
     path = folder.cwd / settings.output
-    job = _job(settings, folder.cwd, lambda: None if folder.read(PLAN) else _require_room(path, "then resume"))
+    job = _job(settings, folder.cwd, lambda: None if folder.read(PLAN) else _require_free_path(path, "then resume"))
     return replace(job, target=Target(path, [], lambda _: False))
 
 
@@ -77,7 +77,7 @@ def _output(given: str | Path) -> str:
     return os.path.expanduser(name)
 
 
-def _require_room(path: Path, otherwise: str) -> None:
+def _require_free_path(path: Path, otherwise: str) -> None:
     if os.path.lexists(path):
         raise UsageError(f"{path} exists, and ralph overwrites nothing. Move it away, {otherwise}.")
     if not (path.parent.is_dir() and os.access(path.parent, os.W_OK | os.X_OK)):

@@ -70,9 +70,8 @@ def patch_of(changes: Sequence[Change]) -> bytes:
     for change in changes:
         old, new = (os.fsdecode(draft.data) if draft else "" for draft in (change.before, change.after))
         diffs = [_diff(change, old, new, context) for context in (3, 2, 1)]
-        parts.append(
-            min(diffs, key=lambda diff: mask(redact(diff))[0].count(MARK))
-        )  # as much context as brings in no secret
+        # As much context as brings in no secret.
+        parts.append(min(diffs, key=lambda diff: mask(redact(diff))[0].count(MARK)))
     return os.fsencode(redact("".join(parts)))
 
 
