@@ -9,6 +9,10 @@ from ralph.search.source_code import Unit, definitions
 _JSON_MARK = re.compile(r'"(?:[^"\\\n]++|\\.)*+"?|[{}]')
 _ENTRY = re.compile(r"^(?:Traceback .*\n(?:[ \t].*\n)++.*\n?|\S.*+\n?(?:(?:[ \t]|Caused by).*+\n?)*+)", re.M)
 _HEADING = re.compile(r"^(?:```(?s:.*?)(?:^```|\Z)|#{1,6} +(\S.*)|(\w.*+)\n(?:={3,}|-{3,}|~{3,}|\^{3,})$)", re.M)
+_RST_MARK = r"""[-=~^*#+"'`:._]"""
+_RST_HEADING = re.compile(
+    rf"^(?:{_RST_MARK}{{3,}}+ *\n *+(\S.*+)|(?!{_RST_MARK}++$)(\S.*+))\n({_RST_MARK})\3{{2,}}+ *$", re.M
+)
 _MARGIN = re.compile(r"^\w", re.M)
 _SETTING = re.compile(r"^(?:\[+([^]\n]+)\]+ *$|([\w.-]+):(?!\S))", re.M)
 
@@ -21,12 +25,18 @@ def units_of(text: str, kind: Kind, suffix: str, *, lex: bool = True) -> list[Un
         return _objects(text)
     if kind in ("log", "table"):
         return [Unit(entry.start(), entry.end(), "record") for entry in _ENTRY.finditer(text)]
-    heads = [found for found in (_HEADING if kind == "prose" else _SETTING).finditer(text) if found.lastindex]
+    pattern = _SETTING if kind != "prose" else _RST_HEADING if suffix == "rst" else _HEADING
+    heads = [found for found in pattern.finditer(text) if found.lastindex]
     ends = [*(found.start() for found in heads[1:]), len(text)]
     return [
-        Unit(found.start(), end, "section", (found[1] or found[2]).strip(), found.start())
+        Unit(found.start(), end, "section", (found[1] or found[2]).strip(), _title_line(found))
         for found, end in zip(heads, ends, strict=False)
     ]
+
+
+def _title_line(heading: re.Match[str]) -> int:
+    """Where the line with its words starts, which may be below an overline."""
+    return heading.string.rfind("\n", 0, heading.start(1 if heading[1] else 2)) + 1
 
 
 def _objects(text: str) -> list[Unit]:

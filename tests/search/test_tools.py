@@ -40,6 +40,15 @@ def test_list_gives_files_and_outlines(index):
         assert (seen.passages, text in seen.note, "no heading" in seen.note) == ((), True, False), seen.note
 
 
+def test_an_outline_has_every_style_of_rst_heading(box):
+    headings = ["*****\nGuide\n*****", "#########\n  Setup\n#########", "Usage\n=====", "``run()``\n+++++++++", "----"]
+    box.write("guide.rst", "".join(f"{heading}\n\nText.\n\n" for heading in headings))
+    with index_of() as index:
+        outline = look(index, "list", "guide.rst").note
+        assert outline.split("\n")[1:] == ["2: Guide", "8: Setup", "13: Usage", "18: ``run()``"]
+        assert "Line 8 is in Setup (lines 7-12)" in look(index, "read", "guide.rst", "Setup").note
+
+
 def test_a_long_outline_keeps_the_methods_of_a_lone_class(box):
     box.write("big.py", "class Big:\n" + "\n".join(function(f"m{n}", 1, "    ") for n in range(400)))
     with index_of() as index:
