@@ -52,6 +52,11 @@ def test_the_agent_starts_with_the_files_that_the_idea_names(box):
     assert "HERON" not in call["prompt"]
 
 
+def test_round_0_shows_only_the_start_of_the_idea(box):
+    box.write("idea.md", "# Add parts\n\nEach part is a file of its own.\n")
+    assert "round 0: START Add parts\n" in box.ralph("plan", "idea.md", "--agent", planner(box, draft(task(1)))).err
+
+
 def test_the_agent_reads_the_project_and_the_printed_line_runs_its_plan(box):
     looks = (
         'if role == "plan" and attempt == 1: reply = {"look": [{"tool": "read", "path": "deep/core.py", "line": 2001}]}'

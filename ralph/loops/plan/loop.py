@@ -16,7 +16,7 @@ from ralph.loops.plan.state import State
 from ralph.protocol import Context, Ending, Loop, Round, Side, Status
 from ralph.search.context_files import ContextFiles
 from ralph.state_file import STATE, dump_state, load_state
-from ralph.system.text import count
+from ralph.system.text import count, one_line
 
 _ROLES: Mapping[str, Side] = {"plan": "agent"}
 
@@ -34,7 +34,8 @@ class Planner(Loop):
 
     def step(self, ctx: Context) -> Round:
         if ctx.round == 0:
-            return Round("START", self._settings.idea, {STATE: dump_state(State())})
+            first_line = self._settings.idea.lstrip("# \n").partition("\n")[0]
+            return Round("START", one_line(first_line, 80), {STATE: dump_state(State())})
         return play(ctx, self._settings, self._files, self._cwd)
 
     def done(self, ctx: Context) -> str | None:
