@@ -82,6 +82,16 @@ def test_an_untracked_file_may_be_to_blame(box):
     assert "only with the uncommitted changes" in text and "calc/__init__.py" in text
 
 
+def test_folders_above_the_project_do_not_hide_an_untracked_file(box):
+    good = commit(box, "Start", {"calc.py": MENDED})
+    linked = box.root / ".ralph" / "linked"
+    box.git("worktree", "add", "--detach", linked)
+    (linked / "calc").mkdir()
+    (linked / "calc/__init__.py").write_text(FAULTY)
+    (linked / "repro.py").write_text(CHECK)
+    assert "calc/__init__.py" in bisect(box, REPRO, good, cwd=linked)
+
+
 def test_a_good_commit_that_fails_is_an_error(box):
     history(box)
     box.write("repro.py", CHECK)

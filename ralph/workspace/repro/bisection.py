@@ -89,7 +89,11 @@ class Bisection:
     def _new_files(self) -> set[Path]:
         """The untracked ones, but for checks and what is installed."""
         found = self._paths("ls-files", "-z", "--others", "--exclude-standard")
-        is_apart = functools.cache(lambda folder: is_installed(folder) or is_cache(folder.name))
+
+        @functools.cache
+        def is_apart(folder: Path) -> bool:
+            return self._scratch.top in folder.parents and (is_installed(folder) or is_cache(folder.name))
+
         files = (path for path in found if path.is_file() and not any(map(is_apart, path.parents)))
         return {path for path in files if not self._scratch.checks.kind(path)}
 
