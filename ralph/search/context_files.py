@@ -49,7 +49,7 @@ class ContextFiles:
             index = self._index = ContextIndex(listing, self._cwd, ctx.check)
             ctx.say(f"context: {count(len(index.files), 'file')} indexed; skipped: {skipped_text(index.skipped)}")
             if names:
-                ctx.say(f"withheld: {some_of(names, 10)}")
+                ctx.say(f"not shown to the agent: {some_of(names, 10)}")
             if notice := index.masker.notice("--context", listing.keys):
                 ctx.say(notice, warning=True)
         return self._index

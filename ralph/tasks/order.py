@@ -45,9 +45,8 @@ def _by_key(tasks: Sequence[Task], source: str) -> dict[str, Task]:
         found[task.key] = task
     for task in tasks:
         if unknown := [need for need in task.needs if need not in found]:
-            raise UsageError(
-                f"{source}: {task.key or task.title} depends on {unknown[0]}, which is no task's id. Fix it."
-            )
+            problem = f"{task.key or task.title} depends on {unknown[0]}, but no task has that id"
+            raise UsageError(f"{source}: {problem}. Correct the id, or add the task.")
     return found
 
 

@@ -29,7 +29,7 @@ from ralph.tasks.unread import unread_lines
 from ralph.tasks.validation import validation_commands
 
 _OUTSIDE = "it is outside the plan's Task sections. Move it into one, or tick it yourself"
-_NO_BOX = "it has no checkbox, unlike others of its kind. Start each line of work in it with `- [ ]`"
+_NO_BOX = "it has no checkbox, though other phases do. Start each line of work in it with `- [ ]`"
 _PARALLEL = re.compile(r".{0,40}\[P\]")
 _DEEPEST = 12
 
@@ -140,7 +140,7 @@ class _Plan:
             for line, text, is_order in said[number]:
                 named = directory.named(text, number, line) if directory else []
                 if named is None and is_order and self._placed[number].task.progress == "open":
-                    remark = f"“{one_line(text.strip('*_ '), 60)}” names no task, so nothing waits for it"
+                    remark = f"“{one_line(text.strip('*_ '), 60)}” names no task, so this dependency is ignored"
                     self._remarks.append((page.starts[line], f"{remark}. Name a task by its number or whole title"))
                 for other in named or ():
                     needs += [other] if other in keys else [task for task in under[other] if task < number]

@@ -37,7 +37,7 @@ def read_prd(text: str, source: str, reader: int, *, is_yaml: bool = False) -> R
     try:
         return _Prd(text, source, reader, is_yaml).read(yaml_root(text, source) if is_yaml else json_root(text))
     except json.JSONDecodeError as error:
-        raise UsageError(f"{source}, line {error.lineno}: not valid JSON ({error.msg}). Put that right.") from None
+        raise UsageError(f"{source}, line {error.lineno}: not valid JSON ({error.msg}). Fix the syntax.") from None
     except (RecursionError, ValueError, OverflowError):
         raise UsageError(f"{source} is nested too deeply or holds too long a number. Simplify it.") from None
 
@@ -120,7 +120,8 @@ class _Prd:
             name = f"{parent.key}.{name}"
         is_left = parent.progress == "done" and task.progress == "open" and not task.optional
         if is_left:
-            self._unread.append((start, f"it is a part of {one_line(parent.key, 60)}, which is done. Reopen that"))
+            why = f"it is a part of {one_line(parent.key, 60)}, which is done"
+            self._unread.append((start, f"{why}. Reopen that task, or mark this one done"))
         is_taken = name in self._keys
         name, label = ("", f"{name} ({len(self._placed) + 1})") if is_taken else (name, "")
         return replace(task, id=name, label=label, parent=parent.key, optional=task.optional or is_left)
@@ -157,9 +158,10 @@ class _Prd:
     def _mark(self, item: Value, status: Value) -> Mark:
         typed = self._text[status.start : status.end]
         if (progress := _progress(status.value)) is None:
-            raise self._wrong(status, f"cannot tell if {typed[:40]} is done. Use true or false")
+            raise self._wrong(status, f"cannot tell whether {typed[:40]} means done. Use true or false")
         if self._is_yaml and not (_YAML_MARK.fullmatch(typed) and item.start < status.start <= item.end):
-            raise self._wrong(status, f"cannot tick `{status.key}` for one task alone. Give each a plain true or false")
+            problem = f"cannot tick `{status.key}`, because its value is shared or is not a plain word"
+            raise self._wrong(status, f"{problem}. Give each task its own true or false")
         ticked, unticked = "true", "false"
         if _plain(status.key) == "status":
             quote = '"' if not self._is_yaml or typed.startswith('"') else "'" if typed.startswith("'") else ""
@@ -172,7 +174,7 @@ class _Prd:
             form = "completed: {}, " if self._is_yaml else '"passes": {}, '
             return Mark(start + 1, start + 1, "open", "true", "false", form)
         if text[start] in "&!":
-            raise self._wrong(item, "cannot tick this task. Give it `completed: false`")
+            raise self._wrong(item, "cannot add a mark to a task with an anchor or tag. Add `completed: false`")
         above = max(text.rfind("\n", 0, start), text.rfind("\r", 0, start)) + 1
         newline = "\r\n" if "\r\n" in text else "\r" if "\r" in text else "\n"
         return Mark(start, start, "open", "true", "false", f"completed: {{}}{newline}{' ' * (start - above)}")
@@ -185,7 +187,7 @@ class _Prd:
         for need in needs if task.progress == "open" else ():
             if need not in self._keys:
                 self._remarks.append(
-                    (start, f"{task.key} depends on {need}, which is no task's id, so it does not wait")
+                    (start, f"{task.key} depends on {need}, but no task has that id, so this is ignored")
                 )
         return replace(task, needs=tuple(need for need in needs if need in self._keys and need != task.key))
 
@@ -255,7 +257,10 @@ def _unread(parent: Value, read: Container[int], path: tuple[str, ...]) -> Itera
     for member in parent.members():
         if isinstance(parent.value, list) and _state(member.value) == "open":
             where = one_line(".".join(filter(None, path)), 60)
-            yield member.start, f"it is in `{where}`, and a run takes one list. Give that list a file of its own"
+            yield (
+                member.start,
+                f"it is in `{where}`, and a run reads only one list. Move that list to a file of its own",
+            )
         else:
             yield from _unread(member, read, (*path, member.key))
 

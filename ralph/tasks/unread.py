@@ -15,13 +15,14 @@ _LEAD = rf"[\s>]*+(?:(?:{BULLET}|#{{1,6}})\s*+)"
 _HINT = re.compile(r"[\[☐□⬜◻🔲［【⏳🔄🚧]|<input|\( \)|TODO")
 _CODE = re.compile(r"`[^`]*+`")
 _REWRITE = "Start the line with `- [ ]`"
+_NO_BOX = f"it has no checkbox that ralph can read. {_REWRITE}"
 _FORMS = {
     rf"(?:\||^(?=.*\|))[\s*-]*+(?:{_EMPTY}|\[\])": "it is in a table. Write it as a line that starts with `- [ ]`",
     rf"^{_LEAD}++\[(?!P\])(?:[^\w\s]|[^\W\d]|(?i:wip|todo|to do|doing|open|pending|blocked|in.progress))\](?=\s)": (
         "ralph does not know its mark. Use `[ ]`, `[x]` or `[~]`"
     ),
-    rf"^{_LEAD}*+(?:<\w+>|[^\w\s]{{1,3}}\s?|_){{0,3}}{_EMPTY}|^{_LEAD}++\( \)": f"it is no checkbox. {_REWRITE}",
-    rf"^[\s>]*+{BULLET}\s++[*_]*+(?:[⏳🔄🚧]|TODO[*_]*:)": f"it has no checkbox. {_REWRITE}",
+    rf"^{_LEAD}*+(?:<\w+>|[^\w\s]{{1,3}}\s?|_){{0,3}}{_EMPTY}|^{_LEAD}++\( \)": _NO_BOX,
+    rf"^[\s>]*+{BULLET}\s++[*_]*+(?:[⏳🔄🚧]|TODO[*_]*:)": _NO_BOX,
     rf"^{_LEAD}++(?:(?:\S+ )?\S*[\d:.)][*_]* {_EMPTY}|.*\s{_EMPTY}\s*$)": f"its box is not at the start. {_REWRITE}",
 }
 _OPEN_FIELD = re.compile(
@@ -40,7 +41,7 @@ def unread_lines(page: Markdown) -> Iterator[tuple[int, str]]:
             yield number, "it is in the front matter. Move it below that, as a line that starts with `- [ ]`"
         elif page.kinds[number] == UNCLOSED:
             if _is_open_task(page, line):
-                yield number, "a code fence or comment above it is not closed. Close that"
+                yield number, "a code fence or comment above it is not closed. Close it"
         elif line.startswith(("**", "__")) and _is_bare_task(page, number):
             yield number, "it is neither a heading nor a checkbox. Start the line with `###`"
         elif _HINT.search(line) and not page.is_hidden(number) and not (BOX.match(line) or VERIFY.match(line)):

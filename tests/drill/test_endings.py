@@ -88,6 +88,7 @@ def test_a_retraction_goes_back_to_the_parent_which_remembers_it(box):
     denied = RETRACT | {"evidence": DENIAL}
     player, outcome = drilled(GUESS, RETRACT, denied, denied, GUESS, CITED)
     assert box.verdicts() == ["DESCEND", "SPIN", "RETRACT", "SPIN", "SPIN", "DESCEND"]
+    assert RunFolder(box.latest).events()[3].summary.startswith("“The cache is cold.” is wrong: The notes deny it.")
     assert [(node["parent"], node["claim"]) for node in nodes(outcome)] == [(None, CLAIM), (0, CITED["claim"])]
     for text in (player.prompts("question", 4)[0], summary_text(outcome), render(RunFolder(box.latest), "md")):
         assert "The cache is cold. (retracted: The notes deny it. notes.md:2" in text

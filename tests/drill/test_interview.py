@@ -81,7 +81,7 @@ def test_a_taken_proposal_keeps_its_own_basis(box, typed):
 def test_slips_cost_no_round_and_are_explained(box, typed, capsys):
     slips = {
         "7": "no proposed answer 7",
-        "/undo": "no step to take back",
+        "/undo": "no step to undo",
         "/branch Another.": "no parallel causes",
         "/overrule": "nothing to overrule",
         "/bedrok constraint": "Did you mean /bedrock?",

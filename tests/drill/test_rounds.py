@@ -4,7 +4,8 @@ import json
 
 import pytest
 
-from tests.drill.players import Player
+from ralph.store.folder import RunFolder
+from tests.drill.players import REFUTED, Player
 
 CLAIM = 'why does our $5 "checkout" keep regressing?'
 BEDROCK = "if role == 'answer' and round >= 3: reply = {'kind': 'bedrock', 'category': 'constraint'}\n"
@@ -49,6 +50,7 @@ def test_bedrock_in_the_last_round_is_done(box):
     assert "survived 3 of 3 skeptics" in shown.out
     assert "git -C .ralph/runs/latest log" in shown.out
     assert "round 3: BEDROCK" in shown.err
+    assert "done: reached bedrock\n" in shown.out
 
 
 @pytest.mark.parametrize(
@@ -93,9 +95,25 @@ def test_violations(box, answer, verdict, violation):
     assert (box.verdicts(), outcome.violations) == ([verdict], {violation: 1})
 
 
+@pytest.mark.parametrize(
+    ("replies", "summary"),
+    [
+        ({"answer": {"kind": "descend", "claim": CLAIM}}, "every answer was dropped: a repeat of an earlier claim"),
+        ({"select": {"choice": 1, "deeper": False, "reason": "Too vague."}}, "no answer went deeper: Too vague."),
+        (
+            {"answer": {"kind": "bedrock", "category": "identity"}, "skeptic": REFUTED},
+            "not bedrock, there is a deeper cause: Somebody chose that.",
+        ),
+    ],
+)
+def test_a_round_summary_explains_its_verdict(box, replies, summary):
+    Player(**replies).drill(CLAIM, min_depth=0)
+    assert RunFolder(box.latest).events()[1].summary == summary
+
+
 def test_stop_blocks_with_its_reason(box):
     outcome = drill(box, "if role == 'answer': reply = {'kind': 'stop', 'reason': 'It is gibberish.'}", code=4)
-    assert (outcome["status"], outcome["reason"]) == ("blocked", "It is gibberish.")
+    assert (outcome["status"], outcome["reason"]) == ("blocked", "the agent cannot go deeper: It is gibberish.")
 
 
 def test_a_choice_out_of_range_is_asked_again_with_the_error(box):

@@ -141,9 +141,10 @@ def move_of(cursor: Node, case: Case) -> Move:
     """Of any answer but a bedrock."""
     answer = case.answer
     if answer.kind == "stop" and (missing := one_line(answer.missing or "", 1000)):
-        return Move(Verdict.STOP, f"the files cannot tell. Missing: {missing}", missing=missing)
+        return Move(Verdict.STOP, f"more evidence is needed: {missing}", missing=missing)
     if answer.kind == "stop":
-        return Move(Verdict.STOP, answer.reason or answer.claim or "the agent gave no reason")
+        why = answer.reason or answer.claim or "it gave no reason"
+        return Move(Verdict.STOP, f"the agent cannot go deeper: {why}")
     if answer.kind == "retract":
         grounds = [one_line(answer.reason or answer.claim or "", 400)]
         grounds += [f'{cited.place}: "{one_line(cited.quote, 200)}"' for cited in case.evidence[:2]]

@@ -33,5 +33,5 @@ def parse_claims(text: str, source: str) -> tuple[list[str], list[str]]:
         else:
             claims[claim] = number
     if not claims:
-        raise UsageError(f"{source} holds no claims. Write one to a line.")
+        raise UsageError(f"{source} holds no claims. Write one claim per line.")
     return list(claims), notices

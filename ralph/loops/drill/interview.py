@@ -27,13 +27,13 @@ _MEANINGS = (
     "a specific mistake that someone can fix",
 )
 _HELP = {
-    "TEXT": "your answer: the cause beneath the current claim",
+    "TEXT": "your answer: the cause of the current claim",
     "NUMBER": "take that proposed answer",
-    "/bedrock [KIND] [WHY]": "the current claim needs no further why; the skeptics will test that",
+    "/bedrock [KIND] [WHY]": "declare the current claim a root cause; the skeptics will try to refute that",
     "/branch TEXT": "a second cause of the claim one level up",
     "/overrule": "keep a bedrock that the skeptics did not uphold",
-    "/undo": "take back the last step",
-    "/quit": "leave; `ralph resume` goes on from here",
+    "/undo": "undo the last step",
+    "/quit": "leave; `ralph resume` continues from here",
 }
 _COMMANDS = ("bedrock", "branch", "overrule", "undo", "quit", "leave", "exit", "help")
 
@@ -68,7 +68,7 @@ class Interview:
         """After a bedrock that the skeptics did not uphold. Here, `undo` withdraws that bedrock."""
 
         def act() -> Choice:
-            silent = f" ({unheard} could not be heard)" if unheard else ""
+            silent = f" ({unheard} did not reply)" if unheard else ""
             show()
             show(f"“{one_line(self._cursor.claim, 300)}”")
             show(f"As bedrock, this survived only {vote.upheld} of {vote.skeptics} skeptics{silent}.", style="bold")
@@ -131,7 +131,7 @@ class Interview:
                 show(meaning, f"  {usage:<23}")
         elif command == "undo":
             if not (challenged or self._can_undo):
-                raise _BadInput("There is no step to take back.")
+                raise _BadInput("There is no step to undo.")
             return Choice("undo")
         elif command in ("overrule", "bedrock") and challenged:
             return Choice("overrule")
@@ -151,7 +151,7 @@ class Interview:
         if kind == "branch" and self._cursor.parent is None:
             raise _BadInput("The starting claim has no parallel causes. Answer the question first.")
         if kind == "branch" and not self._tree.can_branch(self._cursor):
-            raise _BadInput(f"The claim above has {MOST_CHILDREN} causes already, which is the most.")
+            raise _BadInput(f"The claim above has {MOST_CHILDREN} causes already, which is the limit.")
         if kind == "branch" and not text:
             text = self._read("The other cause: ")
         if not gist(text):
@@ -159,7 +159,7 @@ class Interview:
         if len(text) > _LONGEST:
             raise _BadInput(f"That is longer than {_LONGEST:,} characters. Say it in a sentence or two.")
         if gist(text) in self._tree.taken(self._cursor):
-            raise _BadInput("The tree says that already. What lies beneath it?")
+            raise _BadInput("The tree says that already. Give a cause that it does not have yet.")
         return Choice("own", Answer(kind, text))
 
     def _bedrock(self, text: str) -> Choice:
@@ -168,7 +168,7 @@ class Interview:
             for number, (name, meaning) in enumerate(zip(_CATEGORIES, _MEANINGS, strict=True), 1):
                 show(f"{name}: {meaning}", f"  {number}. ")
         while category is None:
-            line = self._read("Which kind of bedrock (nothing to go back)? ")
+            line = self._read("Which kind of bedrock (Enter to go back)? ")
             if line in ("", "/undo"):
                 raise _BadInput("No bedrock was declared.")
             category, more = _category(dict(zip("1234567", _CATEGORIES, strict=True)).get(line, line))

@@ -1,4 +1,4 @@
-"""The drill's step: read the tree, play a round at its cursor, write the tree."""
+"""The drill's step: read the tree, run a round at its cursor, write the tree."""
 
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager, closing
@@ -25,9 +25,11 @@ from ralph.loops.drill.tree import Node, Tree
 from ralph.loops.drill.tree_file import TREE, dump_tree, load_tree
 from ralph.protocol import Context, Ending, Loop, Round, Side, Status, Violation
 from ralph.state_file import STATE, dump_state, load_state
-from ralph.system.text import count, one_line
+from ralph.system.text import one_line
 
-_SUPERSEDED = Move(Verdict.SUPERSEDED, f"{TREE} was edited during the round, and the edit wins")
+_SUPERSEDED = Move(Verdict.SUPERSEDED, f"{TREE} was edited during the round, so the round's result was discarded")
+_REACHED_BEDROCK = "reached bedrock"
+_LONGEST_REASON = 120
 _ROLES: Mapping[str, Side] = {"question": "agent", "answer": "agent", "select": "judge", "skeptic": "judge"}
 
 
@@ -57,7 +59,7 @@ class Drill(Loop):
         tree, state = load_tree(ctx.read(TREE)), load_state(ctx.read(STATE) or None, State)
         cursor = tree.cursor()
         if cursor is None:
-            raise RalphError(f"{TREE} has no open leaf, so there is no round to play.")
+            raise RalphError(f"{TREE} has no open claim to work on. Add or reopen one, then run `ralph resume`.")
         can_undo = bool(state.steps and rules.undo(tree, state.steps[-1]))
         played = DrillRound(ctx, self._settings, self._sources, self._prover, tree, state.spins, self._instructions)
         moves = played.decide(Interview(ctx, tree, cursor, can_undo) if self._settings.interactive else None)
@@ -71,7 +73,11 @@ class Drill(Loop):
             if self._settings.interactive and latest is not before:
                 steps = (*steps, rules.step_between(before, latest, moved, question))[-MOST_UNDOS:]
         elif steps and (undone := rules.undo(latest, steps[-1])):
-            latest, moves, steps = undone, [Move(Verdict.UNDO, f"back at: {steps[-1].cursor.claim}")], steps[:-1]
+            latest, moves, steps = (
+                undone,
+                [Move(Verdict.UNDO, f"the current claim is again: {steps[-1].cursor.claim}")],
+                steps[:-1],
+            )
         else:
             moves = [_SUPERSEDED]
 
@@ -79,9 +85,10 @@ class Drill(Loop):
         spins = {Verdict.SPIN: state.spins + 1, Verdict.ERROR: state.spins}.get(move.verdict, 0)
         ending = None
         if move.verdict == Verdict.STOP:
-            ending = Ending(Status.BLOCKED, move.text)
+            # The tree shows the missing evidence in full.
+            ending = Ending(Status.BLOCKED, one_line(move.text, _LONGEST_REASON) if move.missing else move.text)
         elif spins >= rules.MOST_SPINS:
-            ending, spins = Ending(Status.STALLED, f"{spins} rounds in a row went no deeper"), 0
+            ending, spins = Ending(Status.STALLED, f"{spins} rounds in a row found no deeper cause"), 0
         files = _files(latest, State(spins, steps))
         if moves[0].fix:
             files[FIX] = moves[0].fix.patch
@@ -89,7 +96,7 @@ class Drill(Loop):
             files[SKIPPED] = dump_state(played.shown.skipped)
         return Round(
             move.verdict,
-            self._summary(move),
+            self._summary(move, moves[0].text if len(moves) > 1 else cursor.claim),
             files,
             violations=[Violation(key, rules.LESSONS[key]) for key in played.violations],
             details=played.details,
@@ -98,7 +105,10 @@ class Drill(Loop):
 
     def done(self, ctx: Context) -> str | None:
         tree = load_tree(ctx.read(TREE))
-        return None if tree.open_leaves() else f"no open leaf is left: {count(len(tree.bedrocks()), 'bedrock')}"
+        if tree.open_leaves():
+            return None
+        branches = len(tree.bedrocks())
+        return f"{_REACHED_BEDROCK} on {branches} branches" if branches > 1 else _REACHED_BEDROCK
 
     def finish(self, ctx: Context, ending: Ending) -> Mapping[str, str | bytes]:
         if not (self._settings.concludes and ctx.round) or ending.status in (Status.FAILED, Status.STOPPED):
@@ -134,16 +144,19 @@ class Drill(Loop):
             "answer": later | {"angle": rules.angles_for(1, 1)[0]},
             "select": later | {"options": [option(Case(Answer("descend", "A cause.")))]},
             "skeptic": later | bedrock | {"angle": rules.SKEPTIC_ANGLES[0]},
-            "conclude": conclusion_values(self._settings, tree, Ending(Status.DONE, "no open leaf is left"), Shown()),
+            "conclude": conclusion_values(self._settings, tree, Ending(Status.DONE, _REACHED_BEDROCK), Shown()),
         }
         return [(role, samples[role]) for role in self.roles]
 
-    def _summary(self, move: Move) -> str:
-        """With the new claim's basis, in a drill where that can be anything but conjecture."""
+    def _summary(self, move: Move, claim: str) -> str:
+        """`claim` is where the move was made. A new claim's basis is given if it can be anything but conjecture."""
+        if move.verdict == Verdict.RETRACT:
+            return f"“{one_line(claim, 80)}” is wrong: {move.text}"
+        text = f"not bedrock, there is a deeper cause: {move.text}" if move.verdict == Verdict.REFUTED else move.text
         grew = move.verdict in (Verdict.DESCEND, Verdict.BRANCH, Verdict.REFUTED)
         if grew and (self._settings.has_sources or self._settings.interactive):
-            return f"{one_line(move.text, 280)} ({move.basis})"
-        return move.text
+            return f"{one_line(text, 280)} ({move.basis})"
+        return text
 
     def _initial_tree(self) -> Tree:
         return Tree((Node(id=0, parent=None, claim=self._settings.claim),))

@@ -26,6 +26,15 @@ from ralph.system.text import one_line
 T = TypeVar("T")
 
 _LOOK_TURNS = {"question": 4, "skeptic": 2}
+_WHY_DROPPED = {
+    "false-citation": "a quote that is not in its file",
+    "not-a-claim": "no cause named",
+    "restatement": "a repeat of an earlier claim",
+    "shallow-bedrock": "bedrock declared before --min-depth",
+    "unsupported-defect": "a defect declared without evidence",
+    "unsupported-retraction": "a retraction without evidence, or of a claim that cannot be retracted",
+    "widening": "too many parallel causes",
+}
 
 
 class DrillRound:
@@ -64,7 +73,7 @@ class DrillRound:
         waiting = self._cursor.next_question if interview and gist(self._cursor.next_question or "") else None
         asked = Question(waiting) if waiting else self._question()
         if isinstance(asked, Failure):
-            return [Move(Verdict.ERROR, f"no question: {asked.message}")]
+            return [Move(Verdict.ERROR, f"the agent asked no question: {asked.message}")]
         question = self.details.question = one_line(asked.question)
         if not waiting and rules.is_compound(asked.question):
             self.violations.append("compound-question")
@@ -124,17 +133,18 @@ class DrillRound:
             return [self._all_dropped()]
         picked = self._select(list(standing.values()), "")
         if isinstance(picked, Failure):
-            return [Move(Verdict.ERROR, f"no selection: {picked.message}")]
+            return [Move(Verdict.ERROR, f"the judge picked no answer: {picked.message}")]
         case, selection = picked
         self.details.picked = next(index for index, other in standing.items() if other is case)
         self.details.reason = selection.reason
         named = {gist(key) for key in selection.violations}
         self.violations += [key for key in rules.JUDGED_VIOLATIONS if gist(key) in named]
         if not selection.deeper and case.answer.kind not in ("stop", "retract"):
-            return [self._spin(selection.reason or "no answer went deeper", list(standing.values()))]
+            why = f"no answer went deeper: {selection.reason}" if selection.reason else "no answer went deeper"
+            return [self._spin(why, list(standing.values()))]
         case = as_judged(self._tree, self._cursor, case, selection)
         if lack := lacks(self._tree, self._cursor, case, self._settings.min_depth):
-            return [self._spin("the judge found its quotes beside the point", [case], lack)]
+            return [self._spin("the judge found that the best answer's quotes do not support it", [case], lack)]
         if case.answer.kind == "bedrock":
             return [self._challenge(case)]
         move = self._follow(case)
@@ -159,8 +169,8 @@ class DrillRound:
             return self._close(case, doubts)
         if verdict == Verdict.ERROR:
             failed = [doubt.message for doubt in doubts if isinstance(doubt, Failure)]
-            heard = f"only {len(doubts) - len(failed)} of {len(doubts)} skeptics were heard"
-            return Move(verdict, f"{heard}, too few to tell: {failed[0]}")
+            heard = f"only {len(doubts) - len(failed)} of {len(doubts)} skeptics replied"
+            return Move(verdict, f"{heard}, too few to decide: {failed[0]}")
         self.violations.append("bedrock-refuted")
         return self._follow_refuters()
 
@@ -198,12 +208,13 @@ class DrillRound:
     def _all_dropped(self) -> Move:
         heard = [record for record in self.details.answers if record.answer]
         if not heard:
-            return Move(Verdict.ERROR, f"no answer: {self.details.answers[0].error}")
-        why = ", ".join(sorted({record.dropped or "" for record in heard}))
+            return Move(Verdict.ERROR, f"the agent gave no usable answer: {self.details.answers[0].error}")
+        dropped = {record.dropped for record in heard}
+        why = "; ".join(text for key, text in _WHY_DROPPED.items() if key in dropped)
         # The claim behind a false quote may well be right, so it is the quote that the next round hears of.
-        misquoted = ("(an answer whose quote is not in the file that it named)",) if "false-citation" in why else ()
+        misquoted = ("(an answer whose quote is not in the file that it named)",) if "false-citation" in dropped else ()
         rejected = _named([p.answer for p in heard if p.answer and p.dropped != "false-citation"])
-        return Move(Verdict.SPIN, f"every answer was dropped ({why})", rejected=(*rejected, *misquoted))
+        return Move(Verdict.SPIN, f"every answer was dropped: {why}", rejected=(*rejected, *misquoted))
 
     def _select(self, cases: list[Case], label: str) -> tuple[Case, Selection] | Failure:
         self._ctx.random(f"select{label}").shuffle(cases)
@@ -255,15 +266,15 @@ class DrillRound:
         cases = self._refuters()
         if not cases:
             repeats = [Case(Answer("descend", doubt.deeper_claim)) for doubt, _ in self._heard() if doubt.refuted]
-            return self._spin("the skeptics refuted bedrock, but only by repeating the tree", repeats)
+            return self._spin("the skeptics rejected the bedrock, but named no new cause", repeats)
         case = cases[0]
         if len(cases) > 1:
             picked = self._select(cases, "refuters")
             if isinstance(picked, Failure):
-                return Move(Verdict.ERROR, f"no selection among the refuters: {picked.message}")
+                return Move(Verdict.ERROR, f"the judge picked none of the skeptics' causes: {picked.message}")
             case = as_judged(self._tree, self._cursor, *picked)
         if lack := lacks(self._tree, self._cursor, case, self._settings.min_depth):
-            return self._spin("the judge found the skeptic's quotes beside the point", [case], lack)
+            return self._spin("the judge found that the skeptic's quotes do not disprove the claim", [case], lack)
         move = self._follow(case)
         return replace(move, verdict=Verdict.REFUTED) if move.verdict == Verdict.DESCEND else move
 

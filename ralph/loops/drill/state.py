@@ -9,7 +9,7 @@ class State(msgspec.Struct, frozen=True, omit_defaults=True):
     spins: int = 0
     """Rounds in a row without a change to the tree."""
     steps: tuple[Step, ...] = ()
-    """What an interview can take back, the latest last."""
+    """What an interview can undo, the latest last."""
 
 
 MOST_UNDOS = 20

@@ -81,4 +81,6 @@ def _require_free_path(path: Path, otherwise: str) -> None:
     if os.path.lexists(path):
         raise UsageError(f"{path} exists, and ralph overwrites nothing. Move it away, {otherwise}.")
     if not (path.parent.is_dir() and os.access(path.parent, os.W_OK | os.X_OK)):
-        raise UsageError(f"Cannot write {path}: its folder is missing or read-only. Put that right, {otherwise}.")
+        raise UsageError(
+            f"Cannot write {path}: its folder is missing or read-only. Create it or make it writable, {otherwise}."
+        )

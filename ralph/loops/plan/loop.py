@@ -55,7 +55,7 @@ class Planner(Loop):
                     return
                 problem = f"Another {name} has appeared, and ralph overwrites nothing. Move it away"
             except OSError as error:
-                problem = f"Cannot write {name}: {error.strerror}. Put that right"
+                problem = f"Cannot write {name}: {error.strerror}. Fix that"
             raise RalphError(f"{problem} and resume, or copy {PLAN} from the run's folder.")
 
         ctx.effect("write", type(None), write)

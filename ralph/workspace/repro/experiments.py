@@ -94,7 +94,7 @@ class Repro:
         for command in self.verify:
             if not (checked := scratch.run(ctx, command)).ok:
                 warnings.append(
-                    f"--verify {quoted(command)} already {ending(checked)}, so only a change that mends it too "
+                    f"--verify {quoted(command)} already {ending(checked)}, so only a change that fixes it too "
                     "can be confirmed."
                 )
         return Baseline(done.code or 1, output, tuple(warnings))

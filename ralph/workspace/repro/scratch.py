@@ -126,7 +126,7 @@ class Scratch:
             except OSError as error:
                 raise RalphError(
                     f"Cannot copy {self.top} to run the command in: {error}. "
-                    "Put that right, or set TMPDIR to a folder with more room."
+                    "Fix that, or set TMPDIR to a folder with more room."
                 ) from None
             line = redirect.shell(command)
             if unnamed:
