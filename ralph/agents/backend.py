@@ -8,6 +8,7 @@ from pathlib import Path
 
 from ralph.errors import AgentError, OutageError
 from ralph.protocol import Agent, Reply, Request, Side, Usage
+from ralph.system.durations import format_duration
 
 BYTES_PER_TOKEN = 3
 """Fewer than in most text, so that a guess at a count errs on the safe side."""
@@ -25,6 +26,10 @@ def paid_for(error: AgentError, usage: Usage) -> AgentError:
 
 def usage_of(error: AgentError) -> Usage:
     return error.usage or Usage()
+
+
+def timeout_message(request: Request) -> str:
+    return f"the call timed out after {format_duration(request.timeout)}; see --call-timeout"
 
 
 @dataclass(frozen=True)

@@ -148,7 +148,16 @@ def start(planned: Plan, progress: Progress | None = None, shared_budget: Budget
         progress.message(notice, warning=notice in planned.job.notices)
     with loop.hold(planned.info.id), planned.agents.prepared(progress.message):
         planned.job.vet(planned.agents)
-        info = replace_fields(planned.info, limits=fitted_limits(planned, progress.message))
+        limits = fitted_limits(
+            planned.info,
+            planned.options,
+            planned.agents,
+            Prompts.shared(planned.home.path, loop.name),
+            short_rounds=planned.job.short_rounds,
+            first_prompt=planned.first_prompt,
+            say=progress.message,
+        )
+        info = replace_fields(planned.info, limits=limits)
         with stop_on_signals():
             folder, lock = planned.home.create(info)
             with lock:

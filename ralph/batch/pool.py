@@ -17,13 +17,13 @@ from ralph.batch.folder import BatchFolder, BatchInfo, Item
 from ralph.batch.outcome import BatchOutcome, batch_outcome, item_outcome
 from ralph.engine import signals
 from ralph.engine.budget import Budget
+from ralph.engine.clock import out_of_time
 from ralph.engine.heartbeat import STOPPED
 from ralph.engine.progress import Progress
 from ralph.errors import RalphError, explain
 from ralph.protocol import Ending, Status
 from ralph.store.folder import RunFolder
 from ralph.store.records import Limits, Outcome
-from ralph.system.durations import format_duration
 from ralph.system.text import count
 from ralph.system.threads import run_parallel
 
@@ -83,12 +83,12 @@ class RunPool:
 
     def _cut_short(self) -> Ending | None:
         """Why no further item may start, if so."""
-        if name := signals.received():
-            return Ending(Status.STOPPED, f"stopped by {name}")
+        if stopped := signals.ending():
+            return stopped
         if self._folder.stop_request():
             return STOPPED
         if self._info.time_box and self._elapsed >= self._info.time_box:
-            return Ending(Status.LIMIT, f"reached --time-box {format_duration(self._info.time_box)}")
+            return out_of_time(self._info.time_box)
         for reason, times in self._unstartable.copy().most_common(1):
             if times > 1:  # such as a model that cannot be loaded: it is no one item's fault
                 return Ending(Status.FAILED, reason)

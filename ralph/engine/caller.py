@@ -6,7 +6,7 @@ from collections.abc import Callable
 from contextvars import copy_context
 from dataclasses import dataclass, field, replace
 
-from ralph.agents.backend import BYTES_PER_TOKEN, Backend, usage_of
+from ralph.agents.backend import BYTES_PER_TOKEN, Backend, timeout_message, usage_of
 from ralph.agents.roles import RoleAgents
 from ralph.engine.budget import Budget
 from ralph.engine.clock import Clock
@@ -149,13 +149,14 @@ class Caller:
         late = thread.is_alive()
         given_up.set()
         thread.join(_GRACE)
-        timed_out = f"the call timed out after {format_duration(request.timeout)}; see --call-timeout"
         if not result:
-            raise AgentError(timed_out)
+            raise AgentError(timeout_message(request))
         if isinstance(reply := result[0], BaseException):
             raise reply
         if late and reply.flaw == "cut-off":  # by the deadline, so asking again would only take as long
-            return replace(reply, text=timed_out, flaw="failed", transcript=reply.transcript + reply.text)
+            return replace(
+                reply, text=timeout_message(request), flaw="failed", transcript=reply.transcript + reply.text
+            )
         return reply
 
     def _warn(self, message: str) -> None:

@@ -16,6 +16,10 @@ MOST_RESERVED = 0.1
 """The share of the time box that a loop may keep for its last steps."""
 
 
+def out_of_time(time_box: float) -> Ending:
+    return Ending(Status.LIMIT, f"reached --time-box {format_duration(time_box)}")
+
+
 class Clock:
     def __init__(self, time_box: float, elapsed: float) -> None:
         self.family = os.urandom(8).hex()
@@ -39,21 +43,17 @@ class Clock:
 
     def ending(self) -> Ending | None:
         """Why everything in flight must end now, if so."""
-        if name := signals.received():
-            self.halt(Ending(Status.STOPPED, f"stopped by {name}"))
+        if stopped := signals.ending():
+            self.halt(stopped)
         if self.left <= 0:
-            self.halt(self._out_of_time)
+            self.halt(out_of_time(self._time_box))
         return self._ending
 
     def reserve(self, seconds: float) -> None:
         """Keep back so much of the time box, within bounds. With 0, a run that is out of time gets it to spend."""
         self._reserved = min(seconds, MOST_RESERVED * self._time_box)
-        if self._ending == self._out_of_time and self.left > 0:
+        if self._ending == out_of_time(self._time_box) and self.left > 0:
             self._ending = None
-
-    @property
-    def _out_of_time(self) -> Ending:
-        return Ending(Status.LIMIT, f"reached --time-box {format_duration(self._time_box)}")
 
     def cancelled(self) -> bool:
         return self.ending() is not None

@@ -31,7 +31,7 @@ class Heartbeat:
 
     def _publish(self) -> None:
         with contextlib.suppress(OSError):  # a full disk or a deleted folder is for the round to report
-            write_atomic(self._checkpoints.folder.private / "live.json", dump(self._live()))
+            write_atomic(self._checkpoints.folder.live_file, dump(self._live()))
 
     def _beat(self) -> None:
         indexed = time.monotonic()

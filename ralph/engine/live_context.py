@@ -54,8 +54,8 @@ class LiveContext(BaseContext):
         self._clock = tools.caller.clock
         self._used: dict[str, set[str]] = {}
         """The keys that each name has been used with."""
-        self._fan_outs: list[object] = []
-        """Those of several jobs that are under way."""
+        self._fan_outs = 0
+        """How many calls of `parallel` with several jobs are under way. They can be nested."""
 
     def seeing(self, files: Mapping[str, str | bytes]) -> "LiveContext":
         """This context, reading `files` as if they had been written already."""
@@ -82,11 +82,13 @@ class LiveContext(BaseContext):
     def parallel(self, jobs: Sequence[Callable[[], T]]) -> list[T]:
         if len(jobs) < 2:
             return super().parallel(jobs)
-        self._fan_outs.append(jobs)
+        with self._tools.checkpoints.mutex:
+            self._fan_outs += 1
         try:
             return super().parallel(jobs)
         finally:
-            self._fan_outs.pop()
+            with self._tools.checkpoints.mutex:
+                self._fan_outs -= 1
 
     def shell(
         self,
@@ -132,7 +134,7 @@ class LiveContext(BaseContext):
             request,
             round=self.round,
             slot=ask.slot,
-            parallel=bool(self._fan_outs),
+            parallel=self._fan_outs > 0,
             retry=turn.complaint is not None,
             timeout=self._tools.limits.call_timeout or allowed,
         )

@@ -5,12 +5,19 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from ralph.protocol import Ending, Status
+
 _received: list[str] = []
 _NAMES = {signal.SIGINT: "Ctrl-C", signal.SIGTERM: "SIGTERM", signal.SIGHUP: "SIGHUP"}
 
 
 def received() -> str | None:
     return _received[0] if _received else None
+
+
+def ending() -> Ending | None:
+    name = received()
+    return Ending(Status.STOPPED, f"stopped by {name}") if name else None
 
 
 def _handle(number: int, _frame: object) -> None:

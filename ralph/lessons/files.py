@@ -11,7 +11,7 @@ from pathlib import Path
 from ralph.errors import UsageError
 from ralph.store.home import Home
 from ralph.store.journal import fingerprint
-from ralph.store.records import now
+from ralph.store.records import now, timestamp
 from ralph.system.files import write_atomic
 from ralph.system.front_matter import front_matter
 from ralph.system.redaction import redact
@@ -127,12 +127,12 @@ def _read_all(folder: Path) -> tuple[list[Lesson], list[str]]:
 
 
 def _read(path: Path) -> Lesson:
-    saved = datetime.fromtimestamp(path.stat().st_mtime, UTC).isoformat()
+    saved = timestamp(datetime.fromtimestamp(path.stat().st_mtime, UTC))
     text, meta = read_text(path).lstrip(), {}
     if (front := front_matter(text)) and _FIELDS.fullmatch(front[0]):
         pairs = (line.partition(":") for line in front[2].splitlines() if re.match(r"[\w-]+:", line))
         text, meta = text[front.end() :], {key: _unquoted(value.strip()) for key, _, value in pairs}
-    return Lesson(path.stem, text.strip(), meta, _instant(saved))
+    return Lesson(path.stem, text.strip(), meta, saved)
 
 
 def _unquoted(value: str) -> str:
@@ -145,7 +145,7 @@ def _unquoted(value: str) -> str:
 def _instant(text: str) -> str:
     """A date or time, spelled as events spell theirs, so that the two compare. Empty for anything else."""
     try:
-        return datetime.fromisoformat(text).astimezone(UTC).isoformat(timespec="microseconds").replace("+00:00", "Z")
+        return timestamp(datetime.fromisoformat(text))
     except (ValueError, OverflowError, OSError):
         return ""
 

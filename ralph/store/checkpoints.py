@@ -154,7 +154,7 @@ class Checkpoints:
                     if complete:
                         shutil.rmtree(self.repo.mirror.git_dir, ignore_errors=True)
                 if complete:  # last, since this file tells a resume that there is a crash to clear up after
-                    (self.folder.private / "live.json").unlink()
+                    self.folder.live_file.unlink()
         if self._mirror_lock:
             self._mirror_lock.release()
         self._lock.release()

@@ -63,6 +63,7 @@ class RunFolder(Stoppable):
         self.path = path
         self.repo = Repo(path / ".git")
         self.private = path / ".git" / "ralph"
+        self.live_file = self.private / "live.json"
 
     @cached_property
     def info(self) -> RunInfo:
@@ -148,9 +149,9 @@ class RunFolder(Stoppable):
 
     def live(self) -> Live | None:
         """What its ralph last published. It stays behind when that ralph is killed."""
-        data = read_if_there(self.private / "live.json")
+        data = read_if_there(self.live_file)
         try:
-            return load(data, Live, "live.json") if data else None
+            return load(data, Live, self.live_file) if data else None
         except RalphError:
             return None
 

@@ -170,7 +170,12 @@ class Live(msgspec.Struct, frozen=True, kw_only=True):
 
 
 def now() -> str:
-    return datetime.now(UTC).isoformat(timespec="microseconds").replace("+00:00", "Z")
+    return timestamp(datetime.now(UTC))
+
+
+def timestamp(moment: datetime) -> str:
+    """In UTC and of a fixed length, so that two of them compare as text."""
+    return moment.astimezone(UTC).isoformat(timespec="microseconds").replace("+00:00", "Z")
 
 
 def dump(value: object) -> bytes:

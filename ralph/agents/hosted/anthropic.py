@@ -2,9 +2,10 @@
 
 import os
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from typing import TYPE_CHECKING, Any, cast
+from typing import TYPE_CHECKING, Any, ClassVar, cast
 
 from ralph.agents.backend import BackendSettings
 from ralph.agents.failures import ErrorResponse, RejectedError, message_in
@@ -37,9 +38,10 @@ class AnthropicAgent(HostedAgent):
     url_variable = "ANTHROPIC_BASE_URL"
     key_variable = "ANTHROPIC_API_KEY"
     default_url = "https://api.anthropic.com"
+    default_models: ClassVar[Mapping[str, str]] = DEFAULT_MODELS
 
     def __init__(self, settings: BackendSettings) -> None:
-        super().__init__(settings, settings.argument.strip() or DEFAULT_MODELS[settings.side])
+        super().__init__(settings, self.default_models.get(settings.side, ""))
         self.priced_as = ("anthropic", self._model)
         self._dialect, self._cache = Dialect(), PromptCache()
         if self._key_source == "ANTHROPIC_API_KEY" and not self._key() and os.environ.get("ANTHROPIC_AUTH_TOKEN"):

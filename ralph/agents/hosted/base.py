@@ -10,11 +10,10 @@ from urllib.parse import urlsplit
 
 import msgspec
 
-from ralph.agents.backend import BYTES_PER_TOKEN, Backend, BackendSettings, UnreachableError, paid_for
+from ralph.agents.backend import BYTES_PER_TOKEN, Backend, BackendSettings, UnreachableError, paid_for, timeout_message
 from ralph.agents.failures import ErrorResponse, error_for
 from ralph.errors import AgentError, OutageError, UsageError
 from ralph.protocol import Flaw, Reply, Request, Usage
-from ralph.system.durations import format_duration
 from ralph.system.redaction import redact
 from ralph.system.text import MB, one_line
 
@@ -71,8 +70,15 @@ class HostedAgent(Backend):
     default_url: str
     url_advice = "Check that it runs, and its address"
     model_advice = "Check the model's name"
+    example_model: str
+    """For the error when a spec names no model and the back end has no default."""
+    where_models_are_listed = ""
 
-    def __init__(self, settings: BackendSettings, model: str) -> None:
+    def __init__(self, settings: BackendSettings, default_model: str = "") -> None:
+        model = settings.argument.strip() or default_model
+        if not model:
+            example = f"--agent {self.kind}:{self.example_model}"
+            raise UsageError(f"`{self.kind}:` needs a model, such as {example}. {self.where_models_are_listed}".strip())
         self.name = f"{self.kind}:{model}"
         self._settings, self._model = settings, model
         self._url_source = "the config's `base_url`" if settings.base_url else self.url_variable
@@ -130,7 +136,7 @@ class HostedAgent(Backend):
                 f"no server answers at {self._address}{why}. {self.url_advice} in {self._url_source}"
             )
         if kinds & {"TimeoutException", "APITimeoutError"}:
-            return AgentError(f"the call timed out after {format_duration(request.timeout)}; see --call-timeout")
+            return AgentError(timeout_message(request))
         if kinds & {"TransportError", "APIConnectionError"}:
             return OutageError(f"the connection to {self._address} was lost: {detail}")
         return AgentError(f"{self._address} does not answer as {self.kind} does ({detail}); check {self._url_source}")

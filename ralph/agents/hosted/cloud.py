@@ -2,8 +2,9 @@
 
 import importlib
 import re
+from collections.abc import Mapping
+from typing import ClassVar
 
-from ralph.agents.backend import BackendSettings
 from ralph.agents.hosted.anthropic import AnthropicAgent
 from ralph.agents.hosted.base import NO_KEY
 from ralph.errors import AgentError, FatalAgentError, OutageError, UsageError
@@ -13,7 +14,7 @@ from ralph.system.text import one_line
 
 
 class CloudAgent(AnthropicAgent):
-    example_model: str
+    default_models: ClassVar[Mapping[str, str]] = {}  # accounts differ in the models and regions that they may use
     library: str
     """A module that the extra of the same name as `kind` installs."""
     region_variable: str
@@ -21,12 +22,6 @@ class CloudAgent(AnthropicAgent):
     sign_in_advice: str
     sign_in_errors: tuple[str, ...]
     """The names of the library's base classes of errors."""
-
-    def __init__(self, settings: BackendSettings) -> None:
-        # No default: accounts differ in the models and regions that they may use.
-        if not settings.argument.strip():
-            raise UsageError(f"`{self.kind}:` needs a model, such as --agent {self.kind}:{self.example_model}.")
-        super().__init__(settings)
 
     def _require_library(self) -> None:
         try:

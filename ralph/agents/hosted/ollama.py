@@ -21,6 +21,7 @@ _LEAST_SERVER = "0.12.6"  # the first that heeds `truncate`
 _ROOM_TO_ANSWER = 2048
 _ROOM_TO_THINK = 8192
 _ASSUMED_CONTEXT = 131_072
+_NO_REQUEST = Request(role="", prompt="", timeout=CONNECT_TIMEOUT)
 _SWITCHES: dict[str, bool | str] = {"none": False, "off": False, "false": False, "on": True, "true": True}
 
 
@@ -38,18 +39,18 @@ class OllamaAgent(HostedAgent):
     key_variable = "OLLAMA_API_KEY"
     default_url = "http://127.0.0.1:11434"
     url_advice = "Start it with `ollama serve`, or check its address"
+    example_model = "qwen3"
+    where_models_are_listed = "See `ollama list`."
 
     def __init__(self, settings: BackendSettings) -> None:
-        if not settings.argument.strip():
-            raise UsageError("`ollama:` needs a model, such as --agent ollama:qwen3. See `ollama list`.")
-        super().__init__(settings, settings.argument.strip())
+        super().__init__(settings)
         self.model_advice = f"Get it with `ollama pull {self._model}`, or check its name"
         self._info: ModelInfo | None = None
         self._context = 0
 
     def diagnose(self) -> str:
         found = super().diagnose()
-        info = self._model_info(Request(role="", prompt="", timeout=CONNECT_TIMEOUT))
+        info = self._model_info(_NO_REQUEST)
         version = self._server_version()
         if version and _numbers(version) < _numbers(_LEAST_SERVER):
             raise UsageError(
@@ -69,7 +70,7 @@ class OllamaAgent(HostedAgent):
 
     def context_tokens(self) -> int | None:
         try:
-            return self._model_info(Request(role="", prompt="", timeout=CONNECT_TIMEOUT)).context
+            return self._model_info(_NO_REQUEST).context
         except AgentError:  # the call that follows meets it too, and is retried or told
             return None
 

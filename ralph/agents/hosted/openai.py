@@ -11,7 +11,7 @@ from ralph.agents.backend import BackendSettings, UnreachableError, paid_for, us
 from ralph.agents.failures import ErrorResponse, RejectedError, message_in
 from ralph.agents.hosted.base import CONNECT_TIMEOUT, NO_KEY, HostedAgent, PartialReply, is_whole, number
 from ralph.agents.schema import strict
-from ralph.errors import AgentError, UsageError
+from ralph.errors import AgentError
 from ralph.protocol import Reply, Request, Usage
 from ralph.store.records import add_usage
 
@@ -52,11 +52,10 @@ class OpenAIAgent(HostedAgent):
     key_variable = "OPENAI_API_KEY"
     default_url = "https://api.openai.com/v1"
     model_advice = "Check the model's name, that the address ends in /v1"
+    example_model = "gpt-6-luna"
 
     def __init__(self, settings: BackendSettings) -> None:
-        if not settings.argument.strip():
-            raise UsageError("`openai:` needs a model, such as --agent openai:gpt-6-luna.")
-        super().__init__(settings, settings.argument.strip())
+        super().__init__(settings)
         self._at_openai = urlsplit(self._address).hostname == "api.openai.com"
         self.priced_as = ("openai" if self._at_openai else self._address, self._model)
         self._dialect = (
