@@ -5,7 +5,7 @@ from typing import Any
 
 
 class RalphError(Exception):
-    """Something that ralph cannot go on from. Inside a run, it ends the run as `failed`."""
+    """Something that ralph cannot recover from. Inside a run, it ends the run as `failed`."""
 
 
 class UsageError(RalphError):
@@ -13,7 +13,7 @@ class UsageError(RalphError):
 
 
 class AgentError(RalphError):
-    """One call failed. The round goes on without its reply."""
+    """One call failed. The round continues without its reply."""
 
     usage: Any = None
     """The `Usage` of what the call had spent before it failed, if anything."""

@@ -72,7 +72,7 @@ class Usage(msgspec.Struct, frozen=True):
 
 @dataclass(frozen=True, kw_only=True)
 class Request:
-    """One cold call to an agent."""
+    """One call to an agent, with no history of earlier calls."""
 
     role: str
     round: int = 0
@@ -85,7 +85,7 @@ class Request:
     retry: bool = False
     """A first reply could not be used, and this is the last try."""
     schema: Mapping[str, Any] | None = None
-    """The JSON Schema of a typed reply. `None` asks for work on the files in `cwd`."""
+    """The JSON Schema that the reply must fit. `None` asks for work on the files in `cwd`."""
     cwd: Path | None = None
     timeout: float = 300.0
     cancelled: Callable[[], bool] = lambda: False
@@ -115,7 +115,7 @@ class Agent(Protocol):
 
     @property
     def name(self) -> str:
-        """How the trail names it, such as `ollama:qwen3`."""
+        """Its name in the run's git history, such as `ollama:qwen3`."""
 
     def call(self, request: Request) -> Reply:
         """Answer, or raise `AgentError`, `OutageError` or `FatalAgentError`."""
@@ -123,7 +123,7 @@ class Agent(Protocol):
 
 @dataclass(frozen=True)
 class Ask(Generic[T]):
-    """A typed call: the role's prompt template, filled with `values`, answered with a `reply`."""
+    """A call that must answer in JSON: the role's prompt template, filled with `values`, answered with a `reply`."""
 
     role: str
     reply: type[T]
@@ -173,7 +173,7 @@ class Round:
     details: Any = None
     """Anything JSON can hold, kept in the round's `round.json` for reports."""
     ending: Ending | None = None
-    """Ends the run after this round, as `stalled` or `blocked`. A resume goes on from there."""
+    """Ends the run after this round, as `stalled` or `blocked`. A resume continues from there."""
 
 
 class Context(Protocol):
@@ -205,7 +205,7 @@ class Context(Protocol):
         """Random numbers that depend only on the run's seed, the round and `label`."""
 
     def ask(self, ask: Ask[T]) -> T | Failure:
-        """Make a typed call."""
+        """Make a call that must answer in JSON."""
 
     def work(self, values: Mapping[str, Any], cwd: Path, *, role: str = "work", slot: int = 1) -> Reply | Failure:
         """Have the role's agent edit files in `cwd`, prompted by the role's template."""
@@ -253,14 +253,14 @@ class Loop(Protocol):
 
     name: str
     roles: Mapping[str, Side]
-    """Who plays each role. Its prompt is `<home>/prompts/<name>/<role>.md`."""
+    """Whether the agent or the judge takes each role. Its prompt is `<home>/prompts/<name>/<role>.md`."""
     scope: str = ""
     """Keeps this run's scoped lessons apart from those of other runs."""
     rules_version: int = 1
     """Raise it when the same replies would give other state files or scores. It is stored with each run and round."""
 
     def step(self, ctx: Context) -> Round:
-        """Play one round."""
+        """Run one round."""
 
     def done(self, ctx: Context) -> str | None:
         """Why the goal is met, if it is."""

@@ -26,9 +26,9 @@ class WorksAhead(Protocol):
 
 
 def drive(loop: Loop, session: Session) -> Outcome:
-    """Play rounds until the run ends, and record how it did."""
+    """Run rounds until the run ends, and record how it did."""
     try:
-        ending = _play(loop, session)
+        ending = _run_rounds(loop, session)
     except Halt as halt:
         ending = halt.ending
     except (RalphError, OSError) as error:
@@ -39,7 +39,7 @@ def drive(loop: Loop, session: Session) -> Outcome:
         return session.outcome(_failed(error, ending), {})
 
 
-def _play(loop: Loop, session: Session) -> Ending:
+def _run_rounds(loop: Loop, session: Session) -> Ending:
     while True:
         ctx = session.reload()
         if ctx.round and (reason := loop.done(ctx)):

@@ -15,7 +15,7 @@ BYTES_PER_TOKEN = 3
 
 
 class UnreachableError(OutageError):
-    """No working server at that address. If it has never answered, the address is more likely wrong than out."""
+    """No working server at that address. If it has never answered, the address is probably wrong."""
 
 
 def paid_for(error: AgentError, usage: Usage) -> AgentError:

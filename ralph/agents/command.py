@@ -43,9 +43,9 @@ class CommandAgent(Backend):
             schema, empty = Path(scratch, "schema.json"), Path(scratch, "empty")
             schema.write_text(json.dumps(request.schema))
             empty.mkdir()
-            return self._run(_WORD.sub(self._anchor, self._command), request, empty, str(schema))
+            return self._run(_WORD.sub(self._absolute, self._command), request, empty, str(schema))
 
-    def _anchor(self, word: re.Match[str]) -> str:
+    def _absolute(self, word: re.Match[str]) -> str:
         """Typed calls run in an empty folder, yet `cmd:python agent.py` must find its script."""
         name = shlex.split(word[0])[0] if word[0].strip() else ""
         path = self._started_in / name
@@ -73,11 +73,11 @@ class CommandAgent(Backend):
         )
         if done.ok:
             return Reply(done.stdout, flaw="cut-off" if done.clipped and schema else None, transcript=done.stderr)
-        last_words = one_line((done.stderr or done.stdout)[-300:])
+        output_tail = one_line((done.stderr or done.stdout)[-300:])
         if done.code in CANNOT_RUN and not done.stdout:
-            raise FatalAgentError(f"{self.name} cannot be run ({last_words}). Check the command and its permissions.")
+            raise FatalAgentError(f"{self.name} cannot be run ({output_tail}). Check the command and its permissions.")
         problem = f"timed out after {format_duration(request.timeout)}" if done.timed_out else f"exited {done.code}"
-        message = f"the command {problem}{f': {last_words}' if last_words else ''}"
+        message = f"the command {problem}{f': {output_tail}' if output_tail else ''}"
         return Reply(message, flaw="failed", transcript=done.stdout + done.stderr)
 
 

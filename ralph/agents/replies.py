@@ -104,7 +104,7 @@ def _no_constant(name: str) -> None:
 
 
 def _tidy(value: Any, schema: Mapping[str, Any]) -> Any:
-    """Mend what models get wrong harmlessly: the letter case of a choice, a null or blank for "none"."""
+    """Fix what models get wrong harmlessly: the letter case of a choice, a null or blank for "none"."""
     for option in schema.get("anyOf", ()):
         value = _tidy(value, option)
     if isinstance(value, dict):

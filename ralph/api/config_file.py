@@ -96,7 +96,7 @@ class _Reader:
         return value
 
     def agent(self, name: str, where: str, node: yaml.Node) -> BackendSettings:
-        # Configs from before there were such back ends may have agents of those two names.
+        # Released configs may use these two names for agents of their own.
         if name in BACKENDS.keys() - {"bedrock", "vertex"} or not re.fullmatch(r"\w[\w.-]*", name):
             raise UsageError(f"{where}: an agent cannot be named `{name}`. Use one word that is no back end's name.")
         found = {"spec": node.value} if isinstance(node, yaml.ScalarNode) else self.settings(node, _AGENT)

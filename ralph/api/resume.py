@@ -1,4 +1,4 @@
-"""Going on with a run that ended or was killed."""
+"""Continuing a run that ended or was killed."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -33,7 +33,7 @@ from ralph.system.process import end_strays
 
 
 def resume(run: str | Path = "latest", options: Options | None = None, *, loop: Loop | None = None) -> Outcome:
-    """Go on with a run, under any new limits and agents in `options`. A run of a custom loop needs that `loop`."""
+    """Continue a run, under any new limits and agents in `options`. A run of a custom loop needs that `loop`."""
     options = options or Options()
     return resume_folder(Home.locate(options.home).find(run), options, Progress(), loop)
 
@@ -47,16 +47,16 @@ def resume_folder(
 ) -> Outcome:
     require_trusted_run(folder)
     home, command = Home.of(folder, options.home), on_end.checked(options.on_end)
-    outcome, is_news = _go_on(folder, home, options, progress, loop, shared_budget)
+    outcome, is_unreported = _continue_run(folder, home, options, progress, loop, shared_budget)
     with suppress(RalphError, OSError):  # a folder that broke meanwhile: the outcome says so
-        if command is None and is_news:
+        if command is None and is_unreported:
             command = on_end.stored_command(folder)
         timeout = limits_of(options, folder.current().limits).call_timeout
         on_end.run_on_end(command, outcome, home, folder.cwd, timeout, progress)
     return outcome
 
 
-def _go_on(
+def _continue_run(
     folder: RunFolder, home: Home, options: Options, progress: Progress, loop: Loop | None, shared_budget: Budget | None
 ) -> tuple[Outcome, bool]:
     """The outcome, and whether the user has yet to be told of it."""
@@ -64,14 +64,14 @@ def _go_on(
     job = stored_job(folder, loop)
     with reopened(folder) as checkpoints:
         edited, ended = checkpoints.reconcile(), folder.outcome()
-        # Killed after its outcome was committed: the user has not seen that ending, so it is not theirs to pass.
+        # Killed after its outcome was committed: the user has not seen that ending, so a bare resume only reports it.
         killed = folder.live() is not None
-        untold = killed and replace(options, on_end=None) == Options(home=options.home)
+        unreported = killed and replace(options, on_end=None) == Options(home=options.home)
         amendment = job.amend(options)
         amended = amendment.files
         for notice in amendment.notices:
             progress.message(notice, warning=True)
-        if ended and not (edited or amended) and (ended.status == Status.DONE or untold):
+        if ended and not (edited or amended) and (ended.status == Status.DONE or unreported):
             return _conclude(checkpoints, home, job, ended), killed
         current = _settings(folder, job, options, ended)
         require_own_project(folder, job, current.agents)

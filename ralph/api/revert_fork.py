@@ -1,4 +1,4 @@
-"""Acting on a run's trail: revert and fork."""
+"""Acting on a run's git history: revert and fork."""
 
 from contextlib import nullcontext
 
@@ -39,7 +39,7 @@ def revert(folder: RunFolder, to: int, *, force: bool = False) -> None:
 
 
 def revert_round(folder: RunFolder, number: int, *, force: bool = False) -> list[str]:
-    """Take back one round and keep the later ones, as a new commit. Returns the tasks that are open again."""
+    """Undo one round and keep the later ones, as a new commit. Returns the tasks that are open again."""
     require_trusted_run(folder)
     run, job = folder.info.id, _job(folder)
     if not (job and isinstance(job.loop, RevertibleByRound)):

@@ -42,7 +42,7 @@ class RevertibleByRound(Protocol):
 
 
 def stored_job(folder: RunFolder, custom: Loop | None = None) -> Job:
-    """The job of a run that today's rules can go on with. Nothing but the run folder is read."""
+    """The job of a run that today's rules can continue. Nothing but the run folder is read."""
     info = folder.info
     if custom and custom.name != info.loop:
         raise UsageError(f"Run {info.id} is of the loop {info.loop!r}, not {custom.name!r}. Name another run.")
@@ -61,7 +61,7 @@ def stored_job(folder: RunFolder, custom: Loop | None = None) -> Job:
 
 
 def require_own_project(folder: RunFolder, job: Job, agents: AgentSpecs | None = None) -> None:
-    """A command that is typed in a copy of a project never changes the original. With `agents`, the run goes on."""
+    """A command that is typed in a copy of a project never changes the original. A resume passes `agents`."""
     target, move, run = job.target, folder.move, folder.info.id
     if target is None:
         return

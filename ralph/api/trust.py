@@ -58,7 +58,7 @@ def came_with_a_repository(path: Path) -> bool:
 
 
 def _steps(path: Path) -> Iterator[Path]:
-    """Each link that is followed on the way, where it really lies, and then the file itself."""
+    """Each link that is followed on the way, at its real location, and then the file itself."""
     for _ in range(_MOST_LINKS):
         link = next((part for part in reversed((path, *path.parents)) if part.is_symlink()), None)
         if link is None:

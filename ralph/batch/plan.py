@@ -1,4 +1,4 @@
-"""Batches: a run for each file or claim. This checks the inputs; `pool` plays the runs."""
+"""Batches: a run for each file or claim. This checks the inputs; `pool` runs them."""
 
 import contextlib
 import os
@@ -106,14 +106,14 @@ def resume_batch(
     jobs: int | None = None,
     max_calls: int | None = None,
 ) -> BatchOutcome:
-    """Go on with every item that is not done. What `changes` names holds from now on, for all of them."""
+    """Continue every item that is not done. What `changes` names holds from now on, for all of them."""
     if came_with_a_repository(folder.path / BATCH):
         raise UsageError(
             f"{folder.path} came with a repository, and going on would run what its {BATCH} names. "
             "Start a batch of your own instead."
         )
     with folder.lock():
-        info = _followed(folder, folder.load())
+        info = _with_moved_paths(folder, folder.load())
         if not Path(info.cwd).is_dir():
             raise UsageError(f"Batch {info.id} was started in {info.cwd}, which is gone. Put that folder back.")
         info = msgspec.structs.replace(
@@ -136,8 +136,8 @@ def _run_on_end(folder: BatchFolder, info: BatchInfo, outcome: BatchOutcome, lis
     on_end.run_on_end(info.options.get("on_end"), outcome, folder.home, Path(info.cwd), timeout, listener)
 
 
-def _followed(folder: BatchFolder, info: BatchInfo) -> BatchInfo:
-    """With the paths of the project that it lies in now."""
+def _with_moved_paths(folder: BatchFolder, info: BatchInfo) -> BatchInfo:
+    """With the paths of the project that it is in now."""
     runs = [run for item in info.items if (run := folder.run(item))]
     for run in runs[:1]:  # before the change of folder hides where the user is
         require_own_project(run, stored_job(run))

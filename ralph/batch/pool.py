@@ -1,4 +1,4 @@
-"""Playing a batch's runs side by side, under one budget and one limit on calls in flight."""
+"""Running a batch's items in parallel, under one budget and one limit on calls in flight."""
 
 import contextlib
 import shutil

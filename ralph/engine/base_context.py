@@ -25,7 +25,7 @@ NOTE = "note.md"
 
 
 class _Exit(msgspec.Struct, frozen=True):
-    """A command's record. Its output lies beside it as plain text."""
+    """A command's record. Its output is saved next to it as plain text."""
 
     command: str
     code: int
@@ -68,19 +68,21 @@ class BaseContext(Context, ABC):
         """The first reply that does not ask to look, with the name and the turn of its call."""
         looking = ask.looking or Looking()
         name, turn = first, Turn(looks_left=looking.turns)
-        if wishes := msgspec.to_builtins(list(looking.first)):
-            act = partial(self._look, wishes, ask, Turn(room=FIRST_ROOM))
-            looking.seen.extend(self.effect(f"{name}-first-looks", list[Seen], act, key=repr(wishes)))
+        if requested := msgspec.to_builtins(list(looking.first)):
+            act = partial(self._look, requested, ask, Turn(room=FIRST_ROOM))
+            looking.seen.extend(self.effect(f"{name}-first-looks", list[Seen], act, key=repr(requested)))
         while True:
             reply = self._typed_reply(name, ask, turn)
             # Few back ends state their context, and not all name an overflow as one.
             if reply.flaw == "failed" and min(size_of(looking.seen), turn.room) > SMALL_ROOM:
                 name, turn = f"{name}-shorter", replace(turn, room=SMALL_ROOM)
                 continue
-            if not (wishes := looks_in(reply) if turn.looks_left else []):
+            if not (requested := looks_in(reply) if turn.looks_left else []):
                 return name, turn, reply
-            act = partial(self._look, wishes[:MOST_LOOKS], ask, turn)
-            looking.seen.extend([*self.effect(f"{name}-looks", list[Seen], act, key=repr(wishes)), *too_many(wishes)])
+            act = partial(self._look, requested[:MOST_LOOKS], ask, turn)
+            looking.seen.extend(
+                [*self.effect(f"{name}-looks", list[Seen], act, key=repr(requested)), *too_many(requested)]
+            )
             turn = replace(turn, looks_left=turn.looks_left - 1)
             name = f"{first}-turn{looking.turns - turn.looks_left + 1}"
 
@@ -106,7 +108,7 @@ class BaseContext(Context, ABC):
     def _typed_reply(self, name: str, ask: Ask[Any], turn: Turn) -> Reply: ...
 
     @abstractmethod
-    def _look(self, wishes: Sequence[Any], ask: Ask[Any], turn: Turn) -> list[Seen]: ...
+    def _look(self, requested: Sequence[Any], ask: Ask[Any], turn: Turn) -> list[Seen]: ...
 
     @abstractmethod
     def _work_reply(self, name: str, role: str, slot: int, values: Mapping[str, Any], cwd: Path) -> Reply: ...

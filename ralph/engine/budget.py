@@ -25,7 +25,7 @@ class Budget:
         if in_flight:
             self._slots = threading.Semaphore(in_flight)
         self._limits = limits
-        self._blind: Ending | None = None
+        self._lost_count: Ending | None = None
         self._mutex = threading.Lock()
 
     def add(self, usage: Usage) -> None:
@@ -37,7 +37,7 @@ class Budget:
 
     @contextmanager
     def slot(self, check: Callable[[], None]) -> Iterator[None]:
-        """Wait for leave to make a call. `check` raises when the wait must end."""
+        """Wait until fewer calls than the limit are in flight. `check` raises when the wait must end."""
         while self._slots and not self._slots.acquire(timeout=0.05):
             check()
         try:
@@ -46,19 +46,19 @@ class Budget:
             if self._slots:
                 self._slots.release()
 
-    def blind_to(self, usage: Usage) -> str | None:
+    def cannot_count(self, usage: Usage) -> str | None:
         """The flag of a budget that cannot count `usage`, if there is one."""
         if self._limits.max_cost is not None and usage.cost_usd is None:
             return "--max-cost"
         if self._limits.max_tokens is not None and not usage.tokens:
             return "--max-tokens"
-        return self._shared_budget.blind_to(usage) if self._shared_budget else None
+        return self._shared_budget.cannot_count(usage) if self._shared_budget else None
 
-    def give_up(self, reason: str) -> None:
+    def lose_count(self, reason: str) -> None:
         """Let no further call start, since what has been spent is no longer known."""
-        self._blind = Ending(Status.FAILED, f"{reason}. Resume with another --agent")
+        self._lost_count = Ending(Status.FAILED, f"{reason}. Resume with another --agent")
         if self._shared_budget:
-            self._shared_budget.give_up(reason)
+            self._shared_budget.lose_count(reason)
 
     def spent(self) -> Ending | None:
         """Why no further call may start, if so."""
@@ -67,4 +67,4 @@ class Budget:
             return Ending(Status.LIMIT, f"spent ${self.usage.cost_usd:.4f} of --max-cost {cost:g}")
         if tokens is not None and self.usage.tokens >= tokens:
             return Ending(Status.LIMIT, f"used {self.usage.tokens:,} tokens of --max-tokens {tokens}")
-        return self._blind or (self._shared_budget.spent() if self._shared_budget else None)
+        return self._lost_count or (self._shared_budget.spent() if self._shared_budget else None)

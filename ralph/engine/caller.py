@@ -23,7 +23,7 @@ _GRACE = 0.8
 # A server that has never answered gets about ten seconds, in case it is still starting.
 _TRIES_TO_REACH = 5
 
-Wasted = Callable[[str, Reply], None]
+RecordUnused = Callable[[str, Reply], None]
 """Counts and records a reply that was paid for but is not returned, with the name of its agent."""
 
 
@@ -36,7 +36,7 @@ class Caller:
     _outages: Outages = field(default_factory=Outages, init=False)
     _warned: dict[str, object] = field(default_factory=dict, init=False)
 
-    def call(self, name: str, request: Request, wasted: Wasted) -> tuple[str, Reply]:
+    def call(self, name: str, request: Request, record_unused: RecordUnused) -> tuple[str, Reply]:
         """Who answered, and the reply. A failed call is a flawed reply; what ends the run is raised."""
         choices = self.agents.playing(request.role)
         request = replace(request, family=self.clock.family, activity=lambda text: self._activity(name, text))
@@ -48,7 +48,7 @@ class Caller:
                         reply = self._attempt(backend, request)
                 except (OutageError, FatalAgentError) as error:
                     if _is_paid(usage := self.agents.prices.apply(backend, usage_of(error))):
-                        wasted(backend.name, Reply(encodable(str(error)), usage, "failed"))
+                        record_unused(backend.name, Reply(encodable(str(error)), usage, "failed"))
                     self.clock.check()
                     if not isinstance(error, OutageError):
                         raise
@@ -59,12 +59,12 @@ class Caller:
                 # Ended by us: no fault of the agent's, so a resume asks again.
                 if reply.flaw and self.clock.cancelled():
                     if _is_paid(reply.usage):
-                        wasted(backend.name, reply)
+                        record_unused(backend.name, reply)
                     self.clock.check()
                 return backend.name, reply
 
     def _available(self, name: str, choices: list[Backend]) -> Backend:
-        """The first that is not out, once there is one."""
+        """The first that has no outage. Waits until there is one."""
         while True:
             self.clock.check()
             if spent := self.budget.spent():
@@ -112,21 +112,21 @@ class Caller:
         return replace(reply, text=clip(text), usage=self.agents.prices.apply(backend, usage), flaw=flaw)
 
     def _for_the_budget(self, backend: Backend, request: Request, reply: Reply) -> Usage:
-        """The reply's usage. Where it leaves a budget blind, a guess takes its place, or the run must end."""
+        """The reply's usage. Where a budget cannot count it, an estimate replaces it, or the run must end."""
         usage = self.agents.prices.apply(backend, reply.usage)
-        if not (flag := self.budget.blind_to(usage)):
+        if not (flag := self.budget.cannot_count(usage)):
             return usage
         if request.schema is not None and not usage.tokens:
             sizes = (len(text.encode(errors="replace")) for text in (request.prompt, reply.text + reply.transcript))
             read, written = (size // BYTES_PER_TOKEN + 1 for size in sizes)
             usage = self.agents.prices.apply(backend, Usage(read, written, usage.cost_usd, estimated=True))
-            if not self.budget.blind_to(usage):
+            if not self.budget.cannot_count(usage):
                 self._warn(f"{backend.name} reported no usage for a call, so {flag} goes by the length of the text.")
                 return usage
         if reply.flaw:
             self._warn(f"A call to {backend.name} ended without its usage, so {flag} does not count it.")
         else:
-            self.budget.give_up(f"{flag} cannot hold, since {backend.name} did not report what a call used")
+            self.budget.lose_count(f"{flag} cannot hold, since {backend.name} did not report what a call used")
         return reply.usage
 
     def _within_deadline(self, backend: Backend, request: Request) -> Reply:

@@ -168,9 +168,9 @@ class LiveContext(BaseContext):
         prompt = self.prompter.compose(ask.role, ask.values, schema, turn.complaint, looks, in_order=bool(grounds))
         return Request(role=ask.role, prompt=prompt.text, shared=prompt.shared, schema=schema)
 
-    def _look(self, wishes: Sequence[Any], ask: Ask[Any], turn: Turn) -> list[Seen]:
+    def _look(self, requested: Sequence[Any], ask: Ask[Any], turn: Turn) -> list[Seen]:
         assert ask.looking
-        return do_looks(wishes, ask.looking, self._room(ask, turn))
+        return do_looks(requested, ask.looking, self._room(ask, turn))
 
     def _room(self, ask: Ask[Any], turn: Turn) -> int:
         """For the results of looks."""
@@ -237,10 +237,10 @@ class LiveContext(BaseContext):
             self.journal.end_call(saved_as, call, reply)
             return call
 
-        def wasted(agent: str, reply: Reply) -> None:
+        def record_unused(agent: str, reply: Reply) -> None:
             record(f"unused-{os.urandom(4).hex()}-{name}", agent, reply)
 
         with budget.slot(self.check):
             started = time.monotonic()
-            agent, reply = self._tools.caller.call(name, request, wasted)
+            agent, reply = self._tools.caller.call(name, request, record_unused)
             return self._reuse(record(name, agent, reply), reply)

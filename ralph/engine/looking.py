@@ -33,22 +33,22 @@ class Turn:
     room: int = ROOM
 
 
-class _Wish(msgspec.Struct, frozen=True):
+class _LookRequest(msgspec.Struct, frozen=True):
     """Any reply that asks to look. Each look is checked by itself, so that a bad one costs no other."""
 
     look: list[Any] | dict[str, Any]
 
 
 def looks_in(reply: Reply) -> list[Any]:
-    wish = read_reply(reply, Ask("", _Wish))
-    if isinstance(wish, Failure) or not wish.look:
+    asked = read_reply(reply, Ask("", _LookRequest))
+    if isinstance(asked, Failure) or not asked.look:
         return []
-    return wish.look if isinstance(wish.look, list) else [wish.look]
+    return asked.look if isinstance(asked.look, list) else [asked.look]
 
 
-def too_many(wishes: Sequence[Any]) -> list[Seen]:
-    note = f"Only the first {MOST_LOOKS} of {len(wishes)} looks were done."
-    return [Seen(Look("?"), note=note)] if len(wishes) > MOST_LOOKS else []
+def too_many(requested: Sequence[Any]) -> list[Seen]:
+    note = f"Only the first {MOST_LOOKS} of {len(requested)} looks were done."
+    return [Seen(Look("?"), note=note)] if len(requested) > MOST_LOOKS else []
 
 
 def or_looks(schema: Mapping[str, Any], grounds: Sequence[str] = ()) -> Schema:
@@ -65,17 +65,17 @@ def room_in(context_tokens: int | None, prompt: str) -> int:
     return ROOM if context_tokens is None else context_tokens * BYTES_PER_TOKEN * 3 // 4 - len(prompt.encode())
 
 
-def do_looks(wishes: Sequence[Any], looking: Looking, room: int) -> list[Seen]:
+def do_looks(requested: Sequence[Any], looking: Looking, room: int) -> list[Seen]:
     assert looking.show
     results = []
     left = max(min(room, _PER_TURN), LEAST_ROOM)
-    for done, wish in enumerate(wishes):
+    for done, asked in enumerate(requested):
         try:
-            look = _checked(wish)
+            look = _checked(asked)
         except msgspec.ValidationError as error:
             results.append(Seen(Look("?"), note=f"That is not a look: {one_line(str(error), 200)}."))
             continue
-        results.append(looking.show(look, min(left // (len(wishes) - done), _PER_LOOK)))
+        results.append(looking.show(look, min(left // (len(requested) - done), _PER_LOOK)))
         left = max(left - size_of(results[-1:]), LEAST_ROOM)
     return results
 
@@ -95,8 +95,8 @@ def fitted(seen: Sequence[Seen], room: int) -> list[Seen]:
     return kept[::-1]
 
 
-def _checked(wish: Any) -> Look:
-    look = msgspec.convert(wish, Look, strict=False)
+def _checked(asked: Any) -> Look:
+    look = msgspec.convert(asked, Look, strict=False)
     path, query = ((text and text[:_LONGEST_ARGUMENT]) or None for text in (look.path, look.query))
     return Look(one_line(look.tool, 40).lower(), path, query, look.line and max(min(look.line, 10**12), 1))
 

@@ -1,4 +1,4 @@
-"""Which back ends are out, and until when. All calls of a run share this, so that they back off together."""
+"""Which back ends are unavailable, and until when. All calls of a run share this, so that they back off together."""
 
 import math
 import random

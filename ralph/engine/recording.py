@@ -1,4 +1,4 @@
-"""A played round becomes one commit."""
+"""A finished round becomes one commit."""
 
 from collections.abc import Iterable, Mapping, Sequence
 

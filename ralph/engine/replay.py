@@ -1,4 +1,4 @@
-"""Replay: play each recorded round again from its journal alone, and compare."""
+"""Replay: run each recorded round again from its journal alone, and compare."""
 
 from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager, nullcontext

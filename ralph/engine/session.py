@@ -170,12 +170,12 @@ class Session:
             self._say(f"No lesson could be saved. {explain(error)}", True)
 
     def _journal(self, folder: str) -> Journal:
-        def healed() -> None:
+        def restored() -> None:
             self._home.point_latest(self._folder)
             self._progress.message("The run folder was deleted, and ralph has restored it.", warning=True)
 
-        journal = Journal(self._checkpoints, folder, healed)
-        journal.heal()
+        journal = Journal(self._checkpoints, folder, restored)
+        journal.restore_if_deleted()
         if not (self._home.runs / ".gitignore").exists() and self._folder.path.parent == self._home.runs:
             ignore_runs(self._home.runs)  # `git clean` spares the run, being a repository, but not these two
             self._home.point_latest(self._folder)

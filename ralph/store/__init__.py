@@ -1,1 +1,1 @@
-"""What ralph keeps on disk: run repositories, journals, lessons and prompts."""
+"""What ralph keeps on disk: run repositories, journals and prompts."""

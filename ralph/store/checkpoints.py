@@ -1,4 +1,4 @@
-"""The git trail of a live run: one commit per round, with the files in the run folder kept in step.
+"""The git history of a live run: one commit per round, with the files in the run folder kept in step.
 
 The commit comes first and the files follow. A marker names the commit that the files last matched, so after a
 crash a file that lags behind can be told from one that a person edited.
@@ -48,7 +48,7 @@ class Checkpoints:
         self._seen = dict(self.files)
         self._written = 0
         self._mirror_lock: Lock | None = None
-        self.untidy = False
+        self.needs_prune = False
         """Whether an object was stored that no commit will hold."""
         self.repo.clear_leftovers()
         if self._head:
@@ -118,7 +118,7 @@ class Checkpoints:
                 self._follow(name, self._seen.get(name), data)
             self._mark_synced()
 
-    def heal(self) -> bool:
+    def restore_if_deleted(self) -> bool:
         """Rebuild the run folder from the mirror if it was deleted. True if it was."""
         with self.mutex:
             if (self.folder.private / "lock").exists():
@@ -147,7 +147,7 @@ class Checkpoints:
             if self._head and (self.folder.private / "lock").exists():
                 git = Git.own(self.repo.git_dir)
                 self.refresh_index()
-                if self.untidy:
+                if self.needs_prune:
                     git.attempt("prune")
                 if self.repo.mirror:  # an agent worked nearby, and may have deleted files of earlier rounds
                     git.attempt("checkout-index", "--all", "--quiet")

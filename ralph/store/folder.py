@@ -33,7 +33,7 @@ def refuse_newer(data: bytes, known: int, what: str) -> None:
 
 
 class Stoppable:
-    """A run or a batch: one ralph at a time plays it, and others can ask that one to stop."""
+    """A run or a batch: one process at a time runs it, and others can ask that one to stop."""
 
     private: Path
     """Holds locks and messages between processes."""
@@ -48,7 +48,7 @@ class Stoppable:
         return is_locked(self.private / "lock")
 
     def request_stop(self, *, now: bool) -> None:
-        """A request to stop now is never taken back."""
+        """A request to stop now is never downgraded."""
         write_atomic(self.private / "stop", b"now" if now or self.stop_request() == "now" else b"round")
 
     def stop_request(self) -> str:
@@ -118,7 +118,7 @@ class RunFolder(Stoppable):
         """The latest version of the loop's rules that has played the run."""
         try:
             last = self.round(len(self.events()) - 1)
-        except RalphError:  # a resume mends a damaged log, and a replay reports it
+        except RalphError:  # a resume repairs a damaged log, and a replay reports it
             last = None
         return max(self.info.rules_version, last.rules_version if last else 0)
 

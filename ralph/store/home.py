@@ -40,7 +40,7 @@ class Home:
 
     @classmethod
     def of(cls, folder: RunFolder, given: str | Path | None = None) -> "Home":
-        """The home that a run lies in, unless another is named or the run was moved out of it."""
+        """The home that a run is in, unless another is named or the run was moved out of it."""
         if not given and folder.path.parent.name == "runs":
             return cls(folder.path.parent.parent)
         return cls.locate(given)

@@ -64,14 +64,14 @@ class JournalReader:
 class Journal(JournalReader):
     """The journal of the round in progress. Files go into git's object store at once, ready for the commit."""
 
-    def __init__(self, checkpoints: Checkpoints, folder: str, on_heal: Callable[[], None] = lambda: None) -> None:
+    def __init__(self, checkpoints: Checkpoints, folder: str, on_restore: Callable[[], None] = lambda: None) -> None:
         super().__init__(checkpoints.folder.path / folder)
         self.folder = folder
         self.blobs: dict[str, str] = {}
         self.usages: list[Usage] = []
         """One for each call paid for, including those whose prompt has changed since."""
         self._checkpoints = checkpoints
-        self._on_heal = on_heal
+        self._on_restore = on_restore
         for path in sorted(self.path.iterdir()) if self.path.is_dir() else ():
             if path.name.endswith(TEMPORARY_SUFFIX):
                 path.unlink()
@@ -85,7 +85,7 @@ class Journal(JournalReader):
         if blob is None:
             return None
         with self._checkpoints.mutex:
-            self.heal()
+            self.restore_if_deleted()
             return self._checkpoints.repo.read(blob)
 
     def has_replies(self) -> bool:
@@ -95,17 +95,17 @@ class Journal(JournalReader):
     def save(self, name: str, content: str | bytes) -> None:
         data = redact_bytes(content)
         with self._checkpoints.mutex:
-            self.heal()
+            self.restore_if_deleted()
             self.path.mkdir(parents=True, exist_ok=True)
             write_atomic(self.path / file_name(name), data)
             blob = self._checkpoints.repo.put_blob(data)
-            self._checkpoints.untidy |= self.blobs.get(file_name(name), blob) != blob
+            self._checkpoints.needs_prune |= self.blobs.get(file_name(name), blob) != blob
             self.blobs[file_name(name)] = blob
 
     def begin_call(self, name: str, prompt: str) -> None:
         """Save the request. An earlier reply under this name is kept, under another."""
         if earlier := self.call(name):
-            self._set_aside(file_name(name), _CALL_PARTS, earlier[0].request)
+            self._mark_unused(file_name(name), _CALL_PARTS, earlier[0].request)
         self.save(f"{name}.prompt.md", clip(prompt))
 
     def end_call(self, name: str, record: CallRecord, reply: Reply) -> None:
@@ -120,18 +120,18 @@ class Journal(JournalReader):
 
     def abandon(self, tag: str) -> None:
         """Keep all that is saved for the record, but never reuse it."""
-        self._set_aside("", [name for name in self.blobs if not name.startswith("unused-")], tag)
+        self._mark_unused("", [name for name in self.blobs if not name.startswith("unused-")], tag)
 
-    def heal(self) -> None:
+    def restore_if_deleted(self) -> None:
         """Bring back the run folder, and this round's files in it, if something deleted it."""
         with self._checkpoints.mutex:
-            if self._checkpoints.heal():
+            if self._checkpoints.restore_if_deleted():
                 self.path.mkdir(parents=True, exist_ok=True)
                 for name, blob in self.blobs.items():
                     write_atomic(self.path / name, self._checkpoints.repo.read(blob))
-                self._on_heal()
+                self._on_restore()
 
-    def _set_aside(self, stem: str, parts: Sequence[str], tag: str) -> None:
+    def _mark_unused(self, stem: str, parts: Sequence[str], tag: str) -> None:
         with self._checkpoints.mutex:
             prefix = f"unused-{tag[:8]}-{os.urandom(3).hex()}-"
             for name in (stem + part for part in parts):

@@ -158,7 +158,7 @@ class Flight(msgspec.Struct, frozen=True, kw_only=True):
 
 
 class Live(msgspec.Struct, frozen=True, kw_only=True):
-    """What a running ralph publishes about itself, outside the trail."""
+    """What a running ralph publishes about itself, outside the git history."""
 
     pid: int
     family: str

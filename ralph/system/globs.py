@@ -10,7 +10,7 @@ from pathlib import Path
 
 from ralph.system.files import TEMPORARY_SUFFIX
 
-_BY_PRODUCTS = {".git", ".ralph", "__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache", ".hypothesis"}
+_CACHE_FOLDERS = {".git", ".ralph", "__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache", ".hypothesis"}
 
 
 def normalized(given: str) -> str:
@@ -36,20 +36,20 @@ def _compiled(pattern: str) -> re.Pattern[str]:
 
 
 def is_cache(path: str) -> bool:
-    """Whether the path lies in a folder that tools fill as they run."""
-    return not _BY_PRODUCTS.isdisjoint(path.split("/"))
+    """Whether the path is in a folder that tools fill as they run."""
+    return not _CACHE_FOLDERS.isdisjoint(path.split("/"))
 
 
 def matching(root: Path, patterns: Iterable[str], but: Collection[Path] = ()) -> list[Path]:
     """The files on disk that the globs, as they were typed, cover. With a link comes the file behind it."""
     found: set[Path] = set()
     for given in patterns:
-        # What a shell would find counts wherever it lies, also in the places that the search passes over.
+        # What a shell would find counts wherever it is, also in the places that the search passes over.
         names = glob.glob(given, root_dir=root, recursive=True, include_hidden=True)  # noqa: PTH207 - may be absolute
         for name in {given, *names, *_search(root, normalized(given))}:
             match = Path(os.path.normpath(root / name))
             for folder, folders, files in os.walk(match):
-                folders[:] = set(folders) - _BY_PRODUCTS
+                folders[:] = set(folders) - _CACHE_FOLDERS
                 found.update(Path(folder, file) for file in files)
             if os.path.lexists(match) and not match.is_dir():
                 found |= {match, match.resolve()} if match.is_symlink() and match.exists() else {match}
@@ -75,7 +75,7 @@ def _search(root: Path, pattern: str) -> Iterator[str]:
 def _is_source(folder: Path) -> bool:
     """Not a cache, installed packages or ralph's runs, which all change while commands run."""
     installed = folder.name == "node_modules" or os.path.lexists(folder / "pyvenv.cfg")
-    return not (installed or folder.name in _BY_PRODUCTS or holds_runs(folder))
+    return not (installed or folder.name in _CACHE_FOLDERS or holds_runs(folder))
 
 
 def holds_runs(folder: Path) -> bool:

@@ -1,4 +1,4 @@
-"""What all agent CLIs share: checking their settings, running one call, and judging how it ended."""
+"""What all agent CLIs share: checking their settings, running one call, and reading how it ended."""
 
 import os
 import re
@@ -157,7 +157,7 @@ class CliAgent(Backend):
                 merge=self.program.logs_matter,
             )
             reader.finish(done)
-        return self._judge(request, reader, done)
+        return self._reply_from(request, reader, done)
 
     def _user_args(self, typed: bool) -> list[str]:
         args, permissions = self._settings.args, self.program.permissions
@@ -173,7 +173,7 @@ class CliAgent(Backend):
                 kept.append(arg)
         return kept
 
-    def _judge(self, request: Request, reader: EventReader, done: Finished) -> Reply:
+    def _reply_from(self, request: Request, reader: EventReader, done: Finished) -> Reply:
         failure = reader.failure or self._unexplained(request, reader, done)
         transcript = clip(done.stdout + done.stderr) if failure or not reader.typed else ""
         denied = tuple(reader.denied)
@@ -199,19 +199,19 @@ class CliAgent(Backend):
         if done.code == 0:
             whole = reader.ended if reader.began else bool(done.stdout.strip()) and not done.clipped
             return None if whole else CallFailure(Cause.CUT_OFF, f"{name} ended before its reply was complete")
-        last_words = one_line(output[-300:])
+        output_tail = one_line(output[-300:])
         if complaint := _BAD_START.search(output[:4000]):
             why = one_line(complaint[0], 300)
         elif "\nOptions:\n" in output:  # it only printed its help
             why = "it did not accept its arguments"
         else:
-            why = last_words if done.code in CANNOT_RUN else ""
+            why = output_tail if done.code in CANNOT_RUN else ""
         if why and not reader.began:
             raise FatalAgentError(
                 f"{name} did not start ({why}). Check its "
                 f"settings and `args`, or update it: npm install -g {self.program.package}"
             )
-        return CallFailure(Cause.FAILED, f"{name} exited {done.code}{f': {last_words}' if last_words else ''}")
+        return CallFailure(Cause.FAILED, f"{name} exited {done.code}{f': {output_tail}' if output_tail else ''}")
 
     def _error(self, failure: CallFailure, reader: EventReader) -> AgentError:
         said, program = one_line(failure.message[:2000], 300).rstrip("."), self.program

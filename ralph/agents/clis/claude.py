@@ -118,7 +118,7 @@ class ClaudeAgent(CliAgent):
         args = [*_ALWAYS, *flag("--model", model), *flag("--effort", self._settings.effort)]
         env: dict[str, str | None] = {
             "CLAUDE_CODE_MAX_RETRIES": "0",
-            "CLAUDE_CODE_DISABLE_AUTO_MEMORY": "1",  # every call is cold
+            "CLAUDE_CODE_DISABLE_AUTO_MEMORY": "1",  # no call may see an earlier one
             "CLAUDECODE": None,  # set when Claude Code started ralph, but this session is one of its own
         }
         if "--fallback-model" not in self._flags:

@@ -26,7 +26,7 @@ _SETTINGS = {
     "approval_policy": "never",
     "analytics.enabled": False,
     "features.unbounded_connection_retries": False,
-    "features.memories": False,  # every call is cold
+    "features.memories": False,  # no call may see an earlier one
 }
 # Codex has no switch for "no tools". These leave it only a patch tool, which the read-only sandbox refuses.
 _TOOL_FEATURES = (

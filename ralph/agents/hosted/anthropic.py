@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, cast
 from ralph.agents.backend import BackendSettings
 from ralph.agents.failures import ErrorResponse, RejectedError, message_in
 from ralph.agents.hosted.base import CONNECT_TIMEOUT, NO_KEY, HostedAgent, PartialReply, is_whole, number
-from ralph.agents.hosted.prompt_cache import Plan, PromptCache
+from ralph.agents.hosted.prompt_cache import CachePlan, PromptCache
 from ralph.agents.schema import unbounded
 from ralph.errors import UsageError
 from ralph.protocol import Reply, Request, Usage
@@ -87,7 +87,7 @@ class AnthropicAgent(HostedAgent):
             return replace(dialect, takes_schema=False)  # the prompt shows the schema too
         return None
 
-    def _talk(self, dialect: Dialect, plan: Plan, pending: PartialReply) -> None:
+    def _talk(self, dialect: Dialect, plan: CachePlan, pending: PartialReply) -> None:
         import anthropic
 
         request, effort = pending.request, self._settings.effort
@@ -155,7 +155,7 @@ def _blocks(prompt: str, cached: int) -> "list[anthropic.types.TextBlockParam]":
     return [{"type": "text", "text": shared, "cache_control": {"type": "ephemeral"}}, {"type": "text", "text": rest}]
 
 
-def _count(pending: PartialReply, plan: Plan, counts: dict[str, Any], given: dict[str, Any] | None) -> None:
+def _count(pending: PartialReply, plan: CachePlan, counts: dict[str, Any], given: dict[str, Any] | None) -> None:
     """Counts are running totals, and each event gives only some of them."""
     import anthropic
 

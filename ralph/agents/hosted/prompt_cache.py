@@ -24,7 +24,7 @@ _OPENING = 500
 
 
 @dataclass(frozen=True)
-class Plan:
+class CachePlan:
     """How to send one call."""
 
     schema: Schema | None
@@ -64,7 +64,7 @@ class PromptCache:
         self._always_enforce = False
 
     @contextmanager
-    def plan(self, request: Request, schema: Schema | None) -> Iterator[Plan]:
+    def plan(self, request: Request, schema: Schema | None) -> Iterator[CachePlan]:
         """May wait, for a small part of the call's time. Whatever becomes of the writer, the others go on."""
         prefix, patience = request.prompt[: request.shared], request.timeout / 10
         entry, is_writer = self._join(request, prefix, schema)
@@ -72,7 +72,7 @@ class PromptCache:
             try:
                 _wait(entry.joined, min(GATHERING, patience), request)
                 if self._commit(request, entry):
-                    yield Plan(entry.schema, len(prefix), partial(self._began, entry))
+                    yield CachePlan(entry.schema, len(prefix), partial(self._began, entry))
                     return
             finally:
                 entry.settled.set()
@@ -128,15 +128,15 @@ class PromptCache:
             self._too_short = max(self._too_short, len(entry.prefix.encode()))
         entry.settled.set()
 
-    def _read(self, request: Request, prefix: str, schema: Schema | None) -> Plan:
+    def _read(self, request: Request, prefix: str, schema: Schema | None) -> CachePlan:
         """From the longest entry that the call starts with, if there is one."""
         with self._mutex:
             found = [e for e in self._entries if e.live and prefix.startswith(e.prefix) and self._suits(e, schema)]
             entry = max(found, key=lambda one: len(one.prefix), default=None)
             if not (entry and request.prompt[len(entry.prefix) :].strip()):
-                return Plan(schema)
+                return CachePlan(schema)
             self._use(request, entry)
-            return Plan(entry.schema, len(entry.prefix))
+            return CachePlan(entry.schema, len(entry.prefix))
 
     def _use(self, request: Request, entry: _Entry) -> None:
         entry.used = time.time()

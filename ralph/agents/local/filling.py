@@ -27,7 +27,7 @@ char ::= [^\n.?!:] | "." [0-9a-z]
 """
 _LINE = r'root ::= " " [^ \n] [^\n]{3,} "\n"'
 # A small model likes to number a line or to quote it. Barring that in the grammar makes it write nonsense instead.
-_DRESSED_UP = re.compile(r'(?:[0-9]\. |- )?(?:"([^"]+)"|(.+))', re.S)
+_NUMBERED_OR_QUOTED = re.compile(r'(?:[0-9]\. |- )?(?:"([^"]+)"|(.+))', re.S)
 
 
 class _CutOffError(Exception):
@@ -82,7 +82,7 @@ def _value(blank: Blank, written: str) -> Any:
     if blank.kind == "choice":
         return blank.options[written.strip()]
     text = (blank.start + written).strip()
-    if blank.kind == "line" and (line := _DRESSED_UP.fullmatch(text)):
+    if blank.kind == "line" and (line := _NUMBERED_OR_QUOTED.fullmatch(text)):
         return line[1] or line[2]
     if blank.kind in ("line", "text"):
         return text

@@ -31,7 +31,10 @@ def guided(schema: Mapping[str, Any], *, tiny: bool) -> Schema:
 
 
 def _for_tiny(node: Schema) -> Schema:
-    """The tiny model chooses almost at random, so it is left few ways to be invalid, to run on or to give up."""
+    """For a tiny model that gets a full prompt, because its role has no short one or the user has overridden it.
+
+    Such a model chooses almost at random, so it is left few ways to be invalid, to run on or to give up.
+    """
     if "enum" in node and len(node["enum"]) > 1:
         node["enum"] = [choice for choice in node["enum"] if choice != "stop"]
     if node.get("type") == "array":

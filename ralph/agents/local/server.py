@@ -86,7 +86,7 @@ class Server:
             if self._child.process.poll() is None:
                 raise AgentError(f"the local model gave no reply ({error})") from None
             raise FatalAgentError(
-                f"The local model crashed ({self._last_words()}). Check free memory, then resume."
+                f"The local model crashed ({self._logged_error()}). Check free memory, then resume."
             ) from None
 
     def end(self) -> None:
@@ -101,7 +101,7 @@ class Server:
         process.stdin.write(json.dumps(settings).encode() + b"\n")
         if not any(line.startswith(b"ready") for line in process.stdout):
             raise UsageError(
-                f"llama.cpp cannot load {settings['model']} ({self._last_words()}). Give a GGUF chat model."
+                f"llama.cpp cannot load {settings['model']} ({self._logged_error()}). Give a GGUF chat model."
             )
 
     def _measure(self) -> Speed:
@@ -110,10 +110,10 @@ class Server:
             body = {"messages": [{"role": "user", "content": words}], "max_tokens": tokens, "ignore_eos": True}
             status, found = self._exchange("POST", "/v1/chat/completions", json.dumps(body))
             if status != 200:
-                raise UsageError(f"The local model does not answer ({self._last_words()}). Give a GGUF chat model.")
+                raise UsageError(f"The local model does not answer ({self._logged_error()}). Give a GGUF chat model.")
         return Speed(found["timings"]["prompt_per_second"], found["timings"]["predicted_per_second"])
 
-    def _last_words(self) -> str:
+    def _logged_error(self) -> str:
         lines = (self._folder / "log").read_text(errors="replace").strip().splitlines()
         return one_line(
             next((line for line in lines if "error" in line.lower()), lines[-1] if lines else "killed"), 200
