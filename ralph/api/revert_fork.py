@@ -5,6 +5,7 @@ from contextlib import nullcontext
 import msgspec
 
 from ralph import registry
+from ralph.api import on_end
 from ralph.api.launch import Job
 from ralph.api.resume import reopened
 from ralph.api.stored_job import Files, Revertible, RevertibleByRound, require_own_project, stored_job
@@ -84,6 +85,7 @@ def fork(folder: RunFolder, at: int, home: Home) -> RunFolder:
         limits=current.limits,
         agents=current.agents,
         lessons=current.lessons,
+        on_end=on_end.stored_command(folder) or None,
         forked_from=f"{folder.info.id}@{at}",
     )
     then = _state(folder.repo.files(commit.id))

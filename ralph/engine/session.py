@@ -125,7 +125,7 @@ class Session:
             run=self._info.id,
             loop=self._info.loop,
             status=ending.status,
-            reason=one_line(redact(encodable(ending.reason)), 2000),
+            reason=one_line(redact(encodable(self._totals.reason_for(ending))), 2000),
             rounds=max(self._totals.next_round - 1, 0),
             calls=self._budget.calls,
             usage=self._budget.usage,

@@ -16,6 +16,8 @@ class Totals:
         self.violations: Counter[str] = Counter()
         self.ending: Ending | None = None
         self._errors = 0
+        self._any_succeeded = False
+        self._last_error = ""
         for event in events:
             self.add(event)
             if event.round <= reported:
@@ -25,9 +27,20 @@ class Totals:
         self.next_round = event.round + 1
         self.violations.update(event.violations)
         self._errors = self._errors + (not event.called_earlier) if event.verdict == ERROR else 0
+        if event.verdict == ERROR:
+            self._last_error = event.summary
+        elif event.round > 0:
+            self._any_succeeded = True
         self.ending = event.ending
         if not self.ending and self._errors >= _MOST_ERRORS:
-            self.ending = Ending(Status.FAILED, f"{_MOST_ERRORS} error rounds in a row; the last: {event.summary}")
+            reason = f"{_MOST_ERRORS} rounds in a row ended in an error. The last error: {event.summary}"
+            self.ending = Ending(Status.FAILED, reason)
+
+    def reason_for(self, ending: Ending) -> str:
+        """A low limit can end a run before its errors do. That must not read as if the run had made progress."""
+        if ending.status == Status.LIMIT and self._last_error and not self._any_succeeded:
+            return f"{ending.reason}, and every round ended in an error. The last error: {self._last_error}"
+        return ending.reason
 
 
 def spent_so_far(folder: RunFolder, events: list[Event]) -> tuple[int, Usage]:

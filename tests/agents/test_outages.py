@@ -184,3 +184,12 @@ def test_a_budget_that_cannot_be_kept_ends_the_run(box):
     outcome = ask(box, Scripted("main", Reply(YES, Usage(10, 1))), max_rounds=50, max_cost=1)
     assert (outcome.status, outcome.calls) == ("failed", 1)
     assert "--max-cost cannot hold" in outcome.reason
+
+
+def test_a_limit_says_so_when_every_round_failed_and_only_then(box):
+    broken = ralph.AgentError("no memory")
+    outcome = ask(box, Scripted("main", broken), max_rounds=2)
+    assert outcome.status == "limit"
+    assert outcome.reason.startswith("reached --max-rounds 2, and every round ended in an error. The last error: ")
+    assert outcome.reason.endswith("no memory")
+    assert resume(Scripted("main", Reply(YES), broken), max_rounds=4).reason == "reached --max-rounds 4"

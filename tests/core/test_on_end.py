@@ -119,3 +119,12 @@ def test_the_manuals_recipes(box):
     assert posted == [done.json]
     assert "--body-file -\n# run: Export CSV." in (box.user_home / "gh.txt").read_text()
     assert box.git("ls-tree", "--name-only", "csv-export", cwd=box.root / "remote") == "PROMPT.md\nexport.py\n"
+
+
+@pytest.mark.parametrize(("command", "expected"), [("echo new >> told", ["old", "new", "new"]), ("", ["old"])])
+def test_a_fork_takes_the_command_that_a_resume_set(box, command, expected):
+    box.ralph("drill", "why?", *SMALL, "--agent", box.agent(), "--on-end", "echo old >> told", code=3)
+    box.ralph("resume", "--on-end", command, code=3)
+    box.ralph("fork", "--at", 1)
+    box.ralph("resume", code=3)
+    assert told(box) == expected
