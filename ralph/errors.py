@@ -41,5 +41,5 @@ def explain(error: Exception) -> str:
         errno.EDQUOT: "Free some space and try again.",
         errno.EROFS: "Use a folder that can be written to; --home moves ralph's own files.",
         errno.EACCES: "Check its permissions; --home moves ralph's own files.",
-    }.get(error.errno or 0, "Put that right and try again.")
+    }.get(error.errno or 0, "Fix that and try again.")
     return f"{error.strerror or error}{f': {error.filename}' if error.filename else ''}. {advice}"

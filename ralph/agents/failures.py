@@ -145,8 +145,10 @@ def error_for(response: ErrorResponse, name: str, key_advice: str, model_advice:
     if cause is Cause.CAP:
         return FatalAgentError(f"{name} has reached a spending cap ({said}). Raise it, then `ralph resume`.")
     if cause is Cause.KEY:
-        why = f"({said})" if status == 403 else f"for its key (status {status})"  # its words may quote part of the key
-        return FatalAgentError(f"{name} was refused {why}. {key_advice}")
+        if status == 403:
+            return FatalAgentError(f"Access to {name} was refused ({said}). {key_advice}")
+        # Without the server's words, which may quote part of the key.
+        return FatalAgentError(f"The key for {name} was refused (status {status}). {key_advice}")
     if cause is Cause.MODEL or status == 405:
         return FatalAgentError(f"The server does not know {name} ({said}). {model_advice}")
     if status == 413 or (status <= 500 and _LONG_WORDS.search(" ".join([words, *codes]))):

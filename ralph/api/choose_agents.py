@@ -72,9 +72,13 @@ def backend_for(spec: str, side: Side, config: Config, cwd: Path) -> Backend:
 def check_agents(agents: RoleAgents, limits: Limits) -> None:
     for backend in agents.backends():
         if limits.max_cost is not None and not agents.prices.knows(backend):
-            fix = "Give its price under `prices:` in config.yaml, or bound" if backend.reports_tokens else "Bound"
-            raise UsageError(f"--max-cost cannot hold, since the cost of {backend.name} is unknown. {fix} {_INSTEAD}")
+            fix = "Give its price under `prices:` in config.yaml, or limit" if backend.reports_tokens else "Limit"
+            raise UsageError(
+                f"--max-cost cannot be enforced, since the cost of {backend.name} is unknown. {fix} {_INSTEAD}"
+            )
         if limits.max_tokens is not None and not backend.reports_tokens:
-            raise UsageError(f"--max-tokens cannot hold, since {backend.name} reports no tokens. Bound {_INSTEAD}")
+            raise UsageError(
+                f"--max-tokens cannot be enforced, since {backend.name} reports no tokens. Limit {_INSTEAD}"
+            )
     if "work" in agents.roles:
         agents.require_editor("work")

@@ -21,7 +21,7 @@ AnyOptions = TypeVar("AnyOptions", bound=Options)
 
 SIDES = ("agent", "judge", "fallback")
 VARIABLES = {"agent": "RALPH_AGENT", "judge": "RALPH_JUDGE"}
-PRICES = "set the prices that costs and --max-cost go by"
+PRICES = "set the prices used for costs and --max-cost"
 
 
 class FromFile(str):

@@ -33,7 +33,7 @@ _COMMON: dict[str, Any] = {
 }
 _AGENT = {"spec": str, "base_url": str, "key_env": str, "effort": str, "args": list[str], "max_output_tokens": int}
 _PRICE = dict.fromkeys(("input", "output", "cached_input", "cache_write"), float)
-_WANTED = {int: "a whole number", float: "a number", str: "text", list[str]: "a list of texts", bool: "true or false"}
+_WANTED = {int: "a whole number", float: "a number", str: "text", list[str]: "a list of strings", bool: "true or false"}
 
 
 def read_config(text: str, source: str, roles: list[str]) -> dict[str, Any]:
@@ -98,14 +98,16 @@ class _Reader:
     def agent(self, name: str, where: str, node: yaml.Node) -> BackendSettings:
         # Released configs may use these two names for agents of their own.
         if name in BACKENDS.keys() - {"bedrock", "vertex"} or not re.fullmatch(r"\w[\w.-]*", name):
-            raise UsageError(f"{where}: an agent cannot be named `{name}`. Use one word that is no back end's name.")
+            raise UsageError(
+                f"{where}: an agent cannot be named `{name}`. Use one word that is not the name of a back end."
+            )
         found = {"spec": node.value} if isinstance(node, yaml.ScalarNode) else self.settings(node, _AGENT)
         kind = kind_of(found.get("spec", ""))
         if kind not in BACKENDS:
             hint = did_you_mean(kind, sorted(BACKENDS))
             raise UsageError(f"{where}: `{name}` needs a `spec` that starts with a back end. {hint}")
         if extra := sorted(found.keys() - {"spec", *BACKENDS[kind].settings}):
-            raise UsageError(f"{where}: `{extra[0]}` means nothing to a `{kind}` agent. Remove it from `{name}`.")
+            raise UsageError(f"{where}: `{extra[0]}` does not apply to a `{kind}` agent. Remove it from `{name}`.")
         variable = found.get("key_env", "UNUSED")
         if not (re.fullmatch("[A-Z_][A-Z0-9_]*", variable) or variable in os.environ):  # it may be the key: never shown
             raise UsageError(f"{where}: `key_env` of `{name}` must be the name of a variable, such as MY_API_KEY.")

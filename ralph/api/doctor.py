@@ -78,7 +78,7 @@ def allow(path: Path) -> list[str]:
         return [f"resume the {folder.info.loop} run {folder.info.id}"]
     home = Home(path if path.is_dir() else path.parent)
     if path not in (home.path, home.config) or not home.config.exists():
-        raise UsageError(f"{path} is neither a config.yaml nor a run folder. Give the path that the refusal named.")
+        raise UsageError(f"{path} is neither a config.yaml nor a run folder. Give the path from the error message.")
     config = load_config(home)
     trust(home.config, config.content)
     return config.dangers()
@@ -143,7 +143,7 @@ def _agent(spec: str, side: Side, config: Config, *, from_file: bool, say: Say |
             backend.prepare(say)
             found.append(_call(backend, prices))
     except OutageError as error:
-        raise RalphError(f"{backend.name} is out: {error}.") from None
+        raise RalphError(f"{backend.name} is unavailable: {error}.") from None
     finally:
         backend.close()
     return "; ".join(filter(None, [backend.name, *found]))

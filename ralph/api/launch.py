@@ -122,12 +122,11 @@ def plan(job: Job, options: Options, config: Config) -> Plan:
     job.vet(agents)
     notices = list(job.notices)
     if options.agent is None and any(side == "agent" and r not in specs.roles for r, side in job.loop.roles.items()):
-        better = (
-            "--agent anthropic:MODEL"
-            if specs.agent == "anthropic"
-            else "ANTHROPIC_API_KEY, or --agent claude or ollama:MODEL"
-        )
-        notices.append(f"No agent was named, so ralph chose `{specs.agent}`. For another, set {better}.")
+        if specs.agent == "anthropic":
+            advice = "To use another model, give --agent anthropic:MODEL."
+        else:
+            advice = "To use another, set ANTHROPIC_API_KEY, or give --agent claude or --agent ollama:MODEL."
+        notices.append(f"No agent was named, so ralph chose `{specs.agent}`. {advice}")
     if info.on_end:
         notices.append(f"When the run ends, ralph runs: {info.on_end}")
     first = check_prompts(job.loop, config.home, info.lessons)

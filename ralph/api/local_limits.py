@@ -31,7 +31,7 @@ def fitted_limits(
     limits = info.limits
     small = [role for role, backend in agents.roles.items() if backend.short_prompts]
     if small and info.loop in registry.LOOPS and (changed := prompts.changed()):
-        say(f"{changed[0]} is your own prompt, so the model gets the full prompts after all.")
+        say(f"{changed[0]} is your own prompt, so the model gets the full prompts instead of the short ones.")
     short = [role for role in small if prompts.short(role)]
 
     rounds = min((n for role, n in short_rounds.items() if role in short), default=limits.max_rounds)
@@ -44,5 +44,5 @@ def fitted_limits(
     needed = 60.0 * math.ceil(one_round * min(limits.max_rounds, _LEAST_ROUNDS) / 60)
     if options.time_box is None and needed > limits.time_box:
         limits = replace(limits, time_box=needed)
-        say(f"At that speed the time box is {format_duration(needed)}. For another, give --time-box.")
+        say(f"At that speed, ralph raises the time limit to {format_duration(needed)}. To change it, give --time-box.")
     return limits

@@ -73,6 +73,6 @@ def _run(command: str, stdin: str, variables: dict[str, str], cwd: Path, timeout
     except OSError as error:
         return f"could not start in {cwd}: {error.strerror}."
     if done.timed_out:
-        return f"was ended after {format_duration(timeout)}. To give it longer, raise --call-timeout."
+        return f"timed out after {format_duration(timeout)}. To give it longer, raise --call-timeout."
     last = one_line(done.stdout.strip().rpartition("\n")[2], 300)
     return "" if done.ok else f"exited with {done.code}{f': {last}' if last else '.'}"

@@ -97,7 +97,7 @@ def reopened(folder: RunFolder) -> Iterator[Checkpoints]:
         lock = lock_run(folder, folder.info.id)
     except LockHeldError:
         raise UsageError(
-            f"Run {folder.info.id} is live in another ralph. "
+            f"Run {folder.info.id} is still running in another process. "
             "Watch it with `ralph status --follow`, or end it with `ralph stop`."
         ) from None
     with lock:

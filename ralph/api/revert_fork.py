@@ -45,7 +45,8 @@ def revert_round(folder: RunFolder, number: int, *, force: bool = False) -> list
     run, job = folder.info.id, _job(folder)
     if not (job and isinstance(job.loop, RevertibleByRound)):
         raise UsageError(
-            f"Only a round of `ralph run` can be taken back alone. To go back to before it: --to {max(number - 1, 0)}"
+            "Only `ralph run` can undo a single round. "
+            f"To undo this round and all later ones, use --to {max(number - 1, 0)}"
         )
     require_own_project(folder, job)
     with reopened(folder) as checkpoints:

@@ -45,16 +45,16 @@ def stored_job(folder: RunFolder, custom: Loop | None = None) -> Job:
     """The job of a run that today's rules can continue. Nothing but the run folder is read."""
     info = folder.info
     if custom and custom.name != info.loop:
-        raise UsageError(f"Run {info.id} is of the loop {info.loop!r}, not {custom.name!r}. Name another run.")
+        raise UsageError(f"Run {info.id} belongs to the loop {info.loop!r}, not {custom.name!r}. Name another run.")
     if custom:
         job = Job(loop=custom, title=info.title, defaults=info.limits)
     elif info.loop in registry.LOOPS:
         job = registry.module(info.loop, "api").job_of(folder)
     else:
-        raise UsageError(f"Run {info.id} is of the custom loop {info.loop!r}. Pass that loop to ralph.resume().")
+        raise UsageError(f"Run {info.id} belongs to the custom loop {info.loop!r}. Pass that loop to ralph.resume().")
     if (stored := folder.rules_version()) > (known := rules_version_of(job.loop)):
         raise UsageError(
-            f"Run {info.id} was played by version {stored} of its loop's rules, and this is version {known}. "
+            f"Run {info.id} uses version {stored} of its loop's rules, but version {known} is installed. "
             f"Upgrade {'that loop' if custom else 'ralph'}."
         )
     return job

@@ -49,7 +49,7 @@ def require_trusted_run(folder: RunFolder) -> None:
     git_config = read_if_there(folder.path / ".git" / "config") or b""
     cloned = (folder.path / ".git").is_file() or b'[remote "' in git_config
     if cloned or came_with_a_repository(folder.path):
-        raise refusal(folder.path, f"run what its {records.RUN} and {records.RESUMED} name", "going on ")
+        raise refusal(folder.path, f"run what its {records.RUN} and {records.RESUMED} name", "using it ")
 
 
 def came_with_a_repository(path: Path) -> bool:

@@ -86,7 +86,8 @@ class BatchFolder(Stoppable):
             return self.take_lock()
         except LockHeldError:
             raise UsageError(
-                f"Batch {self.path.name} is live in another ralph. See `ralph status`, or end it with `ralph stop`."
+                f"Batch {self.path.name} is still running in another process. "
+                "See `ralph status`, or end it with `ralph stop`."
             ) from None
 
 

@@ -109,7 +109,7 @@ def resume_batch(
     """Continue every item that is not done. What `changes` names holds from now on, for all of them."""
     if came_with_a_repository(folder.path / BATCH):
         raise UsageError(
-            f"{folder.path} came with a repository, and going on would run what its {BATCH} names. "
+            f"{folder.path} came with a repository, and resuming it would run what its {BATCH} names. "
             "Start a batch of your own instead."
         )
     with folder.lock():

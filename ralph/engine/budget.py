@@ -64,7 +64,7 @@ class Budget:
         """Why no further call may start, if so."""
         cost, tokens = self._limits.max_cost, self._limits.max_tokens
         if cost is not None and (self.usage.cost_usd or 0) >= cost:
-            return Ending(Status.LIMIT, f"spent ${self.usage.cost_usd:.4f} of --max-cost {cost:g}")
+            return Ending(Status.LIMIT, f"reached --max-cost {cost:g} (spent ${self.usage.cost_usd:.4f})")
         if tokens is not None and self.usage.tokens >= tokens:
-            return Ending(Status.LIMIT, f"used {self.usage.tokens:,} tokens of --max-tokens {tokens}")
+            return Ending(Status.LIMIT, f"reached --max-tokens {tokens} (used {self.usage.tokens:,} tokens)")
         return self._lost_count or (self._shared_budget.spent() if self._shared_budget else None)

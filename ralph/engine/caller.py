@@ -81,8 +81,8 @@ class Caller:
                 raise FatalAgentError(f"{choices[0].name} never answered: {out[choices[0]].why}.")
             if too_late:
                 when = time.strftime("%Y-%m-%d %H:%M:%S %Z", time.localtime(outage.until + 1))
-                reason = f"{backend.name} is out ({outage.why}) past the time box; resume after {when}"
-                raise Halt(Ending(Status.LIMIT, reason))
+                reason = f"{backend.name} is unavailable ({outage.why}), and waiting would exceed --time-box"
+                raise Halt(Ending(Status.LIMIT, f"{reason}; resume after {when}"))
             self.clock.update(name, outage.why, outage.until)
             # In slices, by the wall clock: a laptop may sleep through the reset.
             self.clock.sleep(min(outage.until - time.time(), 1))
@@ -90,10 +90,11 @@ class Caller:
     def _announce(self, backend: Backend, outage: Outage, choices: list[Backend]) -> None:
         wait = max(outage.until - time.time(), 0)
         spare = next((other for other in choices if not self._outages.of(other) and other is not backend), None)
+        problem = f"{backend.name} is unavailable ({outage.why})."
         if spare:
-            self.progress.message(f"{backend.name} is out ({outage.why}). {spare.name} takes over.")
+            self.progress.message(f"{problem} {spare.name} takes over.")
         elif wait < self.clock.left and not (outage.never_reached and outage.tries >= _TRIES_TO_REACH):
-            self.progress.message(f"{backend.name} is out ({outage.why}). Trying again in {format_duration(wait)}.")
+            self.progress.message(f"{problem} Trying again in {format_duration(wait)}.")
 
     def _attempt(self, backend: Backend, request: Request) -> Reply:
         started = time.monotonic()
@@ -121,12 +122,14 @@ class Caller:
             read, written = (size // BYTES_PER_TOKEN + 1 for size in sizes)
             usage = self.agents.prices.apply(backend, Usage(read, written, usage.cost_usd, estimated=True))
             if not self.budget.cannot_count(usage):
-                self._warn(f"{backend.name} reported no usage for a call, so {flag} goes by the length of the text.")
+                self._warn(
+                    f"{backend.name} reported no usage for a call, so {flag} estimates it from the text's length."
+                )
                 return usage
         if reply.flaw:
             self._warn(f"A call to {backend.name} ended without its usage, so {flag} does not count it.")
         else:
-            self.budget.lose_count(f"{flag} cannot hold, since {backend.name} did not report what a call used")
+            self.budget.lose_count(f"{flag} cannot be enforced, since {backend.name} did not report what a call used")
         return reply.usage
 
     def _within_deadline(self, backend: Backend, request: Request) -> Reply:

@@ -56,7 +56,7 @@ class Session:
         """The next round's context, from what is on disk now."""
         journal = self._journal(round_folder(self._totals.next_round))
         for name in self._checkpoints.reconcile():
-            self._progress.message(f"{name} was edited by hand, and the run goes on from that.")
+            self._progress.message(f"{name} was edited by hand. The run continues with the edited version.")
         return LiveContext(self._tools, self._totals.next_round, journal, Prompter(self._prompts))
 
     def limit(self, *, is_paid_for: bool) -> Ending | None:

@@ -76,10 +76,10 @@ class Home:
             return matches[0]
         if matches:
             names = ", ".join(folder.path.name for folder in matches[-5:])
-            raise UsageError(f"{name!r} fits {len(matches)} runs, such as {names}. Give more of the id.")
+            raise UsageError(f"{name!r} matches {len(matches)} runs, such as {names}. Give more of the id.")
         if name and os.access(self.runs / name / "batch.json", os.F_OK):
             raise UsageError(
-                f"{name} is a batch, which only `resume` and `stop` take. See `ralph status` for its runs."
+                f"{name} is a batch, and only `resume` and `stop` accept one. See `ralph status` for its runs."
             )
         if rescued := self._rescue("" if name == "latest" else name):
             return rescued

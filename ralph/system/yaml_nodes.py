@@ -80,7 +80,9 @@ def _check_size(text: str, source: str) -> None:
             anchors[anchor or ""] = (total - before, depth - len(stack))
         elif isinstance(event, yaml.AliasEvent):
             if event.anchor not in anchors:
-                raise UsageError(f"{where}: *{event.anchor} names no finished anchor. Quote text that starts with *.")
+                raise UsageError(
+                    f"{where}: *{event.anchor} refers to no earlier anchor. Quote text that starts with *."
+                )
             size, height = anchors[event.anchor]
             total, depth = total + size, depth + height
         elif isinstance(event, yaml.ScalarEvent):

@@ -61,7 +61,7 @@ def test_an_agent_named_on_resume_beats_the_stored_roles(box):
         ("roles: [answer]", "expected settings"),
         ("agents: {anthropic: 'cmd:x'}", "cannot be named `anthropic`"),
         ("agents: {a: {base_url: 'http://x'}}", "needs a `spec`"),
-        ("agents: {a: {spec: 'cmd:x', effort: low}}", "`effort` means nothing"),
+        ("agents: {a: {spec: 'cmd:x', effort: low}}", "`effort` does not apply"),
         ("agents: {a: {spec: claude, args: '\"open'}}", "`args` must be a list"),
         ("agents: {a: {spec: 'openai:x', key_env: sk-pasted-1234}}", "the name of a variable"),
         ("agents: {a: {spec: 'openai:x', api_key: sk-pasted-1234}}", "cannot use the setting `api_key`"),
@@ -142,7 +142,7 @@ def test_what_each_back_end_needs_trust_for(box, agent, danger):
 
 @pytest.mark.parametrize(("kind", "name"), UNHEEDED)
 def test_a_setting_that_a_back_end_does_not_heed_is_refused(box, kind, name):
-    with pytest.raises(ralph.UsageError, match=f"`{name}` means nothing to a `{kind}` agent"):
+    with pytest.raises(ralph.UsageError, match=f"`{name}` does not apply to a `{kind}` agent"):
         allow(configure(box, agents={"a": {"spec": kind, name: "1"}}))
 
 

@@ -117,7 +117,7 @@ def test_a_web_page_is_no_reply(box, kind):
     with serving(kind, [Http(f"<html>{YES}</html>", headers={"content-type": "text/html"})]) as server:
         ask(box, server.spec)
     assert box.verdicts() == ["ERROR"]
-    assert f"does not answer as {kind} does" in summary(box)
+    assert f"does not answer like the {kind} API" in summary(box)
 
 
 @pytest.mark.parametrize(

@@ -68,7 +68,7 @@ def test_the_fallback_takes_over_until_the_reset_and_no_longer(box, caplog):
     main = Scripted("main", out_for(3600))
     ask(box, main, fallback=Scripted("spare", Reply(YES)), max_rounds=3)
     assert ([record["agent"] for record in call_records(box)], len(main.times)) == (["spare"] * 3, 1)
-    assert caplog.text.count("main is out (usage limit). spare takes over.") == 1
+    assert caplog.text.count("main is unavailable (usage limit). spare takes over.") == 1
 
     slow = Scripted("spare", lambda _: time.sleep(0.9) or Reply(YES))
     ask(box, Scripted("main", out_for(0.3), Reply(YES)), fallback=slow, max_rounds=2)
@@ -89,7 +89,7 @@ def test_parallel_calls_share_one_outage(box, caplog):
         return ralph.OutageError("overloaded")
 
     ask(box, Scripted("main", *[limited] * 4, Reply(YES)), width=4)
-    assert (box.verdicts(), caplog.text.count("is out")) == (["YES"], 1)
+    assert (box.verdicts(), caplog.text.count("is unavailable")) == (["YES"], 1)
 
 
 def test_ralph_stop_ends_a_long_wait(box):
@@ -162,7 +162,7 @@ def test_a_call_is_priced_with_its_cached_tokens_or_not_at_all(box, kind, model,
         usage = ask(box, f"{kind}:{model}").usage
         assert (usage.cost_usd, usage.estimated) == (cost and pytest.approx(cost / 1e6), cost is not None)
         if cost is None:
-            with pytest.raises(ralph.UsageError, match=r"--max-cost cannot hold.*`prices:`"):
+            with pytest.raises(ralph.UsageError, match=r"--max-cost cannot be enforced.*`prices:`"):
                 ask(box, f"{kind}:{model}", max_cost=1)
 
 
@@ -183,7 +183,7 @@ def test_a_server_that_omits_usage_does_not_lift_the_budget(box, caplog, budget)
 def test_a_budget_that_cannot_be_kept_ends_the_run(box):
     outcome = ask(box, Scripted("main", Reply(YES, Usage(10, 1))), max_rounds=50, max_cost=1)
     assert (outcome.status, outcome.calls) == ("failed", 1)
-    assert "--max-cost cannot hold" in outcome.reason
+    assert "--max-cost cannot be enforced" in outcome.reason
 
 
 def test_a_limit_says_so_when_every_round_failed_and_only_then(box):

@@ -69,7 +69,7 @@ def test_one_budget_holds_across_runs_and_resumes():
     agent = Priced()
     outcome = run(agent, jobs=1, max_calls=1, max_cost=7)
     assert (agent.calls, outcome.status, statuses(outcome)) == (7, "limit", ["limit", "limit", "waiting", "waiting"])
-    assert "$7.0000 of --max-cost 7" in outcome.reason
+    assert "reached --max-cost 7 (spent $7.0000)" in outcome.reason
     assert resume(agent).calls == agent.calls == 7
     assert resume(agent, max_cost=12).calls == agent.calls == 12
     assert resume(agent).calls == agent.calls == 12

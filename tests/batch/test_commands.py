@@ -60,7 +60,7 @@ def test_a_fault_common_to_all_is_one_message(box, flags, message):
 
 def test_after_kill_9_each_item_runs_once_even_from_another_folder(box):
     process = held(box)
-    assert "is live in another ralph" in box.ralph("resume", code=2).err
+    assert "is still running in another process" in box.ralph("resume", code=2).err
     process.kill()
     process.wait()
     [record] = (box.home / "runs").glob("*/batch.json")

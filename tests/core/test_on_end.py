@@ -42,7 +42,7 @@ def test_a_resume_keeps_the_command_until_another_is_named(box, caplog):
 
     slow = ralph.Options(agent=Descender(), on_end="sleep 60", call_timeout="0.2s")
     assert ralph.resume(options=slow).status == "limit"
-    assert "The --on-end command was ended after 0.2s" in caplog.text
+    assert "The --on-end command timed out after 0.2s" in caplog.text
 
 
 def test_a_batch_runs_it_once_and_an_old_ending_is_not_told_again(box):

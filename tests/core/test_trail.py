@@ -66,7 +66,7 @@ def test_status_log_and_show(box):
     listed = box.ralph("status", "--json").json
     assert {run["run"]: run["rounds"] for run in listed} == {first.run: 1, second.run: 2}
     assert "first claim" in box.ralph("status", first.run[:-1]).out
-    assert "fits 2 runs" in box.ralph("log", first.run[:4], code=2).err
+    assert "matches 2 runs" in box.ralph("log", first.run[:4], code=2).err
     shown = box.ralph("show", "latest", 2).out
     assert all(part in shown for part in ("round 2: DESCEND", "answer-3: prompt", "Cause 2-3.", "+++ b/tree.json"))
     assert "0 to 2" in box.ralph("show", "latest", 9, code=2).err

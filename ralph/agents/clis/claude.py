@@ -101,8 +101,8 @@ class ClaudeAgent(CliAgent):
         if self._key or not (files := self._their_settings.left_out):
             return ""
         return (
-            f" Only the work of `ralph run` uses the credentials in {files[0]}, since that file may have come with "
-            f"the project. For all calls, move them to {user_file()}."
+            f" Only the agent that edits files in `ralph run` uses the credentials in {files[0]}, since that file may "
+            f"have come with the project. To use them for all calls, move them to {user_file()}."
         )
 
     def _forced(self) -> dict[str, str]:

@@ -72,7 +72,9 @@ class ClaudeSettings:
         if not (contested or carried):
             return None
         if self._given is None:
-            raise FatalAgentError("The --settings in claude's `args` is no JSON object, nor a file with one. Mend it.")
+            raise FatalAgentError(
+                "The --settings in claude's `args` must be a JSON object, or a file with one. Fix it in config.yaml."
+            )
         helper = {HELPER: contested.pop(HELPER)} if HELPER in contested else {}
         return overlay(overlay(carried, self._given), {"env": contested, **helper})
 

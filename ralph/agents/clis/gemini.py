@@ -158,7 +158,7 @@ def _read_settings(path: Path) -> dict[str, Any]:
         text = path.read_text(encoding="utf-8-sig") if path.exists() else "{}"
         return dict(json.loads(_STRING_OR_COMMENT.sub(lambda found: found[1] or "", text)))
     except (OSError, ValueError, TypeError) as error:
-        raise FatalAgentError(f"Cannot read Gemini CLI's settings in {path} ({error}). Mend that file.") from None
+        raise FatalAgentError(f"Cannot read Gemini CLI's settings in {path} ({error}). Fix that file.") from None
 
 
 class _GeminiReader(EventReader):

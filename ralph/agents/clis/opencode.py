@@ -55,7 +55,7 @@ class OpenCodeAgent(CliAgent):
         try:
             self._their_config = json.loads(os.environ.get("OPENCODE_CONFIG_CONTENT") or "{}")
         except ValueError as error:
-            raise UsageError(f"OPENCODE_CONFIG_CONTENT is not plain JSON ({error}). Mend it or unset it.") from None
+            raise UsageError(f"OPENCODE_CONFIG_CONTENT is not plain JSON ({error}). Fix it or unset it.") from None
 
     @property
     def model(self) -> str:

@@ -139,14 +139,18 @@ class HostedAgent(Backend):
             return AgentError(timeout_message(request))
         if kinds & {"TransportError", "APIConnectionError"}:
             return OutageError(f"the connection to {self._address} was lost: {detail}")
-        return AgentError(f"{self._address} does not answer as {self.kind} does ({detail}); check {self._url_source}")
+        return AgentError(
+            f"{self._address} does not answer like the {self.kind} API ({detail}); check {self._url_source}"
+        )
 
     def _key(self) -> str | None:
         key = os.environ.get(self._key_source or "", "").strip()
         if not key and self._settings.key_env:
             raise self._no_key()
         if not (key.isascii() and key.isprintable()):
-            raise UsageError(f"{self._key_source} holds a character that no key has. Copy the key into it again.")
+            raise UsageError(
+                f"{self._key_source} contains a character that is not valid in a key. Copy the key into it again."
+            )
         return key or None
 
     def _no_key(self) -> UsageError:

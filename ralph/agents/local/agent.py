@@ -54,7 +54,7 @@ class LocalAgent(Backend):
         elif small:
             say("It is a small model, so it gets short prompts. Take what it says as a guess.")
         elif self.short_prompts:
-            say(f"That is slow, so it gets short prompts. For the full ones, name it: {self.name}")
+            say(f"That is slow, so it gets short prompts. To use the full prompts, name the model: {self.name}")
 
     def context_tokens(self) -> int:
         return self._context

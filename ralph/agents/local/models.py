@@ -121,7 +121,7 @@ def _download(repo: str, file: str, say: Say) -> Path:
     try:
         return Path(hf_hub_download(repo, file))
     except Exception as error:
-        raise UsageError(f"The download of {repo} broke off ({_cause(error)}). Run the command again.") from None
+        raise UsageError(f"The download of {repo} was interrupted ({_cause(error)}). Run the command again.") from None
 
 
 def _list(repo: str) -> list[str]:
