@@ -35,7 +35,7 @@ def stop(run: str | None, now: bool, home: str | None) -> None:
     name = f"Batch {folder.path.name}" if isinstance(folder, BatchFolder) else f"Run {folder.info.id}"
     if not folder.is_live():
         state = "" if isinstance(folder, BatchFolder) else f" ({folder.state()})"
-        echo(f"{name} is not live{state}, so there is nothing to stop.")
+        echo(f"{name} is not running{state}, so there is nothing to stop.")
         mention(live_runs_and_batches(place), "stop")
         return
     folder.request_stop(now=now)

@@ -10,4 +10,4 @@ def board(folder: RunFolder) -> Board:
     if plan := plan_of(folder):
         return Board(count(len(plan.tasks), "task"), [Row("○", task.name, tag=after(task)) for task in plan.tasks])
     faults = state_of(folder).faults
-    return Board("mending the draft" if faults else "reading the project", [Row("✗", text, "warn") for text in faults])
+    return Board("fixing the draft" if faults else "reading the project", [Row("✗", text, "warn") for text in faults])
