@@ -1,11 +1,13 @@
 """A refine does not gut the text, and does not stand in the way of an honest cut."""
 
 import json
+import os
 
 import pytest
 
 import ralph
-from ralph import Options, Reply, UsageError
+from ralph import Options, RefineOptions, Reply, UsageError
+from ralph.loops.refine.api import plan_one
 from tests.refine.helpers import Fake, edit, read, refine, summary, whole, writer
 
 PROSE = "It reads the secret prose of a file and tells you what it finds there. "
@@ -85,6 +87,13 @@ def test_measured_criteria_need_no_judge_and_the_writer_does_not_stand_in(box, j
     agent = writer(whole(words(60)))
     outcome = refine(box, NEVER, agent, words(100), judge=agent if judge == "the writer" else judge)
     assert (box.verdicts(), outcome.calls) == (["REVERT"], 1)
+
+
+def test_an_agent_cli_that_is_named_as_the_judge_compares_ties_under_measured_criteria(box, monkeypatch):
+    (program := box.write("bin/codex", "#!/bin/sh\nexit 1\n")).chmod(0o755)
+    monkeypatch.setenv("PATH", f"{program.parent}{os.pathsep}{os.environ['PATH']}")
+    options = RefineOptions(criteria=box.write("criteria.yaml", NEVER), agent=writer(), judge="codex")
+    assert plan_one(box.write("note.md", words(100)), options).agents.roles["compare"].name == "codex"
 
 
 def test_the_writer_compares_only_when_that_is_allowed(box):

@@ -10,7 +10,6 @@ from pathlib import Path
 
 import msgspec
 
-from ralph.agents.backend import Backend
 from ralph.agents.roles import RoleAgents
 from ralph.api.launch import Amendment, Job, Plan, Target, configure, plan, start
 from ralph.api.options import Options, limits_of, paths, texts, whole
@@ -144,11 +143,12 @@ def plan_one(file: str | Path, options: RefineOptions) -> Plan:
         job = replace(job, notices=[*notices, *_fallback_warning(settings, options)], outline=[*job.outline, *context])
         return plan(job, options, config)
 
-    # Measured criteria need no judge. One that is named compares ties if it is allowed to, and needs no setting up.
+    # Measured criteria need no judge. A named agent CLI, command or Python object still compares ties, if it is allowed
+    # to. A model does not, since it would first have to be downloaded or connected to.
     if not (settings.compares or settings.score_only) and (options.judge is not None or "compare" in config.roles):
         with contextlib.suppress(UsageError):
             with_judge = planned(msgspec.structs.replace(settings, compares=True))
-            if type(with_judge.agents.roles["compare"]).prepare is Backend.prepare:
+            if with_judge.agents.roles["compare"].can_edit:
                 return with_judge
     return planned(settings)
 
