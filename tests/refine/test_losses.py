@@ -105,7 +105,7 @@ def test_the_writer_compares_only_when_that_is_allowed(box):
     assert "may have judged its own work" in summary(outcome)
 
 
-def test_a_rewrite_gets_the_stock_and_must_keep_it_and_gain(box):
+def test_a_rewrite_gets_the_key_content_and_must_keep_it_and_gain(box):
     fresh = README.replace(PROSE, "Other words, just as many, tell the reader what the tool does. ")
     gutted, unlinked = f"# Tool\n\nalpha {PROSE * 8}", fresh.replace(LINKS, "alpha")
     agent = rewriter(fresh, gutted, unlinked, fresh.replace("## More", "alpha"))

@@ -207,10 +207,10 @@ def _with_new_sources(settings: RefineSettings, folder: RunFolder, options: Opti
 def _has_copy(settings: RefineSettings, folder: RunFolder, here: Path) -> bool:
     """Whether another file of that name lies here, with this run's log or, before there is one, with its text."""
     file = Path(settings.file)
-    for twin in {here / os.path.relpath(file, settings.cwd), here / file.name}:
-        if twin.is_file() and twin.resolve() != file.resolve() and not twin.is_relative_to(folder.path):
-            logged = folder.info.id.encode() in (read_if_there(twin.with_name(LOG)) or b"")
-            if logged or (folder.outcome() is None and twin.read_bytes() == folder.read(settings.copy)):
+    for other in {here / os.path.relpath(file, settings.cwd), here / file.name}:
+        if other.is_file() and other.resolve() != file.resolve() and not other.is_relative_to(folder.path):
+            logged = folder.info.id.encode() in (read_if_there(other.with_name(LOG)) or b"")
+            if logged or (folder.outcome() is None and other.read_bytes() == folder.read(settings.copy)):
                 return True
     return False
 

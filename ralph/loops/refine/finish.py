@@ -12,7 +12,7 @@ from ralph.loops.refine import log
 from ralph.loops.refine.criteria.model import Split
 from ralph.loops.refine.round import sources_of
 from ralph.loops.refine.scoring.decision import Rejection
-from ralph.loops.refine.scoring.measuring import KEPT, Scorer, read, read_in_turns, read_test
+from ralph.loops.refine.scoring.measuring import KEPT, Scorer, read, read_alternately, read_test
 from ralph.loops.refine.scoring.scorer import RoundScorer
 from ralph.loops.refine.scoring.scores import Scorecard
 from ralph.loops.refine.scoring.selection import Selector
@@ -72,8 +72,8 @@ class _LastSteps:
         self._compared = [split for split in noisy if noisy[split] and changed and settings.sequential]
 
     def take(self, scorer: Scorer) -> None:
-        side_by_side = [partial(self._read_side_by_side, split=split) for split in self._compared]
-        steps: list[Callable[[Scorer], None]] = [self._read_test, *side_by_side, self._read_afresh, self._score_hidden]
+        in_pairs = [partial(self._read_pairs, split=split) for split in self._compared]
+        steps: list[Callable[[Scorer], None]] = [self._read_test, *in_pairs, self._read_afresh, self._score_hidden]
         for step in steps:
             with suppress(Rejection):
                 step(scorer)
@@ -82,12 +82,12 @@ class _LastSteps:
         if not self._closing.test and "test" not in self._compared:
             self._found(test=read_test(scorer, self._checklist.metric, KEPT, varies=self._card.varies))
 
-    def _read_side_by_side(self, scorer: Scorer, split: Split) -> None:
+    def _read_pairs(self, scorer: Scorer, split: Split) -> None:
         """Figures from the start and the end of a run do not compare, since the machine has changed meanwhile."""
         assert self._checklist.metric
         least, started = self._checklist.metric.repeats, scorer.seconds
         pairs: list[tuple[float, float]] = []
-        for pair in read_in_turns(scorer, _ORIGINAL, KEPT, split):
+        for pair in read_alternately(scorer, _ORIGINAL, KEPT, split):
             pairs.append(pair)
             if len(pairs) > 1:
                 self._found(pairs={**self._closing.pairs, split: tuple(pairs)})

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from ralph.errors import UsageError
 from ralph.loops.refine import log
+from ralph.loops.refine.content.losses import Losses
 from ralph.loops.refine.finish import close
 from ralph.loops.refine.markdown import find_scope
 from ralph.loops.refine.round import RefineRound, extent_of
@@ -17,7 +18,6 @@ from ralph.loops.refine.scoring.scores import amount, score_text
 from ralph.loops.refine.scoring.ties import comparison_values
 from ralph.loops.refine.settings import LOG, RefineSettings
 from ralph.loops.refine.state import State, final_card, held_out_figures, removed_labels, start_card
-from ralph.loops.refine.stock.losses import Losses
 from ralph.loops.refine.writing.looking import Project
 from ralph.loops.refine.writing.needs import questions
 from ralph.loops.refine.writing.prompt_values import loss_values, writer_values

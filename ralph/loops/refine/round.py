@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from ralph.errors import RalphError
 from ralph.loops.refine import log, updates
+from ralph.loops.refine.content.losses import Losses, still_missing
 from ralph.loops.refine.criteria.checks import count_words
 from ralph.loops.refine.criteria.readings import GUESSED, GUESSED_ADVICE
 from ralph.loops.refine.markdown import Scope, find_scope
@@ -20,7 +21,6 @@ from ralph.loops.refine.scoring.selection import Selector
 from ralph.loops.refine.scoring.ties import check_tie
 from ralph.loops.refine.settings import LOG, RefineSettings
 from ralph.loops.refine.state import Attempt, Details, Extent, State, removed_labels
-from ralph.loops.refine.stock.losses import Losses, still_missing
 from ralph.loops.refine.writing import needs, new_facts
 from ralph.loops.refine.writing.candidates import SHRUNK, Candidate, Writers
 from ralph.loops.refine.writing.looking import Project
@@ -145,7 +145,9 @@ class RefineRound:
         rulings = {p.tag: p.ruling or self._unless_shrunk(p, scored[p.tag]) for p in candidates}
         old, new = selector.cards[KEPT], {tag: selector.cards[tag] for tag in entered}
 
-        lead = min(candidates, key=lambda p: (p.twin, list(Verdict).index(rulings[p.tag].verdict), p.tag not in new))
+        lead = min(
+            candidates, key=lambda p: (p.is_duplicate, list(Verdict).index(rulings[p.tag].verdict), p.tag not in new)
+        )
         keeps = rulings[lead.tag].verdict == Verdict.KEEP
         try:
             goal_met = selector.reaches_goal(lead.tag if keeps else KEPT)
@@ -163,13 +165,15 @@ class RefineRound:
             results = [
                 Scored(one, rulings[one.tag], attempt, new.get(one.tag), self._scorer.output(one.tag))
                 for one, attempt in zip(ordered, attempts, strict=True)
-                if not one.twin and attempt.verdict not in _NO_RESULT
+                if not one.is_duplicate and attempt.verdict not in _NO_RESULT
             ]
-            self._take_in(results, role, writers, old, card)
+            self._record_results(results, role, writers, old, card)
         summary, details = _summary(attempts[0], role, self._edited), Details(role=role, attempts=attempts)
         return self._round(ruling.verdict, summary, attempts[0].score, attempts[0].delta, details, self._blocked())
 
-    def _take_in(self, results: list[Scored], role: str, writers: Writers, old: Scorecard, card: Scorecard) -> None:
+    def _record_results(
+        self, results: list[Scored], role: str, writers: Writers, old: Scorecard, card: Scorecard
+    ) -> None:
         """The first result speaks for the round. `old` is the kept version's card before it, and `card` after."""
         ruling, number = results[0].ruling, self._ctx.round
         if not (only_asked := ruling.verdict == Verdict.NEEDS):

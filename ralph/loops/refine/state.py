@@ -3,11 +3,11 @@
 import msgspec
 
 from ralph.looks import Look
+from ralph.loops.refine.content.items import Item
 from ralph.loops.refine.criteria.readings import Reading
 from ralph.loops.refine.replies import Need
 from ralph.loops.refine.scoring.decision import Verdict
 from ralph.loops.refine.scoring.scores import CriterionScore, Scorecard, Standing, median
-from ralph.loops.refine.stock.items import Item
 
 
 class Attempt(msgspec.Struct, frozen=True, kw_only=True):
@@ -145,6 +145,7 @@ class State(msgspec.Struct, frozen=True, kw_only=True):
     losses: dict[str, int] = {}
     """How often candidates lost each criterion."""
     wavering: tuple[str, ...] = ()
+    """The criteria on which the judge gave both answers about one text."""
     extent: Extent = Extent()
     user_facts: tuple[str, ...] = ()
     """Facts that came from the user's edits, answers or context."""

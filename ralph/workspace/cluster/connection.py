@@ -13,8 +13,8 @@ from ralph.errors import UsageError
 from ralph.system.text import one_line
 
 _ADDRESS = re.compile(r"(ray://)?(\[[0-9a-fA-F:]+\]|[\w.-]+):([0-9]{1,5})")
-_KNOCK = 3.0
-_PATIENCE = 30.0
+_PORT_TIMEOUT = 3.0
+_INIT_TIMEOUT = 30.0
 
 _mutex = threading.Lock()
 _address: str | None = None
@@ -36,7 +36,7 @@ def connect(address: str) -> Any:
     with _mutex:
         if _address not in (None, address) and _users:
             raise UsageError(f"This process is using the Ray cluster at {_address}, and cannot use two at once.")
-        _knock(address)
+        _check_port(address)
         os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
         os.environ.setdefault("RAY_DISABLE_FAILURE_SIGNAL_HANDLER", "1")  # SIGTERM must stop a run, not abort it
         ray: Any = importlib.import_module("ray")
@@ -58,11 +58,11 @@ def release() -> None:
         _users -= 1
 
 
-def _knock(address: str) -> None:
+def _check_port(address: str) -> None:
     """Ray itself would try a closed port for minutes."""
     if match := _ADDRESS.fullmatch(address):
         try:
-            socket.create_connection((match[2].strip("[]"), int(match[3])), timeout=_KNOCK).close()
+            socket.create_connection((match[2].strip("[]"), int(match[3])), timeout=_PORT_TIMEOUT).close()
         except (OSError, UnicodeError) as error:
             raise _unreachable(address, getattr(error, "strerror", None) or str(error)) from None
 
@@ -87,9 +87,9 @@ def _init(ray: Any, address: str) -> None:
 
     thread = threading.Thread(target=init, daemon=True)
     thread.start()
-    thread.join(_PATIENCE)
+    thread.join(_INIT_TIMEOUT)
     if thread.is_alive():
-        raise _unreachable(address, f"no answer from Ray in {_PATIENCE:g} s")
+        raise _unreachable(address, f"no answer from Ray in {_INIT_TIMEOUT:g} s")
     if failures:
         raise _unreachable(address, one_line(str(failures[0]), 400))
 

@@ -44,9 +44,9 @@ def _carry_out(folder: Path) -> dict[str, object]:
         archive.extraction_filter = lambda member, _: member
         archive.extractall(copy)
     for name, content in order["files"].items():
-        _lay(copy, name, content.encode("latin-1"))
+        _write_file(copy, name, content.encode("latin-1"))
     before, family = _digests(copy, order["watch"]), os.urandom(8).hex()
-    with _machine() if order["exclusive"] else contextlib.nullcontext():
+    with _machine_lock() if order["exclusive"] else contextlib.nullcontext():
         finished = run_command(
             order["command"],
             cwd=copy,
@@ -66,7 +66,7 @@ def _abandoned() -> bool:
     return bool(select.select([0], [], [], 0)[0])
 
 
-def _lay(copy: Path, name: str, content: bytes) -> None:
+def _write_file(copy: Path, name: str, content: bytes) -> None:
     path = copy / name
     if not path.parent.resolve().is_relative_to(copy):
         raise OSError(f"{name} lies outside the project, so the worker has no copy of it")
@@ -89,7 +89,7 @@ def _digests(copy: Path, patterns: Sequence[str]) -> dict[str, bytes]:
     return digests
 
 
-def _machine() -> Lock:
+def _machine_lock() -> Lock:
     """A lock, not a Ray resource: one machine can hold several nodes, and serve several clusters."""
     while not _abandoned():
         with contextlib.suppress(LockHeldError):

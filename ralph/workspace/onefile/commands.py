@@ -61,7 +61,7 @@ class CommandSettings:
     cwd: Path
     protect: Sequence[str] = ()
     scratch: bool = False
-    """Several candidates are scored at once, so none can stand in the user's file."""
+    """Several candidates are scored at once, so none can be put in the user's file."""
     ray: str | None = None
     resources: Mapping[str, float] = field(default_factory=dict)
     timeout: float
@@ -126,7 +126,7 @@ class CommandRunner:
             return replace(result, output=result.output.replace(copy, self.file.path.name))
 
     def _in_place(self, ctx: Context, name: str, job: Command, draft: Draft, kept: Draft) -> CommandResult:
-        with self.file.standing_in(kept, draft) as placed:
+        with self.file.replaced_by(draft, kept) as placed:
             if not placed:
                 return CommandResult(job.command, edited=True)
             result = self._guarded(ctx, name, job, job.command, self._settings.cwd)

@@ -14,9 +14,9 @@ from ralph.workspace.backups import Backups
 
 _RECORD = "protected.pending"
 _VERSION = 3
-_BEAT = 0.25
+_HEARTBEAT = 0.25
 # A command outlives a killed ralph by about a second. Whatever changed later than this was changed by a person.
-_AFTERLIFE = 2.0
+_COMMAND_OUTLIVES_RALPH = 2.0
 
 
 class Protection:
@@ -50,7 +50,7 @@ class Protection:
             root, patterns, before, *version = json.loads(data)
             if version != [_VERSION]:  # under a narrower glob rule, files that were there all along would look new
                 patterns, before = [], {str(real_place(Path(name))): content for name, content in before.items()}
-            died = record.stat().st_mtime + _AFTERLIFE
+            died = record.stat().st_mtime + _COMMAND_OUTLIVES_RALPH
             for path in self._differing(Path(root), patterns, before):
                 if written_at(path) <= died:
                     self._undo(path, before)
@@ -81,12 +81,12 @@ class Protection:
         record, ended = self._records / _RECORD, threading.Event()
         write_atomic(record, json.dumps([str(root), self._patterns, before, _VERSION]).encode())
 
-        def beat() -> None:  # the record's time tells when ralph was last alive
-            while not ended.wait(_BEAT):
+        def heartbeat() -> None:  # the record's time tells when ralph was last alive
+            while not ended.wait(_HEARTBEAT):
                 with contextlib.suppress(OSError):
                     os.utime(record)
 
-        threading.Thread(target=beat, daemon=True).start()
+        threading.Thread(target=heartbeat, daemon=True).start()
         try:
             yield
         finally:

@@ -19,8 +19,8 @@ from ralph.workspace.onefile.locks import key_of, state_folder
 _PENDING = "kept.pending"
 
 
-class _Displaced(NamedTuple):
-    """The kept version, while a candidate stands in its place."""
+class _Backup(NamedTuple):
+    """The kept version, while a candidate replaces it in the file."""
 
     kept: bytes
     mode: int
@@ -55,7 +55,7 @@ class UserFile:
             if self._formerly and not self._formerly.exists() and not (self.records / _PENDING).exists():
                 with contextlib.suppress(FileNotFoundError):
                     (UserFile(self._formerly).records / _PENDING).rename(self.records / _PENDING)
-            self._stand_down()
+            self._restore_kept()
             try:
                 yield
             finally:
@@ -71,8 +71,8 @@ class UserFile:
 
     def preview(self) -> Draft:
         """What `read` will give once the file is held: a crash may have left a candidate in it."""
-        displaced = self._displaced()
-        return Draft.of(displaced.kept).masked() if displaced else self.read()
+        backup = self._backup()
+        return Draft.of(backup.kept).masked() if backup else self.read()
 
     def holds(self, draft: Draft) -> bool:
         try:
@@ -105,7 +105,7 @@ class UserFile:
             raise RalphError(f"{self.path} was edited just now, and is left as it is. Revert again with --force.")
 
     @contextlib.contextmanager
-    def standing_in(self, kept: Draft, candidate: Draft) -> Iterator[bool]:
+    def replaced_by(self, candidate: Draft, kept: Draft) -> Iterator[bool]:
         """Put a candidate in place for a while. Yields False, and does nothing, if the user has edited the file."""
         if not self.holds(kept) or candidate == kept:
             yield self.holds(kept)
@@ -116,7 +116,7 @@ class UserFile:
         try:
             yield self._write(data, lambda: read_if_there(self.path) == before and self.holds(kept))
         finally:
-            self._stand_down()
+            self._restore_kept()
 
     def append_beside(self, name: str, addition: Callable[[str], str]) -> None:
         """Add to a text file in the same folder, in its own encoding. `addition` is given its present text."""
@@ -142,7 +142,7 @@ class UserFile:
             raise UsageError(f"{self.path} is not a regular file. Save the text to one, and give that.")
         return Draft.of(read_bytes(self.path, LARGEST), str(self.path))
 
-    def _displaced(self) -> _Displaced | None:
+    def _backup(self) -> _Backup | None:
         """Anything but the candidate itself is an edit of the user's, and stays."""
         record = read_if_there(state_folder(create=False) / key_of(self.path) / _PENDING)
         if not record:
@@ -150,11 +150,11 @@ class UserFile:
         header, _, kept = record.partition(b"\n")
         digest, mode = header.decode().split()
         found = read_if_there(self.path)
-        return _Displaced(kept, int(mode), found) if found is None or sha256(found).hexdigest() == digest else None
+        return _Backup(kept, int(mode), found) if found is None or sha256(found).hexdigest() == digest else None
 
-    def _stand_down(self) -> None:
-        if displaced := self._displaced():
-            self._write(displaced.kept, lambda: read_if_there(self.path) == displaced.found, displaced.mode)
+    def _restore_kept(self) -> None:
+        if backup := self._backup():
+            self._write(backup.kept, lambda: read_if_there(self.path) == backup.found, backup.mode)
         (self.records / _PENDING).unlink(missing_ok=True)
 
     def _staged(self) -> Path:

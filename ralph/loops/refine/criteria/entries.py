@@ -96,7 +96,7 @@ def _from_fields(source: Source, node: yaml.Node, found: Fields, name: str) -> l
             raise _no_ratings(source, key)
         if value.value == "" and getattr(node, "flow_style", False):
             raise source.error(key, f"a comma cuts off `{one_line(key.value, 60)}`. Put the whole text in quotes.")
-        source.pass_over(key, _KEYS)
+        source.warn_unused(key, _KEYS)
 
     def given(words: tuple[str, ...]) -> list[str]:
         present = (word for word in words if word in found and found[word][1].value != "")

@@ -128,7 +128,7 @@ def _gather(source: Source, root: yaml.MappingNode, settings: Fields) -> yaml.No
                 if word in _SETTINGS:
                     settings[word] = (key, value)
                 elif not any(key is step for step in on_the_way):
-                    source.pass_over(key, (*_LISTS, *_SETTINGS) if word not in _LISTS else ())
+                    source.warn_unused(key, (*_LISTS, *_SETTINGS) if word not in _LISTS else ())
     return path[-1][1] if path else None
 
 
@@ -136,10 +136,10 @@ def _asks(node: yaml.Node) -> bool:
     return not isinstance(node, yaml.ScalarNode) or node.value.rstrip().endswith(("?", "？"))
 
 
-Path = tuple[tuple[yaml.Node, yaml.Node], ...]
+_KeyPath = tuple[tuple[yaml.Node, yaml.Node], ...]
 
 
-def _find_lists(source: Source, node: yaml.Node, path: Path) -> Iterator[Path]:
+def _find_lists(source: Source, node: yaml.Node, path: _KeyPath) -> Iterator[_KeyPath]:
     if isinstance(node, yaml.SequenceNode):
         for item in node.value:
             yield from _find_lists(source, item, path)
@@ -189,7 +189,7 @@ def _group(source: Source, node: yaml.Node) -> list[Criterion]:
     inner = [value for word, (_, value) in found.items() if word in _LISTS and isinstance(value, yaml.SequenceNode)]
     for word, (key, value) in found.items() if inner else ():
         if value not in inner and word not in ("name", "title", "id"):
-            source.pass_over(key, ())
+            source.warn_unused(key, ())
     return [criterion for value in inner for criterion in _criteria(source, value)]
 
 

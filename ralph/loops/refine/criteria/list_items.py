@@ -64,8 +64,8 @@ class Item:
 
 def criteria_among(items: Sequence[Item], warn: Warn) -> Iterator[tuple[Item, list[str]]]:
     """Each, with its guidance."""
-    for item in _standing(items, warn):
-        children = _standing(item.children, warn)
+    for item in _not_struck_out(items, warn):
+        children = _not_struck_out(item.children, warn)
         if item.children and _heads_a_group(item, children):
             inner = [child for child in children if not _is_note(child, item)]
             for other in [item, *(child for child in children if _is_note(child, item))]:
@@ -82,16 +82,16 @@ def criteria_among(items: Sequence[Item], warn: Warn) -> Iterator[tuple[Item, li
         yield from criteria_among(inner, warn)
 
 
-def _standing(items: Sequence[Item], warn: Warn) -> list[Item]:
-    standing = []
+def _not_struck_out(items: Sequence[Item], warn: Warn) -> list[Item]:
+    remaining = []
     for item in items:
         if item.wording:
-            standing.append(item)
+            remaining.append(item)
         elif item.text:
             warn(item, "struck out, so not a criterion" + (", nor is what it holds" if item.children else ""))
         else:  # an empty bullet
-            standing += _standing(item.children, warn)
-    return standing
+            remaining += _not_struck_out(item.children, warn)
+    return remaining
 
 
 def _wordings(items: Sequence[Item]) -> Iterator[str]:

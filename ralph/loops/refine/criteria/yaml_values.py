@@ -39,7 +39,7 @@ class Source:
                 raise self.error(key, f"`{one_line(typed, 60)}` is given twice. Keep one of them.")
         return found
 
-    def pass_over(self, key: yaml.Node, known: Iterable[str]) -> None:
+    def warn_unused(self, key: yaml.Node, known: Iterable[str]) -> None:
         """A setting that ralph has no use for is named in a warning, unless it looks like a slip of the finger."""
         self.refuse_typo(key, known)
         self.warn(key, f"`{one_line(key.value, 60)}` means nothing to ralph, and is not used.")

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from ralph.loops.refine.criteria.model import Checklist, Criterion, Metric
 from ralph.loops.refine.scoring.decision import Ruling, decide, is_enough, may_win, meets_goal
-from ralph.loops.refine.scoring.measuring import KEPT, read, read_in_turns
+from ralph.loops.refine.scoring.measuring import KEPT, read, read_alternately
 from ralph.loops.refine.scoring.pairs import comparable, least_pairs, t_tail, variance
 from ralph.loops.refine.scoring.scores import Scorecard
 from ralph.loops.refine.scoring.selection import Selector
@@ -69,7 +69,7 @@ class EarlierSelector(Selector):
         old: list[float] = []
         new: list[float] = []
         is_gain = False
-        for taken, (before, after) in enumerate(islice(read_in_turns(self._scorer, KEPT, tag), most), 1):
+        for taken, (before, after) in enumerate(islice(read_alternately(self._scorer, KEPT, tag), most), 1):
             old, new = [*old, before], [*new, after]
             if taken > 1:
                 t = _student(metric, old, new)

@@ -44,7 +44,7 @@ def read_test(scorer: Scorer, metric: Metric | None, tag: str, *, varies: bool) 
     return read(scorer, tag, metric.repeats if varies else 1, "test") if metric and metric.test else ()
 
 
-def read_in_turns(scorer: Scorer, old: str, new: str, split: Split = "command") -> Iterator[tuple[float, float]]:
+def read_alternately(scorer: Scorer, old: str, new: str, split: Split = "command") -> Iterator[tuple[float, float]]:
     """Pairs without end. The two versions take turns to go first, so that drift favours neither."""
     for number in count():
         found = {tag: scorer.reading(tag, split=split) for tag in ((new, old) if number % 2 else (old, new))}
@@ -53,7 +53,7 @@ def read_in_turns(scorer: Scorer, old: str, new: str, split: Split = "command") 
 
 def compare(scorer: Scorer, found: Pairs, tag: str, min_delta: float, split: Split) -> tuple[Pairs, Standing]:
     """Add pairs of the kept version and `tag` to those `found` earlier, until they tell or cost too much."""
-    started, pairs, taken, standing = scorer.seconds, read_in_turns(scorer, KEPT, tag, split), 0, None
+    started, pairs, taken, standing = scorer.seconds, read_alternately(scorer, KEPT, tag, split), 0, None
     while standing is None:
         (old, new), taken = next(pairs), taken + 1
         found = Pairs(found.metric, (*found.old, old), (*found.new, new))

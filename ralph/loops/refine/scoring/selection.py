@@ -21,17 +21,17 @@ class Selector:
     def __init__(
         self, checklist: Checklist, scorer: Scorer, cards: Mapping[str, Scorecard], wavering: Collection[str] = ()
     ) -> None:
-        """`wavering` has the criteria on which the judge did so in earlier rounds."""
+        """`wavering` has the criteria on which the judge contradicted itself in earlier rounds."""
         self.cards = dict(cards)
         self.mends: dict[str, Collection[str]] = {}
-        """The failing criteria that each candidate was meant to mend, where its writer said so."""
-        self._checklist, self._scorer, self._wavered = checklist, scorer, wavering
+        """The failing criteria that each candidate was meant to fix, where its writer said so."""
+        self._checklist, self._scorer, self._earlier_wavering = checklist, scorer, wavering
         self._rulings: dict[str, Ruling] = {}
 
     @property
     def wavering(self) -> tuple[str, ...]:
         found = [name for card in self.cards.values() for name, mark in card.marks.items() if mark.wavers]
-        return tuple(dict.fromkeys((*self._wavered, *found)))
+        return tuple(dict.fromkeys((*self._earlier_wavering, *found)))
 
     def baseline(self) -> None:
         """Score the kept version in full."""
@@ -157,7 +157,7 @@ class Selector:
             self._rulings[tag] = Ruling(Verdict.REVERT, f"it still fails {', '.join(failing)}")
 
     def _confirm_passes(self, tag: str) -> None:
-        """A judge that has never wavered is believed when it passes a criterion twice, if on two versions."""
+        """A judge that has never contradicted itself is believed after two passes, even on two versions."""
         passing = self._passing(tag)
         if tag != KEPT and not self.wavering:
             self.settle([tag], [criterion for criterion in passing if not self.cards[KEPT].passes(criterion)], 2)

@@ -3,11 +3,11 @@
 from typing import Any
 
 from ralph.errors import explain
+from ralph.loops.refine.content.items import listed
+from ralph.loops.refine.content.losses import Losses
 from ralph.loops.refine.replies import Comparison
 from ralph.loops.refine.scoring.decision import Rejection, Verdict
 from ralph.loops.refine.settings import RefineSettings
-from ralph.loops.refine.stock.items import listed
-from ralph.loops.refine.stock.losses import Losses
 from ralph.protocol import Ask, Context, Failure, Halt
 from ralph.system.text import count, one_line
 from ralph.workspace.onefile.draft import Draft

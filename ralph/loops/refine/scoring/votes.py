@@ -14,7 +14,7 @@ Asks = tuple[list[Criterion], list[Criterion]]
 
 
 def first_asks(checklist: Checklist, old: Scorecard, new: Scorecard, mends: Collection[str]) -> list[Criterion]:
-    """What the change was meant to mend, and then what it may have broken. Nothing once it cannot win."""
+    """What the change was meant to fix, and then what it may have broken. Nothing once it cannot win."""
     if not is_promising(checklist, old, new, mends):
         return []
     unasked = [criterion for criterion in checklist.scored if criterion.id not in new.marks]
@@ -23,13 +23,13 @@ def first_asks(checklist: Checklist, old: Scorecard, new: Scorecard, mends: Coll
 
 
 def is_promising(checklist: Checklist, old: Scorecard, new: Scorecard, mends: Collection[str]) -> bool:
-    """Whether it may win, if the failing criteria that it was not meant to mend still fail."""
+    """Whether it may win, if the failing criteria that it was not meant to fix still fail."""
     others = [c.id for c in checklist.scored if mends and c.id not in (*mends, *new.marks) and not old.passes(c)]
     return may_win(checklist, old, new.marked(dict.fromkeys(others, measured(False))), LOSS_LEAD)
 
 
 def repeats(checklist: Checklist, old: Scorecard, new: Scorecard, lead: int, wavering: Collection[str]) -> Asks:
-    """The further answers that a keep would rest on. `wavering` has the criteria on which the judge has done so."""
+    """The further answers that a keep would rest on. On the `wavering` criteria, the judge has contradicted itself."""
     losses = lost(checklist, old, new)
     if unsure := [criterion for criterion in losses if new.marks[criterion.id].lacks(LOSS_LEAD)]:
         return [], unsure

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from ralph.loops.refine.api import goal_text
+from ralph.loops.refine.content.extract import is_prose
 from ralph.loops.refine.criteria.model import Checklist, Criterion
 from ralph.loops.refine.criteria.readings import GUESSED, GUESSED_ADVICE
 from ralph.loops.refine.scoring import scores
@@ -22,7 +23,6 @@ from ralph.loops.refine.state import (
     removed_labels,
     start_card,
 )
-from ralph.loops.refine.stock.take import is_prose
 from ralph.loops.refine.writing.needs import questions
 from ralph.state_file import STATE, load_state
 from ralph.store.folder import RunFolder

@@ -8,6 +8,7 @@ from typing import Any
 import msgspec
 
 from ralph.looks import Seen
+from ralph.loops.refine.content.losses import Losses
 from ralph.loops.refine.markdown import find_scope
 from ralph.loops.refine.replies import (
     EarlierRevision,
@@ -23,7 +24,6 @@ from ralph.loops.refine.scoring.decision import Rejection, Ruling, Verdict, cras
 from ralph.loops.refine.scoring.scores import Scorecard, size_of
 from ralph.loops.refine.settings import RefineSettings
 from ralph.loops.refine.state import State
-from ralph.loops.refine.stock.losses import Losses
 from ralph.loops.refine.writing import guards, needs, new_facts
 from ralph.loops.refine.writing.edits import new_text
 from ralph.loops.refine.writing.looking import Project
@@ -50,7 +50,7 @@ class Candidate:
     ruling: Ruling | None = None
     """Set already if it is not to be scored."""
     shrunk: bool = False
-    twin: bool = False
+    is_duplicate: bool = False
     """An earlier slot has the same text, and speaks for both."""
     mends: list[str] = field(default_factory=list)
     needs: list[Need] = field(default_factory=list)
@@ -79,7 +79,7 @@ class Writers:
         replies = self._ctx.parallel([partial(self._ask, role, one, project, file_map) for one in candidates])
         for candidate, reply in zip(candidates, replies, strict=True):
             try:
-                self._inspect(candidate, self._build(candidate, self._heard(candidate, reply)), role)
+                self._inspect(candidate, self._build(candidate, self._record_reply(candidate, reply)), role)
             except Rejection as rejection:
                 candidate.ruling = rejection.ruling
         return candidates
@@ -103,8 +103,8 @@ class Writers:
         candidate.seen = looking.seen if looking else []
         return reply if isinstance(reply, Failure) else Revision(**msgspec.structs.asdict(reply))
 
-    def _heard(self, candidate: Candidate, reply: Revision | Failure) -> Revision:
-        """Takes down all that it says besides the change. Raises `Rejection` if it has none."""
+    def _record_reply(self, candidate: Candidate, reply: Revision | Failure) -> Revision:
+        """Records all that it says besides the change. Raises `Rejection` if it has none."""
         if isinstance(reply, Failure):
             if reply.kind in ("invalid", "cut-off"):
                 fault = "invalid-reply" if reply.kind == "invalid" else "cut-off"
@@ -173,5 +173,5 @@ class Writers:
         if draft.digest in state.seen and draft.digest not in state.undecided:
             raise Rejection(Verdict.REVERT, f"the same text was scored in round {state.seen[draft.digest]}")
         if (first := self._slots.setdefault(draft.digest, candidate.slot)) != candidate.slot:
-            candidate.twin = True
+            candidate.is_duplicate = True
             raise Rejection(Verdict.REVERT, f"the same text as candidate {first}")

@@ -6,14 +6,14 @@ from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import Any
 
+from ralph.loops.refine.content.items import Item
+from ralph.loops.refine.content.losses import Losses
 from ralph.loops.refine.criteria.checks import count_words
 from ralph.loops.refine.markdown import Scope
 from ralph.loops.refine.scoring.decision import Verdict
 from ralph.loops.refine.scoring.scores import Scorecard, score_text
 from ralph.loops.refine.settings import RefineSettings
 from ralph.loops.refine.state import Memory, State, Tried
-from ralph.loops.refine.stock.items import Item
-from ralph.loops.refine.stock.losses import Losses
 from ralph.loops.refine.writing.sentences import sentence_task
 from ralph.system.text import clip
 from ralph.workspace.onefile.draft import Draft
@@ -31,10 +31,10 @@ def writer_values(
     role: str, settings: RefineSettings, state: State, draft: Draft, scope: Scope, sources: Mapping[str, str], slot: int
 ) -> dict[str, Any]:
     """A rewrite gets none of the current prose, nor any reason or output that could quote it."""
-    checklist, card, sighted = settings.checklist, state.card or Scorecard(), role == "revise"
+    checklist, card, sees_text = settings.checklist, state.card or Scorecard(), role == "revise"
     waiting = {need.criterion for need in state.asked.needs}
     failing = [criterion for criterion in checklist.scored if card.fails(criterion) and criterion.id not in waiting]
-    tried = [_attempt(attempt, sighted) for attempt in (*state.rejected, *state.memory.tried)]
+    tried = [_attempt(attempt, sees_text) for attempt in (*state.rejected, *state.memory.tried)]
     rejected = [attempt for attempt in tried if attempt["verdict"] != Verdict.KEEP]
     several = settings.candidates > 1
     values = {
@@ -53,14 +53,14 @@ def writer_values(
                 "passes": card.passes(criterion),
                 "fails": card.fails(criterion),
                 "waits": criterion.id in waiting,
-                "why": card.marks[criterion.id].reason if sighted and card.fails(criterion) else "",
+                "why": card.marks[criterion.id].reason if sees_text and card.fails(criterion) else "",
             }
             for criterion in checklist.scored
         ],
         "rejected": rejected[-max(MOST_REJECTED, settings.candidates) :],
         "informed": settings.informed,
         "tried": tried,
-        **_remembered(state.memory, None if sighted else draft.text),
+        **_remembered(state.memory, None if sees_text else draft.text),
         "needs": state.asked.needs,
         "file_map": "",
         "sources": sources,
@@ -71,19 +71,19 @@ def writer_values(
         "focus": failing[(slot - 1) % len(failing)].id if several and failing else "",
         "approach": APPROACHES[(slot - 1) // max(len(failing), 1) % len(APPROACHES)] if several else "",
     }
-    if not sighted:
+    if not sees_text:
         return values
     turn = len(tried) + sum(state.memory.forgotten.values()) + slot - 1
     task = partial(sentence_task, settings.name, scope.body, failing, turn)
     return values | {"text": scope.body, "before": scope.before, "after": scope.after, "sentence_task": task}
 
 
-def _attempt(attempt: Tried, sighted: bool) -> dict[str, Any]:
+def _attempt(attempt: Tried, sees_text: bool) -> dict[str, Any]:
     return {
         "round": attempt.round,
         "verdict": attempt.verdict.value,
         "description": attempt.description,
-        "reason": f"{attempt.reason}: {attempt.detail}" if sighted and attempt.detail else attempt.reason,
+        "reason": f"{attempt.reason}: {attempt.detail}" if sees_text and attempt.detail else attempt.reason,
         "score": attempt.score,
         "standing": attempt.standing or "",
     }

@@ -4,15 +4,15 @@ import re
 from collections import Counter
 from functools import cached_property
 
+from ralph.loops.refine.content import requests
+from ralph.loops.refine.content.extract import key_content
+from ralph.loops.refine.content.items import Item, KeyContent, listed
 from ralph.loops.refine.criteria.checks import count_words
 from ralph.loops.refine.markdown import Scope
 from ralph.loops.refine.scoring.decision import crash
 from ralph.loops.refine.scoring.scores import size_of
 from ralph.loops.refine.settings import RefineSettings
 from ralph.loops.refine.state import Removal, State
-from ralph.loops.refine.stock import requests
-from ralph.loops.refine.stock.items import Item, Stock, listed
-from ralph.loops.refine.stock.take import take_stock
 from ralph.system.text import count
 
 _TIE_WORDS = 30
@@ -30,18 +30,18 @@ class Losses:
         self._once_failing = [c for c in scored if c in self._failing or (state.start and state.start.fails(c))]
 
     def lost(self, text: str) -> list[Item]:
-        return self._stock(text).lacks(self._stock(self._text).items)
+        return self._content(text).lacks(self._content(self._text).items)
 
     def removed(self, text: str, number: int) -> tuple[Removal, ...]:
         """All that kept versions have taken out, once round `number` keeps this text."""
         lost = [item for item in self.lost(text) if self._is_the_users(item)]
-        before, after = (sum(item.kind == "figure" for item in self._stock(t).items) for t in (self._text, text))
+        before, after = (sum(item.kind == "figure" for item in self._content(t).items) for t in (self._text, text))
         is_tuned = self._settings.checklist.metric and after >= before  # its numbers have changed, and none has gone
         new = (Removal(item, number) for item in lost if not (is_tuned and item.kind == "figure"))
         return (*still_missing(self._state.removed, text, self._settings.name), *new)
 
     def check_variables(self, text: str) -> None:
-        now = self._stock(text)
+        now = self._content(text)
         lost = [
             item
             for item in self.lost(text)
@@ -56,8 +56,8 @@ class Losses:
 
     def check_rewrite(self, text: str) -> None:
         """It may drop a third of the list and half of any one kind, and beyond that the share that a limit cuts."""
-        counted = [item for item in self.to_keep if not self._is_a_means(item)]
-        lost = self._stock(text).lacks(counted)
+        counted = [item for item in self.to_keep if not self._is_internal(item)]
+        lost = self._content(text).lacks(counted)
         had, gone = Counter(item.kind for item in counted), Counter(item.kind for item in lost)
         of_one_kind = any(gone[kind] > max(had[kind] * (1 / 2 + self.forced_cut), 2) for kind in gone)
         if of_one_kind or len(lost) > max(len(counted) * (1 / 3 + self.forced_cut), 1):
@@ -139,18 +139,18 @@ class Losses:
 
     @cached_property
     def _wanted_text(self) -> str:
-        has_headings = any(item.kind == "heading" for item in self._stock(self._text).items)  # a comment is none
+        has_headings = any(item.kind == "heading" for item in self._content(self._text).items)  # a comment is none
         return requests.without_unwanted_sections(self._text, self._failing) if has_headings else self._text
 
     def _is_wanted(self, item: Item) -> bool:
-        in_a_wanted_section = self._stock(self._wanted_text).holds(item)
+        in_a_wanted_section = self._content(self._wanted_text).holds(item)
         return in_a_wanted_section and not any(requests.asks_to_remove(c, item) for c in self._failing)
 
     def _is_the_users(self, item: Item) -> bool:
-        """What a writer added, another may take back. After an edit by the user, the whole text is theirs."""
-        return bool(self._state.edits) or self._stock(self._original).holds(item)
+        """What a writer added, another may remove. After an edit by the user, the whole text is theirs."""
+        return bool(self._state.edits) or self._content(self._original).holds(item)
 
-    def _is_a_means(self, item: Item) -> bool:
+    def _is_internal(self, item: Item) -> bool:
         """Private names are, and with a metric so are the numbers that it tunes and the helpers that the file calls."""
         metric, name = self._settings.checklist.metric, item.text.rpartition(".")[2]
         if item.kind == "definition":
@@ -161,9 +161,9 @@ class Losses:
     def _uses(self) -> Counter[str]:
         return Counter(re.findall(r"\w+", self._text))
 
-    def _stock(self, text: str) -> Stock:
-        return take_stock(text, self._settings.name)
+    def _content(self, text: str) -> KeyContent:
+        return key_content(text, self._settings.name)
 
 
 def still_missing(removed: tuple[Removal, ...], text: str, name: str) -> tuple[Removal, ...]:
-    return tuple(removal for removal in removed if not take_stock(text, name).holds(removal.item))
+    return tuple(removal for removal in removed if not key_content(text, name).holds(removal.item))

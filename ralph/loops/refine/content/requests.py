@@ -4,11 +4,11 @@ import re
 from collections.abc import Sequence
 from contextlib import suppress
 
+from ralph.loops.refine.content.items import Item
+from ralph.loops.refine.content.variables import variables
 from ralph.loops.refine.criteria.checks import failure_of
 from ralph.loops.refine.criteria.model import Criterion, TextCheck
 from ralph.loops.refine.markdown import lines_of, sections
-from ralph.loops.refine.stock.items import Item
-from ralph.loops.refine.stock.variables import variables
 
 _REMOVAL = re.compile(
     r"\b(?:no|not|never|without|free|rid|gone|absent|instead|left out|taken out"

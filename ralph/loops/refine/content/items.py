@@ -49,7 +49,7 @@ class Item(msgspec.Struct, frozen=True, omit_defaults=True):
         return ((self.kind, fact_key(text) if self.kind in ("figure", "link") else text),)
 
 
-class Stock:
+class KeyContent:
     """A text's items in order, each once. Those that it only `mentions` are held, but are no loss when they go."""
 
     def __init__(self, items: Iterable[Item], mentions: Iterable[Item] = ()) -> None:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from ralph.loops.refine.stock.items import Item
+from ralph.loops.refine.content.items import Item
 
 _NAME = r"[^\W\d][\w-]{0,80}+(?:\.\w{1,80}+|\[[\w'\"]{1,80}+\]){0,8}+"
 # A width alone is left out, since `{margin:0}` has that form too.

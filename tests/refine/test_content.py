@@ -4,10 +4,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from ralph.loops.refine.content import requests
+from ralph.loops.refine.content.extract import key_content
+from ralph.loops.refine.content.items import Item
 from ralph.loops.refine.criteria.file import parse_criteria
-from ralph.loops.refine.stock import requests
-from ralph.loops.refine.stock.items import Item
-from ralph.loops.refine.stock.take import take_stock
 
 MARKDOWN = """\
 Title
@@ -74,7 +74,7 @@ if __name__ == "__main__":
 
 
 def labels(text, name):
-    return [item.label for item in take_stock(text, name).items]
+    return [item.label for item in key_content(text, name).items]
 
 
 @pytest.mark.parametrize(
@@ -109,7 +109,7 @@ def labels(text, name):
         ),
     ],
 )
-def test_the_stock_of_each_format(name, text, expected):
+def test_the_key_content_of_each_format(name, text, expected):
     assert labels(text, name) == expected.split("|")
 
 
@@ -130,7 +130,7 @@ def test_definitions_in_other_languages(name, text, names):
 
 
 def variables(text, name="prompt.txt"):
-    return [item.text for item in take_stock(text, name).items if item.kind == "variable"]
+    return [item.text for item in key_content(text, name).items if item.kind == "variable"]
 
 
 @pytest.mark.parametrize(
@@ -188,17 +188,17 @@ def test_a_documents_examples_are_not_variables_but_a_templates_are():
     ],
 )
 def test_a_thing_that_moves_or_changes_form_is_not_lost(old, new, lost):
-    assert [item.label for item in take_stock(new, "a.md").lacks(take_stock(old, "a.md").items)] == lost
+    assert [item.label for item in key_content(new, "a.md").lacks(key_content(old, "a.md").items)] == lost
 
 
 PIECES = st.lists(st.sampled_from([*"{}[]()<>`$%#\\_*!:=~\n x0", "```", "    ", "::\n\n", "<pre>", "def ", "http://"]))
 
 
 @given(PIECES.map("".join) | st.text(), st.sampled_from(["a.md", "a.rst", "a.html", "a.py", "a.c", "a.json", "a"]))
-def test_any_text_holds_its_own_stock(text, name):
-    stock = take_stock(text, name)
-    assert stock.lacks(stock.items) == []
-    assert all("\n" not in item.label for item in stock.items)
+def test_any_text_holds_its_own_key_content(text, name):
+    content = key_content(text, name)
+    assert content.lacks(content.items) == []
+    assert all("\n" not in item.label for item in content.items)
 
 
 def criteria(entry):

@@ -1,4 +1,4 @@
-"""Taking stock of source code and data files."""
+"""The key content of source code and data files."""
 
 import ast
 import json
@@ -11,8 +11,8 @@ from typing import Any
 from pygments.lexer import Lexer
 from pygments.token import Comment, Keyword, Name, String
 
-from ralph.loops.refine.stock.items import Item
-from ralph.loops.refine.stock.variables import variables
+from ralph.loops.refine.content.items import Item
+from ralph.loops.refine.content.variables import variables
 
 _FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
 _DECLARING = {

@@ -1,12 +1,12 @@
-"""Taking stock of a file, by the reader that its name calls for."""
+"""The key content of a file, found by the reader that its name calls for."""
 
 import functools
 import re
 from pathlib import PurePath
 
-from ralph.loops.refine.stock import prose
-from ralph.loops.refine.stock.items import Stock
-from ralph.loops.refine.stock.variables import variables
+from ralph.loops.refine.content import prose
+from ralph.loops.refine.content.items import KeyContent
+from ralph.loops.refine.content.variables import variables
 
 _MARKDOWN = (".md", ".markdown", ".mdx", ".qmd", ".rmd")
 _MARKUP = (".html", ".htm", ".xhtml", ".xml")
@@ -17,7 +17,7 @@ _TEMPLATE = re.compile(r"prompt|template", re.I)
 
 
 @functools.lru_cache(maxsize=8)
-def take_stock(text: str, name: str) -> Stock:
+def key_content(text: str, name: str) -> KeyContent:
     """The time is linear in the size of the text."""
     suffix = PurePath(name).suffix.lower()
     if suffix in _MARKDOWN:
@@ -33,20 +33,20 @@ def is_prose(name: str) -> bool:
     return PurePath(name).suffix.lower() in (*_MARKDOWN, *_MARKUP, *_PLAIN)
 
 
-def _of_source(text: str, name: str, suffix: str) -> Stock | None:
+def _of_source(text: str, name: str, suffix: str) -> KeyContent | None:
     from pygments.lexers import find_lexer_class_for_filename
 
-    from ralph.loops.refine.stock import source
+    from ralph.loops.refine.content import source
 
     if suffix == ".ipynb":
-        return Stock(source.of_data(text))
+        return KeyContent(source.of_data(text))
     if suffix in _DATA:
-        return Stock([*variables(text), *source.of_data(text), *prose.links(text)])
+        return KeyContent([*variables(text), *source.of_data(text), *prose.links(text)])
     if not suffix and text.startswith("#!"):
         name = "script.py" if re.match(r"#!.*python", text) else "script.sh"
     if name.lower().endswith((".py", ".pyi")) and (items := source.of_python(text)) is not None:
-        return Stock([*items, *prose.links(text)], variables(text))
+        return KeyContent([*items, *prose.links(text)], variables(text))
     lexer = find_lexer_class_for_filename(name)
     if lexer is None or lexer.__module__.endswith((".templates", ".markup")):
         return None
-    return Stock([*source.of_code(text, lexer()), *prose.links(text)], variables(text))
+    return KeyContent([*source.of_code(text, lexer()), *prose.links(text)], variables(text))

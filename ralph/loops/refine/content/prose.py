@@ -1,4 +1,4 @@
-"""Taking stock of Markdown, HTML, reStructuredText and plain text."""
+"""The key content of Markdown, HTML, reStructuredText and plain text."""
 
 import html
 import re
@@ -8,8 +8,8 @@ from typing import Any
 from markdown_it import MarkdownIt
 from markdown_it.token import Token
 
-from ralph.loops.refine.stock.items import Item, Kind, Stock
-from ralph.loops.refine.stock.variables import is_variable, variables, without_variables
+from ralph.loops.refine.content.items import Item, KeyContent, Kind
+from ralph.loops.refine.content.variables import is_variable, variables, without_variables
 from ralph.loops.refine.writing.new_facts import facts
 from ralph.system.front_matter import front_matter
 
@@ -39,14 +39,14 @@ _RST_LINK = re.compile(r"`([^`<]{0,300}+)<([^`<>\s]{1,2000})>`__?")
 _RST_NAME = re.compile(r"(?<![`\w])`([^`\n]{1,300})`__?")
 
 
-def of_markdown(text: str, *, template: bool) -> Stock:
+def of_markdown(text: str, *, template: bool) -> KeyContent:
     """In a `template`, variables count inside code too. So they do in any text that has one in its prose."""
     reader = _Reader()
     reader.markdown(text)
-    return reader.stock(template=template)
+    return reader.content(template=template)
 
 
-def of_plain_text(text: str, *, template: bool, rst: bool) -> Stock:
+def of_plain_text(text: str, *, template: bool, rst: bool) -> KeyContent:
     """The forms of reStructuredText and the like are read as the Markdown that means the same."""
     text = _LITERAL.sub(lambda found: f"{found[2] or ''}\n\n~~~~~~code\n{found[3]}\n~~~~~~\n\n", text)
     text = _UNDERLINED.sub(r"# \2", text)
@@ -56,13 +56,13 @@ def of_plain_text(text: str, *, template: bool, rst: bool) -> Stock:
     text = re.sub(r"^[ \t]++(?=:target:)", "", text, flags=re.M)
     reader = _Reader(indented_code=not rst)
     reader.markdown(text)
-    return reader.stock(template=template)
+    return reader.content(template=template)
 
 
-def of_html(text: str) -> Stock:
+def of_html(text: str) -> KeyContent:
     reader = _Reader()
     reader.html(text)
-    return Stock([*variables(_ELEMENT.sub(_without_code, _UNSEEN.sub("", text))), *reader.items])
+    return KeyContent([*variables(_ELEMENT.sub(_without_code, _UNSEEN.sub("", text))), *reader.items])
 
 
 def links(text: str) -> Iterator[Item]:
@@ -112,7 +112,7 @@ class _Reader:
                 self.items.append(Item(_HTML_KINDS[attribute.lower()], html.unescape("".join(target))))
         self._facts(html.unescape(_TAG.sub(" ", _ELEMENT.sub(_without_code, text))))
 
-    def stock(self, *, template: bool) -> Stock:
+    def content(self, *, template: bool) -> KeyContent:
         prose = "\n\n".join(self._prose)
         found = list(variables(_SPAN.sub("` `", prose)))
         if found or template:
@@ -120,7 +120,7 @@ class _Reader:
             found = list(variables("\n\n".join([prose, *filled])))
         found += [Item("variable", block.content.strip()) for block in self._code if is_variable(block.content)]
         anywhere = variables("\n\n".join([prose, *(block.content for block in self._code)]))
-        return Stock([*found, *self.items], [*self._mentions, *anywhere])
+        return KeyContent([*found, *self.items], [*self._mentions, *anywhere])
 
     def _inline(self, text: str) -> str:
         """Returns its words without markup."""

@@ -1,1 +1,0 @@
-"""What a text holds that a refine must not lose unnoticed, and the rules about losing it."""
