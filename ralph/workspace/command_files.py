@@ -183,9 +183,9 @@ class Named:
             self.folders.update(dict.fromkeys(path for path in found if path.is_relative_to(self._top)))
 
     def _make(self, words: Sequence[str]) -> None:
-        self._enter(_values(words, "-C", "--directory"))
-        files = _values(words, "-f", "--file", "--makefile")
-        values = {*files, *_values(words, "-C", "--directory")}
+        folders, files = _values(words, "-C", "--directory"), _values(words, "-f", "--file", "--makefile")
+        self._enter(folders)
+        values = {*files, *folders}
         targets = {word for word in words if word not in values and not re.match(r"-|\d+$|\w+=", word)} or {""}
         for path in (path for name in files or MAKEFILES for path in self.find(name)):
             included = re.findall(r"^-?include\s+(.*)", script_text(path), re.M)

@@ -26,7 +26,7 @@ from ralph.loops.refine.round import source_files
 from ralph.loops.refine.scoring.scores import amount
 from ralph.loops.refine.settings import CANDIDATES, LOG, PLATEAU, RefineSettings
 from ralph.loops.refine.state import State
-from ralph.loops.refine.writing.looking import held_out_sources, withheld
+from ralph.loops.refine.writing.withholding import held_out_sources, withheld
 from ralph.protocol import Status
 from ralph.search.context_files import checked_context
 from ralph.search.files import short_name
@@ -38,7 +38,7 @@ from ralph.system.files import read_if_there, real_place
 from ralph.system.globs import matching
 from ralph.system.redaction import redact
 from ralph.system.text import MB, encodable, read_text, some_of
-from ralph.workspace.cluster.client import Cluster
+from ralph.workspace.cluster.connection import check_address
 from ralph.workspace.onefile.commits import check_repository
 from ralph.workspace.onefile.scratch import names_file, places_in
 from ralph.workspace.onefile.sources import list_sources, read_sources
@@ -127,7 +127,7 @@ def plan_one(file: str | Path, options: RefineOptions) -> Plan:
         harm_guards=True,
         informed=True,
         sequential=True,
-        compares=not options.score_only and any(criterion.judged for criterion in checklist.criteria),
+        compares=not options.score_only and bool(checklist.judged),
     )
     sources, left_out = _sources(settings, given)
     settings = msgspec.structs.replace(settings, sources=tuple(sources))
@@ -244,7 +244,7 @@ def _refuse_unfit(settings: RefineSettings) -> None:
     ):
         raise UsageError("A path or heading is not valid UTF-8, so a run cannot record it. Rename it.")
     if settings.ray is not None:
-        Cluster(settings.ray)
+        check_address(settings.ray)
         if not settings.checklist.commands:
             raise UsageError("--ray runs scoring commands, and the criteria have none. Leave out --ray.")
     if leaky := next((redact(c) for c in settings.checklist.commands if redact(c) != c), None):

@@ -57,7 +57,7 @@ class Refine(Loop):
         self._project = Project(settings)
         self.scope = self._checklist.fingerprint
         roles: dict[str, Side] = {} if settings.score_only else {"revise": "agent", "rewrite": "agent"}
-        if any(criterion.judged for criterion in self._checklist.criteria):
+        if self._checklist.judged:
             roles["grade"] = "judge"
         if settings.compares:
             roles["compare"] = "judge"
@@ -123,8 +123,7 @@ class Refine(Loop):
         ]
         if settings.compares:
             found.append(("compare", comparison_values(draft, draft)))
-        judged = [criterion for criterion in self._checklist.criteria if criterion.judged]
-        return found + [("grade", grade_values(criterion, draft, sources)) for criterion in judged[:1]]
+        return found + [("grade", grade_values(criterion, draft, sources)) for criterion in self._checklist.judged[:1]]
 
     @contextmanager
     def revert(self, run: str, to: int, now: Files, then: Files, *, force: bool) -> Iterator[Files]:

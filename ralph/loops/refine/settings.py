@@ -50,7 +50,7 @@ class RefineSettings(msgspec.Struct, frozen=True, kw_only=True):
 
     @property
     def has_judge(self) -> bool:
-        return self.compares or any(criterion.judged for criterion in self.checklist.criteria)
+        return self.compares or bool(self.checklist.judged)
 
     @property
     def may_self_judge(self) -> bool:

@@ -66,7 +66,8 @@ class CommandSettings:
     resources: Mapping[str, float] = field(default_factory=dict)
     timeout: float
     """For commands on the cluster that have none of their own."""
-    home: Path | None = None
+    home: Path
+    """Never sent to the cluster."""
 
 
 class CommandRunner:
@@ -90,8 +91,7 @@ class CommandRunner:
                 self._protection = Protection(records, settings.protect, {path, path.resolve()})
                 self._protection.recover()
             if settings.ray:
-                cluster = Cluster(settings.ray, leave_out=[settings.home] if settings.home else [])
-                self._cluster = stack.enter_context(cluster)
+                self._cluster = stack.enter_context(Cluster(settings.ray, leave_out=[settings.home]))
                 self._cluster.require(settings.resources)
             self._temporary = Path(tempfile.mkdtemp(prefix="ralph-")).resolve()
             stack.callback(shutil.rmtree, self._temporary, ignore_errors=True)

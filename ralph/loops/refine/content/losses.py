@@ -79,10 +79,13 @@ class Losses:
         words = count_words(self._wanted_text) - self._words_outside
         return max(1 - self._limit / max(words, 1), 0) if self._limit else 0
 
+    def is_under_half(self, text: str) -> bool:
+        outside = size_of(self._scope.before) + size_of(self._scope.after)
+        return 2 * (size_of(text) - outside) < self._state.extent.size
+
     def is_shrunk(self, text: str) -> bool:
         """Whether it is under half the length, and also shorter than a word limit needs."""
-        outside = size_of(self._scope.before) + size_of(self._scope.after)
-        if 2 * (size_of(text) - outside) >= self._state.extent.size:
+        if not self.is_under_half(text):
             return False
         return not self._limit_lowers_the_guard or count_words(text) - self._words_outside < self.least_words
 

@@ -131,6 +131,10 @@ class Checklist(msgspec.Struct, frozen=True, kw_only=True):
         return [criterion for criterion in self.criteria if criterion.hidden]
 
     @property
+    def judged(self) -> list[Criterion]:
+        return [criterion for criterion in self.criteria if criterion.judged]
+
+    @property
     def gates(self) -> list[Criterion]:
         """Those that may not be broken."""
         return [criterion for criterion in self.scored if criterion.required or self.metric]
@@ -153,15 +157,6 @@ class Checklist(msgspec.Struct, frozen=True, kw_only=True):
             value, unit = read_amount(goal, where)
             return replace(self, metric=replace(self.metric, goal=value, goal_unit=unit))
         return replace(self, goal=_points(goal, len(self.scored), where))
-
-
-def number(text: str, where: str) -> float:
-    try:
-        if math.isfinite(value := float(text)):
-            return value
-    except ValueError:
-        pass
-    raise UsageError(f"{where} must be a plain number, such as 0.95, not {text!r}.")
 
 
 def _points(goal: str, total: int, where: str) -> int:

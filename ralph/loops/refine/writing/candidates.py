@@ -21,7 +21,7 @@ from ralph.loops.refine.replies import (
     texts_in,
 )
 from ralph.loops.refine.scoring.decision import Rejection, Ruling, Verdict, crash
-from ralph.loops.refine.scoring.scores import Scorecard, size_of
+from ralph.loops.refine.scoring.scores import Scorecard
 from ralph.loops.refine.settings import RefineSettings
 from ralph.loops.refine.state import State
 from ralph.loops.refine.writing import guards, needs, new_facts
@@ -149,8 +149,7 @@ class Writers:
             candidate.shrunk = self.losses.is_shrunk(text)
             asked = candidate.shrunk and self.losses.is_cut_asked(text)
         else:
-            outside = size_of(self._scope.before) + size_of(self._scope.after)
-            candidate.shrunk = 2 * (size_of(text) - outside) < state.extent.size
+            candidate.shrunk = self.losses.is_under_half(text)
             asked = guards.shrinking_is_asked(settings.checklist, state.card or Scorecard(), state.extent)
         # Whether a metric asks for less text shows only once it has been read.
         if candidate.shrunk and not (asked or settings.checklist.metric):
