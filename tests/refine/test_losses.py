@@ -111,7 +111,8 @@ def test_a_rewrite_gets_the_key_content_and_must_keep_it_and_gain(box):
     agent = rewriter(fresh, gutted, unlinked, fresh.replace("## More", "alpha"))
     outcome = refine(box, ALPHA, agent, README, plateau=1)
     assert box.verdicts()[1::2] == ["REVERT", "CRASH", "CRASH", "KEEP"]
-    assert "never wins a tie" in box.events()[2]["summary"]
+    assert "a rewrite is kept only for a better score" in box.events()[2]["summary"]
+    assert "a rewrite never wins a tie" in read(box, "refinement_log.md")  # which replay compares
     assert outcome.result["removed"] == ["heading: More"]
     prompt = agent.prompts(role="rewrite")[0]
     assert all(part in prompt for part in ("heading: Install", "pip install tool", "docs/guide.md", "scan()", "3.11"))

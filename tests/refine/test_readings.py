@@ -155,8 +155,8 @@ def test_scores_stay_in_the_first_unit_and_the_goal_may_have_its_own(box):
     assert scores(box) == ["307", "1106 (+799)", None, None, "300 (-7)", "250 (-57)", "90 (-160)"]
     assert "12 MB cannot be converted to ms" in box.events()[2]["summary"]
     assert outcome.result["removed"] == []
-    assert outcome.reason == "90 ms meets the goal of 0.1 s"
-    assert "307 ms → 90 ms" in summary(outcome)
+    assert outcome.reason == "the file meets the goal"
+    assert "307 ms → 90 ms" in summary(outcome) and "0.1 s" in summary(outcome)
     assert "The best so far is 307 ms." in agent.prompts()[0]
 
 
@@ -178,14 +178,14 @@ def test_a_goal_in_another_kind_of_unit_ends_the_run_before_any_call(box):
 def test_only_the_last_number_of_a_longer_output_keeps_no_ties(box, caplog, fields, kept):
     outcome = refine(box, metric(**fields), writer(edit("really ", "")), "time: 9 ms\nIt really took 5 runs\n")
     assert box.verdicts() == ["KEEP" if kept else "REVERT"]
-    assert box.events()[0]["summary"].endswith("read from: time: 9 ms" if kept else "It really took 5 runs")
+    assert box.events()[0]["summary"].endswith("scored from the line: time: 9 ms" if kept else "It really took 5 runs")
     assert ("only the last number" in summary(outcome)) == ("only the last number" in caplog.text) == (not kept)
 
 
 def test_score_only_shows_the_line(box):
     box.write("note.md", "mean 9 ms\n5 runs\n")
     said = box.ralph("refine", "note.md", "--criteria", box.write("c.yaml", metric()), "--score-only", code=3).out
-    assert "Read from: 5 runs\nThe figure is only the last number" in said
+    assert "Read from: 5 runs\nThe score is only the last number" in said
 
 
 def test_a_pattern_that_is_slow_or_finds_nothing_is_a_crash(box):

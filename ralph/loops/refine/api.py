@@ -184,7 +184,7 @@ def _sources(settings: RefineSettings, given: Sequence[str]) -> tuple[list[str],
     files, warnings = list_sources(given, cwd, Path(settings.file)) if given else ([], [])
     if held := held_out_sources(settings, files):
         names = some_of([short_name(Path(file), cwd) for file in held])
-        warnings.append(f"Left out of --source, as the data of `validate` or `test`: {names}.")
+        warnings.append(f"Left out of --source, as they may hold the metric's `validate` or `test` data: {names}.")
     return [file for file in files if file not in held], warnings
 
 
@@ -252,8 +252,8 @@ def _refuse_unfit(settings: RefineSettings) -> None:
     needs_place = not all(names_file(command) for command in settings.checklist.commands)
     if needs_place and (settings.ray or settings.candidates > 1) and not places_in(cwd, path):
         raise UsageError(
-            f"Commands run in a copy of {cwd}, and {path} lies outside it. "
-            "Start ralph in a folder that holds the file, or give each command {file}."
+            f"With --candidates or --ray, commands run in a copy of {cwd}, and {path} is outside it. "
+            "Start ralph in a folder that contains the file, or use {file} in each command."
         )
     if settings.score_only:
         return
@@ -277,14 +277,14 @@ def _refuse_self_judge(settings: RefineSettings, agents: RoleAgents) -> None:
 
 def _fallback_warning(settings: RefineSettings, options: RefineOptions) -> list[str]:
     if options.fallback and not settings.allow_self_judge and settings.has_judge:
-        return ["During an outage --fallback stands in for writer and judge alike, so it may judge its own work."]
+        return ["During an outage, --fallback replaces both the writer and the judge, so it may judge its own work."]
     return []
 
 
 def _warnings(settings: RefineSettings) -> list[str]:
     checklist, found = settings.checklist, []
     if checklist.metric and checklist.metric.resources and not settings.ray:
-        found.append("The metric's `resources` count only with --ray.")
+        found.append("The metric's `resources` are ignored without --ray.")
     if checklist.protect:
         unmatched = [pattern for pattern in checklist.protect if not matching(Path(settings.cwd), [pattern])]
         found += [f"`protect` lists {pattern}, which matches no file in {settings.cwd}." for pattern in unmatched]

@@ -14,7 +14,6 @@ from ralph.loops.refine.finish import close
 from ralph.loops.refine.markdown import find_scope
 from ralph.loops.refine.round import RefineRound, extent_of
 from ralph.loops.refine.scoring.scorer import grade_values
-from ralph.loops.refine.scoring.scores import amount, score_text
 from ralph.loops.refine.scoring.ties import comparison_values
 from ralph.loops.refine.settings import LOG, RefineSettings
 from ralph.loops.refine.state import State, final_card, held_out_figures, removed_labels, start_card
@@ -73,12 +72,8 @@ class Refine(Loop):
             return RefineRound(ctx, self._settings, self._commands, self._project).play()
 
     def done(self, ctx: Context) -> str | None:
-        state, metric = load_state(ctx.read(STATE), State), self._checklist.metric
-        if not (state.goal_met and state.card) or state.replaces:
-            return None
-        goal = amount(metric.goal or 0, metric.goal_unit or state.card.unit) if metric else self._checklist.goal
-        score = f"{score_text(self._checklist, state.card)} {state.card.unit}".rstrip()
-        return f"{score} meets the goal of {goal}"
+        state = load_state(ctx.read(STATE), State)
+        return "the file meets the goal" if state.goal_met and state.card and not state.replaces else None
 
     def seconds_to_finish(self, ctx: Context) -> float:
         """Runs with a metric often end at their time box, and its last readings are their result."""
@@ -139,7 +134,7 @@ class Refine(Loop):
                 if not force:
                     raise UsageError(
                         f"{self._settings.file} has changed since the run last wrote it. "
-                        "Pass --force to save that version in the run folder and revert all the same."
+                        "Pass --force to save that version in the run folder and revert anyway."
                     )
                 files |= {f"saved-{found.digest[:8]}-{copy}": found.data} if found else {}
             data = self._file.restored(wanted, found)

@@ -54,7 +54,10 @@ def find_scope(text: str, section: str | None, source: str) -> Scope:
         raise UsageError(f"{source} has no section {section!r}. {hint}")
     if len(found) > 1:
         places = " and ".join(str(start + 1) for _, _, start, _ in found[:5])
-        raise UsageError(f"{source} has the heading {section!r} on lines {places}. Rename one, or add its # marks.")
+        raise UsageError(
+            f"{source} has the heading {section!r} on lines {places}. "
+            "Rename one, or if their levels differ, give the level too, as in --section '## Name'."
+        )
     level, _, start, below = found[0]
     end = next((line for depth, _, line, _ in headings if line > start and depth <= level), len(lines))
     return Scope(*("".join(part) for part in (lines[:start], lines[start:end], lines[end:], lines[start:below])))

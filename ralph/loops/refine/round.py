@@ -64,9 +64,10 @@ class RefineRound:
         if self._ctx.round == 0 or self._state.goal_met:
             verdict = Verdict.BASELINE if self._ctx.round else Verdict.START
             what = "Your edit meets the goal" if self._edited else self._settings.name
+            summary = logged = what
             if reading := self._state.first_reading if verdict == Verdict.START else None:
-                what += f", read from: {reading.line}"
-            return self._round(verdict, what, score_text(self._checklist, self._state.card))
+                summary, logged = f"{what}, scored from the line: {reading.line}", f"{what}, read from: {reading.line}"
+            return self._round(verdict, summary, logged, score_text(self._checklist, self._state.card))
         return self._improve("rewrite" if 0 < self._settings.plateau <= self._state.flat else "revise")
 
     def _reread(self) -> Draft:
@@ -84,7 +85,7 @@ class RefineRound:
         if draft is None:
             raise RalphError(f"{self._settings.copy} is missing from the run folder. Restore it with `git checkout`.")
         if copy and self._state.digest == draft.digest != copy.digest:
-            self._ctx.say(f"The copy in the run folder is only a record. Edit {self._settings.file}.", warning=True)
+            self._ctx.say(f"Edits to the copy in the run folder are ignored. Edit {self._settings.file}.", warning=True)
         self._update(replaces=None)
         return draft
 
@@ -106,7 +107,8 @@ class RefineRound:
         else:
             self._edited = True
             self._ctx.save(f"your-edit-{self._settings.copy}", draft.data)  # a keep may replace it in this very round
-            self._ctx.say(f"Round {self._ctx.round} starts from your edit: {score_text(self._checklist, card)}.")
+            score = score_text(self._checklist, card)
+            self._ctx.say(f"Round {self._ctx.round} starts from your edit, which scores {score}.")
             added = new_facts.new_facts(draft.text, [self._copy.text if self._copy else ""])
             present = set(new_facts.facts(draft.text))
             self._update(
@@ -121,17 +123,21 @@ class RefineRound:
         if self._settings.informed:
             self._update(memory=replace(self._state.memory, output=self._scorer.output(KEPT), last=None))
         if self._checklist.metric and (failing := [c.id for c in self._checklist.gates if card.fails(c)]):
-            self._ctx.say(f"The file fails {', '.join(failing)}. No version is kept until that passes.", warning=True)
+            rule = "With a metric, a change is kept only if it passes every criterion"
+            self._ctx.say(f"The file fails {', '.join(failing)}. {rule}.", warning=True)
 
     def _unscored(self, ruling: Ruling) -> Round:
         """The next round tries again, unless it would fail in the same way."""
         self._update(goal_met=False)
         reason = one_line(clip(f"{self._settings.name} could not be scored as it is: {ruling.reason}", 800))
-        hopeless = (ruling.fault and self._state.card is None) or self._settings.score_only
-        ending = Ending(Status.FAILED, f"{reason}. Put that right, and try again.") if hopeless else None
+        ending = None
+        if self._settings.score_only:
+            ending = Ending(Status.FAILED, f"{reason}. Fix that and try again.")
+        elif ruling.fault and self._state.card is None:
+            ending = Ending(Status.FAILED, f"{reason}. Fix that and resume. If you edit the criteria, start a new run.")
         if self._copy and self._state.card:
             self._draft = self._copy
-        return self._round(Verdict.ERROR, reason, ending=ending)
+        return self._round(Verdict.ERROR, reason, reason, ending=ending)
 
     def _improve(self, role: str) -> Round:
         assert self._state.card is not None
@@ -168,8 +174,10 @@ class RefineRound:
                 if not one.is_duplicate and attempt.verdict not in _NO_RESULT
             ]
             self._record_results(results, role, writers, old, card)
-        summary, details = _summary(attempts[0], role, self._edited), Details(role=role, attempts=attempts)
-        return self._round(ruling.verdict, summary, attempts[0].score, attempts[0].delta, details, self._blocked())
+        first, details = attempts[0], Details(role=role, attempts=attempts)
+        summary = _summary(first.description, first.reason, role, self._edited)
+        logged = _summary(first.description, _brief(ruling.reason), role, self._edited)
+        return self._round(ruling.verdict, summary, logged, first.score, first.delta, details, self._blocked())
 
     def _record_results(
         self, results: list[Scored], role: str, writers: Writers, old: Scorecard, card: Scorecard
@@ -206,9 +214,12 @@ class RefineRound:
         if not self._settings.harm_guards or (candidate.shrunk and self._checklist.metric):  # the latter is a crash
             return
         if role == "rewrite":
-            raise Rejection(Verdict.REVERT, "no gain, and a rewrite never wins a tie")
+            shown = "no gain, and a rewrite is kept only for a better score"
+            raise Rejection(Verdict.REVERT, "no gain, and a rewrite never wins a tie", shown=shown)
         if self._scorer.guessed:
-            raise Rejection(Verdict.REVERT, "no gain, and no tie is kept while the figure is only the last number")
+            reason = "no gain, and no tie is kept while the figure is only the last number"
+            shown = "no gain, and being shorter does not count unless the metric has a `name` or a `pattern`"
+            raise Rejection(Verdict.REVERT, reason, shown=shown)
         check_tie(self._ctx, self._settings, losses, self._draft, self._scorer.drafts[tag], candidate.slot)
 
     def _unless_shrunk(self, candidate: Candidate, ruling: Ruling) -> Ruling:
@@ -243,7 +254,7 @@ class RefineRound:
             slot=candidate.slot,
             verdict=ruling.verdict,
             description=candidate.description,
-            reason=one_line(clip(ruling.reason, 600)),
+            reason=_brief(ruling.shown or ruling.reason),
             score=score_text(self._checklist, shown) if shown else "",
             delta=delta_text(self._checklist, old, shown) if shown else "",
             card=card,
@@ -265,12 +276,14 @@ class RefineRound:
         self,
         verdict: Verdict,
         summary: str,
+        logged: str,
         score: str = "",
         delta: str = "",
         details: Details | None = None,
         ending: Ending | None = None,
     ) -> Round:
-        row = log.with_row(self._ctx.read(LOG), self._settings, self._ctx.round, score, delta, verdict, summary)
+        """`logged` is the summary for the log. Replay compares the log, so that wording is part of the rules."""
+        row = log.with_row(self._ctx.read(LOG), self._settings, self._ctx.round, score, delta, verdict, logged)
         row = log.with_removed(row, removed_labels(self._state))
         if self._scorer.guessed and not self._settings.score_only:
             self._ctx.say(f"{GUESSED}. {GUESSED_ADVICE}", warning=True)
@@ -303,7 +316,10 @@ def source_files(settings: RefineSettings, state: State) -> list[str]:
     return [file for file in files if file not in written and (file in named or Path(file).exists())]
 
 
-def _summary(attempt: Attempt, role: str, edited: bool) -> str:
-    said = f"{attempt.description} ({attempt.reason})" if attempt.description and attempt.reason else ""
+def _brief(reason: str) -> str:
+    return one_line(clip(reason, 600))
+
+
+def _summary(description: str, reason: str, role: str, edited: bool) -> str:
     marks = ("After your edit: " if edited else "") + ("Rewrite: " if role == "rewrite" else "")
-    return marks + (said or attempt.description or attempt.reason)
+    return marks + (f"{description} ({reason})" if description and reason else description or reason)

@@ -139,8 +139,8 @@ class CommandRunner:
             if self.file.holds(kept):
                 return result
         ctx.say(
-            f"{self.file.path.name} changed while `{job.command}` ran, and that version stays. "
-            "If the command itself rewrites the file, give it {file} to work on a copy.",
+            f"{self.file.path.name} changed while `{job.command}` ran. ralph takes that for your edit, and keeps it. "
+            "If the command itself rewrites the file, pass it {file} so that it works on a copy.",
             warning=True,
         )
         return replace(result, edited=True)

@@ -23,7 +23,7 @@ def check_repository(file: Path) -> list[str]:
         raise UsageError(f"{file} is partly staged, and --commit would lose that. Commit or unstage it first.")
     warnings = [f"{name} has uncommitted changes, and the first commit will include them."] if status else []
     if git.hook("pre-commit"):
-        warnings.append("ralph's commits skip the repository's pre-commit hook. Make it a criterion to have it hold.")
+        warnings.append("ralph's commits skip the repository's pre-commit hook. To enforce it, make it a criterion.")
     return warnings
 
 

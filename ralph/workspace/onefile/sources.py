@@ -54,7 +54,10 @@ def _read(files: Sequence[str], cwd: Path, masker: Masker) -> dict[str, str]:
             continue
         text = read_text(path, _LIMIT)
         if (size := size + len(text)) > _LIMIT:
-            raise UsageError(f"The sources add up to more than {_LIMIT / MB:g} MB, all for each prompt. Name fewer.")
+            raise UsageError(
+                f"The sources add up to more than {_LIMIT / MB:g} MB, and each prompt contains them all. "
+                "Name fewer files with --source."
+            )
         name = short_name(path, cwd)
         texts[name] = "".join(masker.masked(name, [text], is_key_file=is_key_file(path)))
     return texts

@@ -66,7 +66,10 @@ class UserFile:
         actual = self._actual()
         draft = actual.masked()
         if draft.unmasked(actual) != actual:
-            raise UsageError(f"{self.path} holds a secret from the environment in two spellings. Take it out.")
+            raise UsageError(
+                f"{self.path} contains a secret from the environment in two forms, such as plain and escaped. "
+                "ralph masks secrets, and could not put both back. Remove the secret from the file."
+            )
         return draft
 
     def preview(self) -> Draft:

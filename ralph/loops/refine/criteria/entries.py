@@ -60,7 +60,9 @@ def judged(source: Source, node: yaml.Node, question: str, name: str = "") -> Cr
         )
     if slip := re.match(rf"({'|'.join(MEASURES)}) ?[:=：](?!.*\?$)", question):
         raise source.error(
-            node, f"this would be a question for the judge. Write `{slip[1]}: VALUE`, with a plain space."
+            node,
+            f"this looks like a `{slip[1]}` check, but would be read as a question for the judge. "
+            f"Write `{slip[1]}: VALUE`, with a colon and a plain space.",
         )
     if _RATING.search(question) or _RATING.search(question.partition(": ")[2]):
         raise _no_ratings(source, node)
@@ -115,7 +117,7 @@ def _from_fields(source: Source, node: yaml.Node, found: Fields, name: str) -> l
         hidden="hidden" in found and source.flag(found["hidden"][1], "`hidden`"),
     )
     if base.required and base.hidden:
-        raise source.error(node, "a hidden criterion earns nothing, so it cannot be required. Choose one of the two.")
+        raise source.error(node, "a hidden criterion earns no point, so it cannot be required. Choose one of the two.")
     if (assertion := _ASSERTIONS.fullmatch(kind)) and ("value" in found or not (checks or command or words)):
         return [_assertion(source, node, found, assertion, base)]
     if kind not in (*_JUDGED_TYPES, *_CODE_TYPES):
@@ -146,7 +148,7 @@ def _from_fields(source: Source, node: yaml.Node, found: Fields, name: str) -> l
     if not prose and names and names[-1].endswith("?"):
         prose, base = names[-1:], replace(base, id=names[0] if len(names) > 1 else name)
     if not prose:
-        what = f"`{one_line(unknown[0][1].value, 60)}` is no kind of criterion" if unknown else "this checks nothing"
+        what = f"`{one_line(unknown[0][1].value, 60)}` is not a kind of criterion" if unknown else "this checks nothing"
         raise source.error(node, f"{what}. Give a `question`, or one of: {', '.join(MEASURES)}.")
     guidance = [*prose[1:], *(f"It fails if: {text}" for text in given(("fail",))), *given(("guidance",))]
     return [replace(base, question=judged(source, node, prose[0]).question, guidance=" ".join(guidance))]

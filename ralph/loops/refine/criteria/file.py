@@ -197,7 +197,7 @@ def _with_ids(source: Source, criteria: list[Criterion]) -> tuple[Criterion, ...
             name = next(n for n in (stem, *(f"{stem}-{i}" for i in range(2, len(criteria) + 2))) if n not in taken)
         if criterion.wording in wordings:
             source.warnings.append(
-                f"{source.name}: this is there twice, and counts twice: {one_line(criterion.wording, 80)}"
+                f"{source.name}: this criterion is listed twice, and counts twice: {one_line(criterion.wording, 80)}"
             )
         taken.add(name)
         wordings.add(criterion.wording)

@@ -75,7 +75,7 @@ def criteria_among(items: Sequence[Item], warn: Warn) -> Iterator[tuple[Item, li
             notes = [child for child in children if not _stands_alone(child, item)]
             for note in notes:
                 if item.is_measure:
-                    warn(note, f"not used, as the criterion on line {item.line + 1} has no judge")
+                    warn(note, f"not used, as the criterion on line {item.line + 1} is measured, not judged")
                 elif not _is_note(note, item):
                     warn(note, f"not a criterion, but guidance for the one on line {item.line + 1}")
             yield item, list(_wordings(notes))
@@ -88,7 +88,7 @@ def _not_struck_out(items: Sequence[Item], warn: Warn) -> list[Item]:
         if item.wording:
             remaining.append(item)
         elif item.text:
-            warn(item, "struck out, so not a criterion" + (", nor is what it holds" if item.children else ""))
+            warn(item, "struck out, so not a criterion" + (", and neither are its sub-items" if item.children else ""))
         else:  # an empty bullet
             remaining += _not_struck_out(item.children, warn)
     return remaining

@@ -12,8 +12,8 @@ from ralph.loops.refine.criteria.units import UnreadableError, convert, unit_at
 from ralph.system.redaction import redact
 from ralph.system.text import newlines, one_line, printable
 
-GUESSED = "The figure is only the last number of a longer output, so no tie is kept"
-GUESSED_ADVICE = "Give the metric a `name` or a `pattern` that picks it out."
+GUESSED = "The score is only the last number that the metric's command prints, and may be the wrong one"
+GUESSED_ADVICE = "Give the metric a `name` or a `pattern` that picks the right number."
 
 _VALUE = r"[-+]?(?:(?:[0-9]+(?:[.,][0-9]+|_[0-9]{3})*|\.[0-9]+)(?:\.?e[-+]?[0-9]+)?|(?:nan|inf(?:inity)?)\b)"
 _GROUPED = re.compile(r"[-+]?[1-9][0-9]{0,2}(?:,[0-9]{3})+(?:\.[0-9]+)?")

@@ -26,19 +26,22 @@ class Verdict(StrEnum):
 class Ruling:
     verdict: Verdict
     reason: str = ""
+    """It goes into the state, the log and later prompts. Replay compares the first two, so it is part of the rules."""
     higher: bool = False
     fault: str = ""
     """The kind of a crash: a key of `lessons.LESSONS`."""
     told: str = ""
     """What the writer hears in place of a reason that it must not see."""
+    shown: str = ""
+    """What the user reads in place of a reason that is too terse."""
 
 
 class Rejection(Exception):
     """Ends the scoring of one text, with the ruling on it."""
 
-    def __init__(self, verdict: Verdict, reason: str, fault: str = "", told: str = "") -> None:
+    def __init__(self, verdict: Verdict, reason: str, fault: str = "", told: str = "", shown: str = "") -> None:
         super().__init__(reason)
-        self.ruling = Ruling(verdict, reason, fault=fault, told=told)
+        self.ruling = Ruling(verdict, reason, fault=fault, told=told, shown=shown)
 
 
 def crash(fault: str, reason: str) -> Rejection:
@@ -53,14 +56,18 @@ def decide(checklist: Checklist, old: Scorecard, new: Scorecard) -> Ruling:
         return Ruling(Verdict.REVERT, f"it still fails {_ids(closed)}, which must pass")
     standing, is_noisy = standing_of(checklist, old, new), old.varies or new.varies
     if any(criterion.id not in new.marks for criterion in checklist.scored) and not (is_noisy and standing != "better"):
-        return Ruling(Verdict.REVERT, f"it loses {_ids(dropped)}" if dropped else "it cannot score higher")
+        return _loses(dropped) if dropped else Ruling(Verdict.REVERT, "it cannot score higher")
     if standing == "better":
         return Ruling(Verdict.KEEP, higher=True)
     # Noisy readings never tie, since equal cannot be told from slightly worse.
     if standing == "level" and not is_noisy and not dropped and new.size < old.size:
         return Ruling(Verdict.KEEP, "as good, and shorter")
     if dropped:
-        return Ruling(Verdict.REVERT, f"it loses {_ids(dropped)}")
+        return _loses(dropped)
+    if is_noisy and new.standing == "undecided" and checklist.metric:
+        won = f"it won {sum(checklist.metric.gain(*pair) > 0 for pair in new.pairs)} of {len(new.pairs)} pairs"
+        shown = f"{won} of measurements, too few to rule out noise"
+        return Ruling(Verdict.REVERT, f"{won} of readings, too few to tell", shown=shown)
     return Ruling(Verdict.REVERT, _why_no_gain(old, new, checklist.metric))
 
 
@@ -123,10 +130,11 @@ def _why_no_gain(old: Scorecard, new: Scorecard, metric: Metric | None) -> str:
         return f"it gains less than the `min_delta` of {amount(least, old.unit)}"
     if not (metric and (old.varies or new.varies)):
         return "no gain"
-    if new.standing == "undecided":
-        wins = sum(metric.gain(*pair) > 0 for pair in new.pairs)
-        return f"it won {wins} of {len(new.pairs)} pairs of readings, too few to tell"
     return {"worse": "no gain", None: "another candidate ranked higher"}.get(new.standing, "no gain beyond the noise")
+
+
+def _loses(criteria: list[Criterion]) -> Ruling:
+    return Ruling(Verdict.REVERT, f"it loses {_ids(criteria)}", shown=f"it no longer passes {_ids(criteria)}")
 
 
 def _ids(criteria: list[Criterion]) -> str:

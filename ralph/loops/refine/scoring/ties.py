@@ -20,19 +20,21 @@ def check_tie(ctx: Context, settings: RefineSettings, losses: Losses, old: Draft
     if (cut := losses.words_cut(new.text)) <= losses.tie_allowance:
         return
     reason = f"no gain, and it cuts {count(cut, 'word')}, where ties may cut {losses.tie_allowance:,} more"
+    shown = f"no gain, and cutting {count(cut, 'word')} needs a judge to confirm that no fact is lost"
     if not settings.compares:
-        raise Rejection(Verdict.REVERT, f"{reason} without a judge")
+        raise Rejection(Verdict.REVERT, f"{reason} without a judge", shown=shown)
     try:
         reply = ctx.ask(Ask("compare", Comparison, comparison_values(old, new), slot))
     except Halt:
         raise
     except Exception as error:  # a judge of the user's own may not know this role, and can fail in any way
-        ctx.say(
-            f"The judge failed in the role `compare`, so a shorter text was not kept. {explain(error)}", warning=True
-        )
+        problem = "The judge could not check a shorter text for lost facts (the role `compare`), so it was not kept"
+        ctx.say(f"{problem}. {explain(error)}", warning=True)
         reply = Failure("failed", "")
     if isinstance(reply, Failure):
-        raise Rejection(Verdict.REVERT, f"{reason}, and the judge gave no answer")
+        raise Rejection(
+            Verdict.REVERT, f"{reason}, and the judge gave no answer", shown=f"{shown}, but the judge gave no answer"
+        )
     if reply.missing or not reply.keeps_every_fact:
         missing = one_line("; ".join(reply.missing), 400)
         raise Rejection(Verdict.REVERT, f"no gain, and the judge finds a fact lost{f': {missing}' if missing else ''}")
