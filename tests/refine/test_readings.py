@@ -178,7 +178,7 @@ def test_a_goal_in_another_kind_of_unit_ends_the_run_before_any_call(box):
 def test_only_the_last_number_of_a_longer_output_keeps_no_ties(box, caplog, fields, kept):
     outcome = refine(box, metric(**fields), writer(edit("really ", "")), "time: 9 ms\nIt really took 5 runs\n")
     assert box.verdicts() == ["KEEP" if kept else "REVERT"]
-    assert box.events()[0]["summary"].endswith("scored from the line: time: 9 ms" if kept else "It really took 5 runs")
+    assert box.events()[0]["summary"].endswith("first measurement: time: 9 ms" if kept else "It really took 5 runs")
     assert ("only the last number" in summary(outcome)) == ("only the last number" in caplog.text) == (not kept)
 
 

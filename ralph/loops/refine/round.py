@@ -66,7 +66,7 @@ class RefineRound:
             what = "Your edit meets the goal" if self._edited else self._settings.name
             summary = logged = what
             if reading := self._state.first_reading if verdict == Verdict.START else None:
-                summary, logged = f"{what}, scored from the line: {reading.line}", f"{what}, read from: {reading.line}"
+                summary, logged = f"{what}, first measurement: {reading.line}", f"{what}, read from: {reading.line}"
             return self._round(verdict, summary, logged, score_text(self._checklist, self._state.card))
         return self._improve("rewrite" if 0 < self._settings.plateau <= self._state.flat else "revise")
 
