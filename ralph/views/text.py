@@ -107,7 +107,7 @@ def flight_state(flight: Flight, now: float) -> str:
 
 def event_line(event: Event) -> str:
     line = " ".join(filter(None, (f"round {event.round}:", event.verdict, event.score, event.summary)))
-    return one_line(f"{line} [{', '.join(event.violations)}]" if event.violations else line)
+    return one_line(f"{line} [violated: {', '.join(event.violations)}]" if event.violations else line)
 
 
 def wrapped(text: str, width: int) -> str:

@@ -57,7 +57,7 @@ def test_one_lucky_answer_is_not_kept_and_the_wavering_is_reported(box):
     grader = judge(lambda question, text, _: "alpha" in question and "filler" in text and next(luck, False))
     outcome = refine(box, ASKED, writer(add("filler")), judge=grader)
     assert (box.verdicts(), read(box)) == (["REVERT"], DRAFT)
-    assert "wavered on say-alpha" in summary(outcome)
+    assert "contradicted itself on say-alpha" in summary(outcome)
 
 
 def test_the_goal_is_confirmed_before_it_is_declared(box):

@@ -51,8 +51,10 @@ def measure_text(checklist: Checklist, card: Scorecard) -> str:
 
 
 def change_text(checklist: Checklist, state: State) -> str:
-    """From the original's score to the final one. For a noisy metric, with what measuring them alternately showed."""
+    """From the original's score to the final one, if the file changed. For a noisy metric, with what measuring them alternately showed."""
     start, final = start_card(state) or Scorecard(), final_card(state) or Scorecard()
+    if not (state.kept or state.edits):
+        return measure_text(checklist, final)
     if not (paired := interval_text(checklist, state)):
         return f"{measure_text(checklist, start)} → {measure_text(checklist, final)}"
     return f"{scores.score_text(checklist, start)} → {scores.amount(final.value or 0, final.unit)}, {paired}"
