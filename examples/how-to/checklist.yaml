@@ -1,6 +1,3 @@
-# Judged criteria need two models, one to write and one to judge:
-#   ralph refine examples/how-to/guide.md --criteria examples/how-to/checklist.yaml \
-#     --source examples/how-to/facts.md --agent claude --judge codex
 criteria:
   - {id: reader, question: 'Does the first paragraph name who may do this?'}
   - id: steps

@@ -12,7 +12,7 @@ from ralph.store.folder import RunFolder
 from ralph.store.records import Outcome
 from ralph.system.durations import format_duration
 from ralph.system.text import count
-from ralph.views.text import command_for, doubled_limits, limits_reached, shell_path, usage_text
+from ralph.views.text import command_for, doubled_limits, limits_reached, shell_path, short_path, usage_text
 
 
 @dataclass(frozen=True)
@@ -77,8 +77,7 @@ def _steps(outcome: Outcome) -> dict[str, str]:
     path = Path(outcome.dir)
     if not path.is_dir():
         return {}
-    latest = path.with_name("latest")
-    history = f"git -C {shell_path(latest if latest.resolve() == path else path)} log --oneline"
+    history = f"git -C {shell_path(short_path(path))} log --oneline"
     steps = {"Report": command_for("report", path), "History": history}
     return steps if outcome.status == Status.DONE else {**steps, "Continue": resume_command(outcome)}
 

@@ -36,6 +36,12 @@ def shell_path(path: Path) -> str:
     return shlex.quote(str(path.relative_to(here) if path.is_relative_to(here) and path != here else path))
 
 
+def short_path(run: Path) -> Path:
+    """`latest`, while that leads to this run."""
+    latest = run.with_name("latest")
+    return latest if latest.resolve() == run else run
+
+
 def command_for(command: str, run: Path, program: str = "") -> str:
     """A ralph command for this run that works from here. A report, which is read elsewhere, names the `program`."""
     at_home = run.parent == Home.locate().runs.resolve()

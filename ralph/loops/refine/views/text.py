@@ -32,13 +32,13 @@ from ralph.views.flags import Flag, flag_lines
 from ralph.views.report.run_facts import rounds_text
 from ralph.views.round import diff
 from ralph.views.summary import Summary
-from ralph.views.text import command_for, shell_path, table
+from ralph.views.text import command_for, shell_path, short_path, table
 from ralph.workspace.onefile.draft import Draft
 
 SUBJECT = "FILE"
 REMOVED = "Kept versions removed these"
 MOST_LISTED = 100
-_MOST_CRITERIA, _MOST_DIFF_LINES, _MOST_DIFF_CHARACTERS = 8, 10, 1000
+_MOST_CRITERIA, _MOST_DIFF_LINES, _MOST_DIFF_CHARACTERS = 8, 16, 1200
 """In a summary."""
 
 
@@ -51,7 +51,7 @@ def measure_text(checklist: Checklist, card: Scorecard) -> str:
 
 
 def change_text(checklist: Checklist, state: State) -> str:
-    """From the original's score to the final one, if the file changed. For a noisy metric, with what measuring them alternately showed."""
+    """From the original's score to the final one, if the file changed. For a noisy metric, with an interval."""
     start, final = start_card(state) or Scorecard(), final_card(state) or Scorecard()
     if not (state.kept or state.edits):
         return measure_text(checklist, final)
@@ -150,12 +150,11 @@ def summary(folder: RunFolder) -> Summary:
     goal = f"goal {target}; " if (target := goal_text(checklist, now.unit)) and not state.goal_met else ""
     headline = f"{one_line(folder.info.title)}: {change_text(checklist, state)}; {goal}{kept}"
     original, latest = (Draft.of(folder.read(name) or b"").text for name in (settings.original, settings.copy))
-    changes = diff(original.encode(), latest.encode(), settings.name, context=0).splitlines()[2:]
-    changes, steps = [line for line in changes if not line.startswith("@@")], {}
+    changes, steps = diff(original.encode(), latest.encode(), settings.name, context=1).splitlines()[2:], {}
     if len(changes) > _MOST_DIFF_LINES or sum(map(len, changes)) > _MOST_DIFF_CHARACTERS:
-        added = sum(line.startswith("+") for line in changes)
-        changes = [f"{count(added, 'line')} added, {len(changes) - added:,} removed."]
-        files = (shell_path(folder.path / name) for name in (settings.original, settings.copy))
+        added, removed = (sum(line.startswith(mark) for line in changes) for mark in "+-")
+        changes = [f"{count(added, 'line')} added, {removed:,} removed."]
+        files = (shell_path(short_path(folder.path) / name) for name in (settings.original, settings.copy))
         steps["Diff"] = f"git diff --no-index {' '.join(files)}"
     if state.kept:
         also = " (this also undoes your own edits during the run)" if state.edits else ""
