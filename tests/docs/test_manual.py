@@ -9,11 +9,15 @@ from pathlib import Path
 
 import pytest
 
+from ralph.store.folder import RunFolder
+from ralph.system.text import one_line
+from ralph.views.text import event_line
 from tests.docs import reference
 from tests.support.sandbox import CHECKOUT
 
 PAGES = sorted([*CHECKOUT.glob("*.md"), *CHECKOUT.glob("docs/*.md"), *CHECKOUT.glob("examples/**/README.md")])
 EXAMPLE = re.compile(r"^```(console|python)\n(.*?)^```", re.M | re.S)
+RECORDED = re.compile(r"^<!-- from (\S+) -->\n```text\n(.*?)^```", re.M | re.S)
 AGENT = """
 reply = reply or {
     "revise": {"description": "A short one.", "text": "A short text.\\n"},
@@ -77,3 +81,21 @@ def test_help_lists_every_option_once_and_the_everyday_ones_first(command):
     assert re.findall(r"^(\w[^:\n]*):$", text, re.M)[0] == "Everyday options"
     listed = re.findall(r"^  (?:-\w, )?(--[\w-]+)", text, re.M)
     assert sorted(listed) == sorted(["--help", *(next(o for o in option.opts if o[1] == "-") for option in options)])
+
+
+@pytest.mark.parametrize("page", [page for page in PAGES if RECORDED.search(page.read_text())], ids=name)
+def test_output_that_a_page_shows_is_that_of_its_recording(box, page):
+    """A page may wrap lines, and leave out text with [...]."""
+    for number, (bundle, shown) in enumerate(RECORDED.findall(page.read_text())):
+        runs = box.cwd / str(number) / ".ralph/runs"
+        box.git("clone", "-q", CHECKOUT / bundle, runs / "new")
+        run = (runs / "new").rename(runs / RunFolder(runs / "new").info.id)
+        (runs / "latest").symlink_to(run.name)
+        path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
+        printed = [
+            *map(event_line, RunFolder(run).events()),
+            box.ralph("status", "latest", cwd=runs.parents[1], env={"PATH": path}).out,
+            box.git("log", "--oneline", cwd=run),
+        ]
+        pieces = [piece for line in shown.splitlines() if not line.startswith("$ ") for piece in line.split("[...]")]
+        assert [piece for piece in pieces if one_line(piece) not in one_line(" ".join(printed))] == []
