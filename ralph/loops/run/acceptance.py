@@ -45,7 +45,7 @@ class Acceptance:
         false = [check for check in run.red if not (check.old or check.hidden or check.original)]
         if details.claimed and false and (not details.ticked or details.unticked):
             remark = f"Completion was claimed, but `{one_line(false[0].command, 200)}` failed."
-            self._notes.offence("false-done", remark)
+            self._notes.violation("false-done", remark)
         return entries, finished
 
     def is_done(self, entries: list[Entry]) -> bool:

@@ -13,10 +13,6 @@ from ralph.tasks.task import Task
 from ralph.workspace.project.layout import Layout
 
 
-def has_commands(settings: RunSettings, tasks: Sequence[Task]) -> bool:
-    return bool(settings.verify or settings.holdout or any(task.verify for task in tasks))
-
-
 def about_the_setup(settings: RunSettings, tasks: Sequence[Task], layout: Layout) -> list[str]:
     globs = [*(("--protect", glob) for glob in settings.protect), *(("--freeze", glob) for glob in settings.freeze)]
     files = layout.files() if globs else []
@@ -24,7 +20,7 @@ def about_the_setup(settings: RunSettings, tasks: Sequence[Task], layout: Layout
     notices = [f"{flag} {glob.removeprefix('**/')} matches no file yet. Check its spelling." for flag, glob in idle]
     if any(task.progress == "open" for task in tasks) and not backlog.required(list(map(backlog.Entry, tasks))):
         notices.append("Every open task is optional, so none will be worked on. Move those that you want done.")
-    if not has_commands(settings, tasks):
+    if not settings.has_commands(tasks):
         notices.append('With no verify command, the agent is taken at its word. Add one: --verify "make test"')
     return notices
 

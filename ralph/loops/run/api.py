@@ -22,9 +22,10 @@ from ralph.engine.recording import round_message
 from ralph.errors import RalphError, UsageError
 from ralph.loops.run import announce, holdout
 from ralph.loops.run.amend import with_commands
-from ralph.loops.run.effects import Call, prompt_text
+from ralph.loops.run.effects import prompt_text
 from ralph.loops.run.existing_branch import require_its_tasks
 from ralph.loops.run.loop import CodingLoop
+from ralph.loops.run.records import Call
 from ralph.loops.run.settings import ON_FAIL, PROMISE, OnFail, RunSettings
 from ralph.loops.run.state import State
 from ralph.loops.run.stored import settings_of
@@ -296,7 +297,7 @@ def _storable(given: list[str]) -> list[str]:
 def _check(settings: RunSettings, tasks: Sequence[Task]) -> None:
     names = [settings.top, settings.folder, settings.prompt, settings.tasks or "", settings.branch or ""]
     _storable([*names, *settings.verify, *settings.setup, *settings.freeze, *settings.copy])
-    if settings.until_verified and not announce.has_commands(settings, tasks):
+    if settings.until_verified and not settings.has_commands(tasks):
         raise UsageError('--until-verified needs a command to go by. Add one, such as --verify "make test".')
 
 

@@ -5,9 +5,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from functools import partial
 from pathlib import Path
-from typing import Any, Protocol, TypeVar
+from typing import Any
 
-import msgspec
 from msgspec.structs import replace
 
 from ralph.errors import UsageError
@@ -16,10 +15,11 @@ from ralph.loops.run.backlog import Entry
 from ralph.loops.run.changes import Changes, shown, summarize, tasks_by_others
 from ralph.loops.run.completion import surroundings, unstressed
 from ralph.loops.run.original_checks import ChangedChecks, OriginalChecks
+from ralph.loops.run.records import JOIN, Call, Committed, Records, Start, StartingState
 from ralph.loops.run.settings import RunSettings
 from ralph.loops.run.state import DIFF, Attempt, State
 from ralph.loops.run.worktree_setup import prepare
-from ralph.protocol import Context, Failure, Reply
+from ralph.protocol import Context
 from ralph.system.text import encodable, one_line, read_text
 from ralph.system.variables import variables_set
 from ralph.tasks.file import TaskFile, read_task_file
@@ -28,67 +28,15 @@ from ralph.workspace.project.branch import Branch
 from ralph.workspace.project.changes import Findings
 from ralph.workspace.project.layout import Layout
 from ralph.workspace.project.linked import LinkedTree
-from ralph.workspace.project.lock import WorkTreeLock, add_worktree
+from ralph.workspace.project.lock import WorkTreeLock
 from ralph.workspace.project.repository import Repository
 from ralph.workspace.project.revert import bring_back_uncommitted, changed_since, plan_revert, revert_to
-from ralph.workspace.project.run_inputs import RunInputs
-from ralph.workspace.project.starting_point import StartingPoint
+from ralph.workspace.project.run_inputs import RunInputs, own_places
 from ralph.workspace.project.stash import hold_stash, release_stash
 from ralph.workspace.project.work_tree import WorkTree
-
-T = TypeVar("T")
+from ralph.workspace.project.worktrees import add_worktree
 
 _WITHOUT_A_PROMPT = "Work on this project. Follow its conventions, and test what you change."
-
-Call = tuple[int, int]
-"""The round and the slot of a call for work."""
-JOIN = "join"
-"""The effect that brings work from a job's work tree into the run's."""
-
-
-class Records(Protocol):
-    """What the run folder holds of a round, even one that is not recorded yet."""
-
-    def effect(self, run: str, number: int, name: str, kind: type[T]) -> T | None: ...
-
-    def prompt(self, run: str, number: int, slot: int = 1) -> str | None:
-        """What the agent was sent, if it was called."""
-
-    def reply(self, run: str, number: int, slot: int = 1) -> Reply | Failure | None: ...
-
-    def most_rounds(self, run: str) -> int: ...
-
-    def began(self, run: str) -> float: ...
-
-    def message(
-        self, run: str, number: int, call: Call, verdict: str, score: str | None, summary: str, caveats: Sequence[str]
-    ) -> str:
-        """The round's commit message."""
-
-
-class StartingState(msgspec.Struct, frozen=True):
-    base: str
-    worktree: str
-    tasks: list[Task]
-
-
-class Start(msgspec.Struct, frozen=True):
-    mark: StartingPoint
-    prompt: str
-    tasks: list[Task]
-    checks: str = ""
-    """The record of the changed checks, without those that the user has edited since."""
-    hidden: str = ""
-    """A fingerprint of the hidden checks' files."""
-    joins: Call | None = None
-    """With `--jobs`, the call whose work the round brings in."""
-
-
-class Committed(msgspec.Struct, frozen=True):
-    commit: str = ""
-    change: str = ""
-    edited: list[str] = []
-    """Changed paths that are left out, since the user may have edited them after a crash or a stop."""
 
 
 def prompt_text(settings: RunSettings) -> str:
@@ -102,8 +50,8 @@ def prompt_text(settings: RunSettings) -> str:
 
 class Effects:
     def __init__(self, settings: RunSettings, home: Path, records: Records) -> None:
-        self.visit = os.urandom(6).hex()
-        """Differs for each ralph that takes up the run."""
+        self.process_key = os.urandom(6).hex()
+        """Differs for each ralph process, so an effect with this key is done again after a crash."""
         self._settings, self._home, self._records = settings, home, records
         self._held = ExitStack()
         self._layout: Layout | None = None
@@ -148,9 +96,8 @@ class Effects:
         """The prompt and the tasks, as they are now."""
         return prompt_text(self._settings), self._tasks_to_work_on(ctx)
 
-    def own_places(self) -> list[str]:
-        """Those of ralph's in the user's work tree."""
-        return [name.rstrip("/") for name in RunInputs(self.main().top, self._home, (), ()).own]
+    def own_places(self) -> set[str]:
+        return own_places(self.main().top, self._home)
 
     def _tasks_to_work_on(self, ctx: Context) -> list[Task]:
         if not (path := self.task_file(ctx.run)):

@@ -10,7 +10,7 @@ from pathlib import Path
 import msgspec
 
 from ralph.errors import UsageError
-from ralph.loops.run.runner_output import had_nothing_to_run
+from ralph.loops.run.runner_output import had_nothing_to_run, how_it_ended
 from ralph.protocol import Context
 from ralph.system.files import change_stamp, read_if_there, write_atomic
 from ralph.system.globs import is_cache
@@ -59,8 +59,7 @@ def output_folder(run: str) -> Path:
 
 
 def keep_output(run: str, name: str, command: str, done: Finished) -> Path:
-    ending = "timed out" if done.timed_out else f"exit {done.code}"
-    _write(path := output_folder(run) / f"{name}.txt", f"$ {command}\n{done.stdout}\n({ending})\n")
+    _write(path := output_folder(run) / f"{name}.txt", f"$ {command}\n{done.stdout}\n({how_it_ended(done)})\n")
     return path
 
 

@@ -12,13 +12,14 @@ from ralph.errors import UsageError
 from ralph.loops.run import backlog, holdout, prompt_values, review
 from ralph.loops.run.amend import with_corrections
 from ralph.loops.run.backlog import Entry
-from ralph.loops.run.effects import Effects, Records, Start, StartingState
+from ralph.loops.run.effects import Effects
 from ralph.loops.run.flags import flagged
 from ralph.loops.run.jobs.choosing import jobs_by_task, waiting, without_waiting
 from ralph.loops.run.jobs.effects import JobEffects
 from ralph.loops.run.jobs.join import JoinRound
 from ralph.loops.run.jobs.working import Agents
 from ralph.loops.run.one_round import without_round
+from ralph.loops.run.records import Records, Start, StartingState
 from ralph.loops.run.round import CodingRound, score_of
 from ralph.loops.run.settings import RunSettings
 from ralph.loops.run.state import Details, Finding, State, Verdict
@@ -61,14 +62,14 @@ class CodingLoop(Loop):
         stored = load_state(ctx.read(STATE), State)
         if self.settings.jobs > 1 and (played := self._join_a_job(ctx, stored)):
             return played
-        # Keyed by the visit, so that after a crash the project is looked at again before the round goes on.
-        start = ctx.effect("start", Start, lambda: self.effects.start(ctx, stored), key=self.effects.visit)
+        # Keyed by the process, so that after a crash the project is looked at again before the round goes on.
+        start = ctx.effect("start", Start, lambda: self.effects.start(ctx, stored), key=self.effects.process_key)
         settings = stored.corrected(self.settings)
         entries = backlog.adopt(stored.tasks, start.tasks, tell=settings.guarded)
         state = _begun(ctx, replace(stored, tasks=entries, jobs=[]), start)
-        to_mend = (state.failure or (state.review and state.review.findings)) and not backlog.required(stored.tasks)
+        to_fix = (state.failure or (state.review and state.review.findings)) and not backlog.required(stored.tasks)
         with self.effects.in_this_tree():
-            if (entries or stored.recheck) and not (backlog.required(entries) or to_mend):
+            if (entries or stored.recheck) and not (backlog.required(entries) or to_fix):
                 summary = "no task is open" if entries else "the commands were corrected"
                 return check_only(ctx, settings, self.effects, replace(state, tip=start.mark.head), start, summary)
             if backlog.choose(entries) is None:  # only parked tasks are left, and the user has resumed the run
@@ -183,14 +184,14 @@ class CodingLoop(Loop):
                 Verdict.IDLE, "the user closed or changed the tasks that were under way", files, score_of(state.tasks)
             )
         call = first.round, first.slot
-        start = ctx.effect("start", Start, lambda: effects.start(ctx, stored, call), key=effects.visit)
+        start = ctx.effect("start", Start, lambda: effects.start(ctx, stored, call), key=effects.process_key)
         with effects.in_this_tree():
             return JoinRound(ctx, settings, effects, self._job_effects, _begun(ctx, state, start), start).play()
 
     def _set_up(self, ctx: Context) -> Round:
         blank = self.state(ctx.run, ctx.read(STATE))
         settings = blank.corrected(self.settings)
-        key = self.effects.visit if settings.guarded else ""  # the commands need the work tree in hand
+        key = self.effects.process_key if settings.guarded else ""  # the commands need the work tree in hand
         setup = ctx.effect("set-up", StartingState, lambda: self.effects.set_up(ctx, blank), key=key)
         entries = [Entry(task) for task in setup.tasks]
         state = replace(blank, base=setup.base, tip=setup.base, worktree=setup.worktree, tasks=entries)

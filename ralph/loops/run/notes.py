@@ -17,7 +17,7 @@ class Notes:
         self.remarks: list[str] = []
         self.flagged = dict(state.flagged)
 
-    def offence(self, key: str, remark: str) -> None:
+    def violation(self, key: str, remark: str) -> None:
         self.violations.append(key)
         self.remark(remark)
 

@@ -48,7 +48,7 @@ def standing_violations(old: OldFailure, now: OldFailure) -> list[str]:
 
 
 def what_is_left(old: OldFailure, now: OldFailure) -> OldFailure | None:
-    """What was mended is the agent's if it fails again."""
+    """What was fixed is the agent's if it fails again."""
     parts = set(old.parts.split()) & set(now.parts.split())
     if now.parts and old.parts and not parts:
         return None

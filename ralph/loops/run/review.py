@@ -1,4 +1,4 @@
-"""A cold reviewer reads each claim that has passed its commands, and the whole branch at the end."""
+"""A reviewer with no history reads each claim that has passed its commands, and the whole branch at the end."""
 
 from collections.abc import Sequence
 from functools import partial
@@ -57,7 +57,7 @@ class Reviewer:
         return not self._settings.review or self._review("task", tasks, whole=False)
 
     def accepts_the_branch(self, tasks: Sequence[Task]) -> bool:
-        """After the one review of all tasks together, only what was mended is read."""
+        """After the one review of all tasks together, only what was fixed is read."""
         is_settled = self._reviewed and not self.open
         if not self._settings.review or is_settled or not (self._ctx.round and (self._paths or self._state.change)):
             return True

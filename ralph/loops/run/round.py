@@ -9,12 +9,13 @@ from ralph.loops.run.acceptance import Acceptance, unread_lines
 from ralph.loops.run.backlog import Entry, Observed
 from ralph.loops.run.changes import MOST_PATHS, Changes
 from ralph.loops.run.completion import Completion, caveats_in, is_nearly_a_claim, read_completion, unstressed
-from ralph.loops.run.effects import Committed, Effects, Start
+from ralph.loops.run.effects import Effects
 from ralph.loops.run.final_message import unwrap
 from ralph.loops.run.flags import ABOUT_CHECKS, Key
 from ralph.loops.run.notes import Notes
 from ralph.loops.run.original_checks import ChangedChecks
 from ralph.loops.run.prompt_values import LESSONS
+from ralph.loops.run.records import Committed, Start
 from ralph.loops.run.repairs import settle
 from ralph.loops.run.review import Reviewer
 from ralph.loops.run.settings import RunSettings
@@ -125,7 +126,7 @@ class CodingRound:
     def _observe(self, entries: list[Entry], in_file: list[Task], current: int | None) -> Observed:
         seen, notes = backlog.observe(entries, in_file, current), self._notes
         if seen.dropped:
-            notes.offence("task-dropped", f"Deleted or cancelled tasks still count as open: {some_of(seen.dropped)}.")
+            notes.violation("task-dropped", f"Deleted or cancelled tasks still count as open: {some_of(seen.dropped)}.")
         if seen.unheeded:
             notes.remark(
                 f"A verify line that is written during a round counts only in a new run: {some_of(seen.unheeded)}."

@@ -1,7 +1,8 @@
-"""What the usual test runners print: which tests failed, and how many ran."""
+"""How a command ended, and what the usual test runners print: which tests failed, and how many ran."""
 
 import re
 
+from ralph.system.process import Finished
 from ralph.system.text import newlines, printable
 
 _FAILED_TEST = re.compile(
@@ -19,6 +20,10 @@ _NOTHING_TO_RUN = re.compile(
     re.I | re.M,
 )
 _OF_FILES = re.compile(r"\s*Test (Suites|Files)\b")
+
+
+def how_it_ended(done: Finished) -> str:
+    return "timed out" if done.timed_out else f"exit {done.code}"
 
 
 def failed_tests(output: str) -> set[str]:

@@ -1,8 +1,11 @@
 """A coding run's own settings, as stored in `run.json`."""
 
+from collections.abc import Sequence
 from typing import Literal
 
 import msgspec
+
+from ralph.tasks.task import Task
 
 OnFail = Literal["keep", "revert"]
 
@@ -29,7 +32,7 @@ class RunSettings(msgspec.Struct, frozen=True, kw_only=True):
     origin: str = ""
     """The branch that was checked out at the start. Empty for a detached HEAD."""
     guarded: bool = False
-    """False in a run stored by a ralph that neither ran the commands first nor watched the checks. Its rules stay."""
+    """Whether round 0 runs the commands, and changes to the checks are watched. False in runs of rules version 1."""
     freeze: list[str] = []
     holdout: list[str] = []
     """The names under which the commands are kept, outside the project."""
@@ -41,3 +44,6 @@ class RunSettings(msgspec.Struct, frozen=True, kw_only=True):
     jobs: int = 1
     task_reader: int = 1
     """The version of the rules by which the task file is read."""
+
+    def has_commands(self, tasks: Sequence[Task]) -> bool:
+        return bool(self.verify or self.holdout or any(task.verify for task in tasks))

@@ -145,7 +145,7 @@ class State(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     reviewed: bool = False
     """Whether the whole branch has been."""
     flagged: dict[str, list[str]] = {}
-    """What needs a person's eye, by the key that `result.flags` gives it."""
+    """What the user should review, by the key that `result.flags` gives it."""
     unread: list[int] = []
     """When the run was done, the lines of the task file that looked like open tasks and were not read as any."""
     jobs: list[Job] = []

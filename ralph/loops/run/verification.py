@@ -167,7 +167,7 @@ class Verification:
         if trial.by_the_build or not (self._settings.protect or self._settings.freeze):
             notes.warn(problem)
             return None
-        notes.offence("weakened-check", f"{problem} Put them back, and make the code pass them as the user had them.")
+        notes.violation("weakened-check", f"{problem} Put them back, and make the code pass them as the user had them.")
         failed = replace(check, ok=False, code=trial.code, timed_out=trial.timed_out, seconds=trial.seconds)
         return replace(failed, name=name, original=True), trial.output
 

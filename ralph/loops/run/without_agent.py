@@ -5,9 +5,10 @@ from msgspec.structs import replace
 from ralph.loops.run import backlog
 from ralph.loops.run.acceptance import Acceptance, unread_lines
 from ralph.loops.run.changes import Changes
-from ralph.loops.run.effects import Effects, Start
+from ralph.loops.run.effects import Effects
 from ralph.loops.run.notes import Notes
 from ralph.loops.run.original_checks import ChangedChecks
+from ralph.loops.run.records import Start
 from ralph.loops.run.review import Reviewer
 from ralph.loops.run.round import score_of
 from ralph.loops.run.settings import RunSettings

@@ -1,9 +1,10 @@
 """Getting a run's new work tree ready for the agent, or refusing one in which the checks would test other code."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from pathlib import Path
 
 from ralph.errors import UsageError
+from ralph.loops.run.runner_output import how_it_ended
 from ralph.loops.run.settings import RunSettings
 from ralph.protocol import Context
 from ralph.system.text import newlines, one_line, printable
@@ -17,20 +18,20 @@ def prepare(
     settings: RunSettings,
     tree: LinkedTree,
     cwd: Path,
-    own: Sequence[str],
+    own: Collection[str],
     commands: Sequence[str],
     label: str = "setup",
 ) -> None:
     """`own` are ralph's places in the project, which are never copied."""
-    for glob in tree.copy_in(settings.copy, own):
-        ctx.say(f"--copy {glob.removeprefix('**/')} matches no untracked file. Check its spelling.", warning=True)
+    for warning in tree.copy_in(settings.copy, own):
+        ctx.say(warning, warning=True)
     for number, command in enumerate(settings.setup, 1):
         done = ctx.shell(command, cwd)
         ctx.save(f"{label}-{number}.output.txt", done.stdout)
         if not done.ok:
             raise UsageError(
-                f"--setup `{one_line(command, 200)}` {'timed out' if done.timed_out else f'ended with {done.code}'} "
-                f"in {cwd}: {one_line(printable(newlines(done.stdout[-_TAIL:]))) or 'it printed nothing'}. "
+                f"--setup `{one_line(command, 200)}` failed in {cwd} ({how_it_ended(done)}): "
+                f"{one_line(printable(newlines(done.stdout[-_TAIL:]))) or 'it printed nothing'}. "
                 "Put that right and run `ralph resume`, or start a new run with another --setup."
             )
     if leak := next(tree.leaks(cwd, commands), None):

@@ -94,7 +94,7 @@ class History:
         theirs, independent = [commit for commit in new if not commit.own], _independent(new)
         base, conflicted = start, False
         for tip in _tips(independent):
-            fork = self._repo.git.attempt("merge-base", base, tip).stdout.decode().strip() if base else ""
+            fork = self._repo.merge_base(base, tip)
             joined = next((commit.id for commit in new if tip in commit.parents), tip)
             base, clean = (tip, True) if fork == base else self._apply(fork, tip, base, joined)
             conflicted |= not clean

@@ -17,9 +17,9 @@ from ralph.system.globs import is_cache
 from ralph.workspace.backups import Content
 from ralph.workspace.project.changes import is_unfit_for_git
 from ralph.workspace.project.layout import Layout
-from ralph.workspace.project.lock import add_worktree
 from ralph.workspace.project.repository import Repository
 from ralph.workspace.project.work_tree import WorkTree
+from ralph.workspace.project.worktrees import add_worktree, is_ready, ready_mark
 
 _ONE_AT_A_TIME = threading.Lock()
 """git fails on a work tree that another git is making."""
@@ -119,15 +119,13 @@ class JobTree:
         if self._is_there and (self.repo.private / "keep").exists():
             return
         Git(self._work.top).attempt("worktree", "remove", "--force", "--force", str(self.top))
-        (self._work.repo.layout.common / "ralph" / "worktrees" / self.top.name).unlink(missing_ok=True)
+        ready_mark(self._work.repo.layout, self.top).unlink(missing_ok=True)
         with suppress(OSError):
             self.top.rmdir()
 
     @property
     def _is_there(self) -> bool:
-        return (self.top / ".git").exists() and (
-            self._work.repo.layout.common / "ralph/worktrees" / self.top.name
-        ).exists()
+        return is_ready(self._work.repo.layout, self.top)
 
     @property
     def _record(self) -> Path:

@@ -4,7 +4,7 @@ import os
 import re
 import shlex
 import shutil
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 
 from ralph.system.files import write_atomic
@@ -32,17 +32,18 @@ class LinkedTree:
         self.prepared = private / "prepared"
         """A file that is there once the copies are made and the set-up has passed."""
 
-    def copy_in(self, globs: Sequence[str], but: Sequence[str]) -> list[str]:
-        """Bring the files that git does not track. Returns the globs that cover none."""
+    def copy_in(self, globs: Sequence[str], own: Collection[str]) -> list[str]:
+        """Bring untracked files, but none from ralph's `own` places. Returns a warning for each glob that has none."""
         listed = os.fsdecode(Git(self._main)("ls-files", "--others", "-z")).split("\0")[:-1] if globs else []
-        unused = []
+        but, warnings = [name.rstrip("/") for name in own], []
         for glob in globs:
             passed_over = but if "node_modules" in glob else [*but, "**/node_modules"]
             names = [name for name in listed if matches(name, [glob]) and not matches(name, passed_over)]
-            unused += [] if names else [glob]
+            if not names:
+                warnings.append(f"--copy {glob.removeprefix('**/')} matches no untracked file. Check its spelling.")
             for name in names:
                 self._copy(self._main / name, self._top / name)
-        return unused
+        return warnings
 
     def borrow_installed(self) -> None:
         """Give it stand-ins for the main tree's ignored virtual environments and `node_modules`, where it has none."""

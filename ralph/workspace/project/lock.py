@@ -1,16 +1,13 @@
-"""One live ralph per work tree, the moment at which it left, and work trees of a run's own."""
+"""One live ralph per work tree, and the moment at which it left."""
 
 import contextlib
 import os
 import subprocess
 import threading
 import time
-from pathlib import Path
 
 from ralph.errors import UsageError
-from ralph.system.files import Lock, LockHeldError, read_if_there, write_atomic
-from ralph.system.git import Git
-from ralph.workspace.project.layout import Layout
+from ralph.system.files import Lock, LockHeldError, read_if_there
 from ralph.workspace.project.repository import Repository
 
 # The pipe closes when ralph dies. By the end of the sleep, its agent has been killed too.
@@ -89,34 +86,3 @@ class WorkTreeLock:
     def _keep_beating(self) -> None:
         while not self._ended.wait(_BEAT):
             self.beat()
-
-
-def add_worktree(main: Layout, path: Path, start: str) -> None:
-    """Make a linked work tree with a detached HEAD, unless it is there already."""
-    ready = main.common / "ralph" / "worktrees" / path.name
-    if ready.exists() and (path / ".git").exists():
-        _link(main, path)
-        return
-    path.parent.mkdir(parents=True, exist_ok=True)
-    (path.parent / ".gitignore").write_bytes(b"*\n")
-    git = Git(main.top)
-    if path.exists():  # a crash came while it was being made, so it holds no work
-        time.sleep(1)
-        git.attempt("worktree", "remove", "--force", "--force", str(path))
-    git("worktree", "add", "--quiet", "--force", "--detach", str(path), start or "HEAD")
-    ready.parent.mkdir(parents=True, exist_ok=True)
-    ready.touch()
-
-
-def _link(main: Layout, path: Path) -> None:
-    """In a copied or moved project, the work tree and its git directory still name each other's old place.
-
-    `git worktree repair` would follow those names into the original.
-    """
-    named = Path(os.fsdecode((path / ".git").read_bytes().removeprefix(b"gitdir: ").strip()))
-    git_dir = main.common / "worktrees" / named.name
-    if (path / named).resolve() != git_dir:
-        if not git_dir.is_dir():
-            raise UsageError(f"{path} belongs to another repository. Remove that folder, and try again.")
-        write_atomic(git_dir / "gitdir", os.fsencode(f"{path / '.git'}\n"))
-        write_atomic(path / ".git", os.fsencode(f"gitdir: {git_dir}\n"))

@@ -82,6 +82,9 @@ class Repository:
             return True
         return bool(commit) and not self.git.attempt("merge-base", "--is-ancestor", ancestor, commit).returncode
 
+    def merge_base(self, one: str, other: str) -> str:
+        return self.git.attempt("merge-base", one, other).stdout.decode().strip() if one and other else ""
+
     def stage(self, paths: Collection[str]) -> None:
         """Put files into the index, as `git add` would."""
         if paths:

@@ -17,6 +17,14 @@ _MOST_IGNORED = 100
 _MOST_PROTECTED = 2000
 
 
+def own_places(top: Path, home: Path) -> set[str]:
+    """ralph's places in the work tree, with a slash after a folder. Rounds never commit them."""
+    if not home.is_relative_to(top):
+        return set()
+    names = ["runs/", "lessons/", "worktrees/", *(["prompts/", "config.yaml"] if home != top else [])]
+    return {f"{home.relative_to(top)}/{name}".removeprefix("./") for name in names}
+
+
 @dataclass(frozen=True)
 class RunInputs:
     top: Path
@@ -33,11 +41,7 @@ class RunInputs:
 
     @cached_property
     def own(self) -> set[str]:
-        """ralph's places in the work tree. Rounds never commit them."""
-        if not self.home.is_relative_to(self.top):
-            return set()
-        names = ["runs/", "lessons/", "worktrees/", *(["prompts/", "config.yaml"] if self.home != self.top else [])]
-        return {f"{self.home.relative_to(self.top)}/{name}".removeprefix("./") for name in names}
+        return own_places(self.top, self.home)
 
     def keep(self, backups: Backups, ignored: Collection[str]) -> dict[str, Content]:
         """Small ignored files such as `.env` are kept too, since nothing else could bring them back."""

@@ -54,7 +54,7 @@ def unmerged(repo: Repository, tip: str, onto: str, start: str) -> Unmerged:
     """What came up to the commit `start` is not the branch's own, even if `onto` lacks it, as after an amend."""
     start = start if start and repo.descends(tip, start) else ""
     line = _log(repo, "--first-parent", "--reverse", tip, *(f"^{commit}" for commit in (onto, start) if commit))
-    shared = merge_base(repo, onto, tip)
+    shared = repo.merge_base(onto, tip)
     if not (line and onto):
         return Unmerged(shared, line)
     since = [f"^{line[0].parent}"] if line[0].parent else []
@@ -74,7 +74,7 @@ def _both(repo: Repository, shared: str, settled: str) -> str:
         return shared
     if not shared or repo.descends(settled, shared):
         return settled
-    found = merge(repo, merge_base(repo, shared, settled), shared, settled)
+    found = merge(repo, repo.merge_base(shared, settled), shared, settled)
     return repo.commits.tree_with(found.tree, repo.commits.items(shared, found.conflicts))
 
 
@@ -82,10 +82,6 @@ def count_new(repo: Repository, onto: str, tip: str) -> int:
     """The commits of `onto` that `tip` lacks, and that no merge of ralph's made."""
     others = ("--basic-regexp", "--invert-grep", f"--grep=^{_TRAILER}: ")
     return int(repo.git("rev-list", "--count", *others, onto, f"^{tip}", "--")) if onto else 0
-
-
-def merge_base(repo: Repository, one: str, other: str) -> str:
-    return repo.git.attempt("merge-base", one, other).stdout.decode().strip() if one and other else ""
 
 
 def _log(repo: Repository, *args: str) -> list[Logged]:

@@ -11,7 +11,8 @@ import msgspec
 
 from ralph.errors import UsageError
 from ralph.loops.run.changes import shown, tasks_committed
-from ralph.loops.run.effects import Effects, Records
+from ralph.loops.run.effects import Effects
+from ralph.loops.run.records import Records
 from ralph.loops.run.settings import RunSettings
 from ralph.loops.run.state import Job, State, Waiting
 from ralph.loops.run.worktree_setup import prepare

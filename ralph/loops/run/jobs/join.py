@@ -6,11 +6,12 @@ from msgspec.structs import replace
 
 from ralph.loops.run.backlog import Entry, Observed
 from ralph.loops.run.changes import Changes
-from ralph.loops.run.effects import JOIN, Effects, Start
+from ralph.loops.run.effects import Effects
 from ralph.loops.run.jobs.choosing import jobs_by_task, waiting
 from ralph.loops.run.jobs.effects import JobEffects, Joined
 from ralph.loops.run.jobs.working import with_joined_tasks
 from ralph.loops.run.left_out import Kind
+from ralph.loops.run.records import JOIN, Start
 from ralph.loops.run.round import CodingRound
 from ralph.loops.run.settings import RunSettings
 from ralph.loops.run.state import Job, State, Verdict

@@ -21,13 +21,13 @@ _Rank = tuple[bool, ...]
 
 class Agents:
     def __init__(self, ctx: Context, settings: RunSettings, effects: Effects, job_effects: JobEffects) -> None:
-        self._ctx, self._settings, self._visit, self._effects = ctx, settings, effects.visit, job_effects
+        self._ctx, self._settings, self._effects, self._process_key = ctx, settings, job_effects, effects.process_key
 
     def work(self, stored: State) -> State | None:
         """The state with the work that waits to be joined. None if there is none, and no task to begin."""
         ctx = self._ctx
         act = partial(self._effects.choose, ctx, stored, partial(self._choose, stored))
-        choice = ctx.effect(CHOICE, Choice, act, key=self._visit)
+        choice = ctx.effect(CHOICE, Choice, act, key=self._process_key)
         state = _with_tasks(stored, choice.tasks)
         jobs, slots = jobs_by_task(state), list(choice.slots)
         if not slots:
@@ -44,7 +44,7 @@ class Agents:
         state = replace(state, jobs=[*(job for _, job in sorted(done, key=lambda one: one[0])), *jobs.values()])
         # What the user has committed meanwhile is believed, like their edits between rounds.
         read = partial(self._effects.committed_tasks, ctx, state, choice.head)
-        theirs = ctx.effect("committed-tasks", list[Task], read, key=self._visit)
+        theirs = ctx.effect("committed-tasks", list[Task], read, key=self._process_key)
         return _with_tasks(state, theirs) if theirs else state
 
     def _choose(self, stored: State, tasks: list[Task], paid: dict[int, Task], rounds_left: int) -> dict[int, Task]:
@@ -58,7 +58,7 @@ class Agents:
 
     def _lay_out(self, state: State, choice: Choice, slot: int, job: Job) -> list[str]:
         act = partial(self._effects.lay_out, self._ctx, state, slot, choice.base, job)
-        return self._ctx.effect(f"job-{slot}-tree", list[str], act, key=self._visit)
+        return self._ctx.effect(f"job-{slot}-tree", list[str], act, key=self._process_key)
 
     def _call(self, state: State, choice: Choice, tasks: Mapping[int, int], slot: int, job: Job) -> tuple[_Rank, Job]:
         """The job with its new work, and its place in the order of joining."""

@@ -10,7 +10,9 @@ from ralph.loops.run import backlog, holdout, old_failures
 from ralph.loops.run.merge.options import MergeOptions
 from ralph.loops.run.merge.result import Check, Refusal, Status
 from ralph.loops.run.merge.runs import CodingRun
+from ralph.loops.run.runner_output import how_it_ended
 from ralph.loops.run.verification import every_command
+from ralph.store.home import Home
 from ralph.system.git_files import list_files
 from ralph.system.globs import is_cache
 from ralph.system.process import Finished, run_command
@@ -20,7 +22,7 @@ from ralph.workspace.copies import is_installed
 from ralph.workspace.project.linked import LinkedTree
 from ralph.workspace.project.paths import is_test, within
 from ralph.workspace.project.repository import Repository
-from ralph.workspace.project.run_inputs import RunInputs
+from ralph.workspace.project.run_inputs import own_places
 from ralph.workspace.repro.scratch import Scratch
 
 _LINES, _TAIL = 30, 4000
@@ -53,7 +55,7 @@ def commands_of(runs: Sequence[CodingRun], options: MergeOptions) -> list[Comman
 
 def tail(done: Finished) -> str:
     lines = printable(newlines(done.stdout[-_TAIL:])).strip().split("\n")[-_LINES:]
-    return "\n".join([*lines, "(timed out)" if done.timed_out else f"(exit {done.code})"]).strip()
+    return "\n".join([*lines, f"({how_it_ended(done)})"]).strip()
 
 
 class Checker:
@@ -83,10 +85,10 @@ class Checker:
 
     def prepare(self) -> None:
         main, cwd = self._main.layout.top, self._top / self._run.settings.folder
-        own = RunInputs(main, self._run.folder.path.parent.parent, (), ()).own
+        own = own_places(main, Home.of(self._run.folder).path)
         self._scratch.furnish(self._redirect, self._borrowed(own))
-        for glob in self._linked.copy_in(self._copy, [name.rstrip("/") for name in own]):
-            self._say(f"warning: --copy {glob.removeprefix('**/')} matches no untracked file.")
+        for warning in self._linked.copy_in(self._copy, own):
+            self._say(f"warning: {warning}")
         for text in self._setup:
             self._say(f"setup: {one_line(text, 200)}")
             if not (done := self._shell(text, self._run.settings.folder)).ok:

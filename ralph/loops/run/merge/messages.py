@@ -12,7 +12,7 @@ from ralph.system.redaction import redact
 from ralph.system.text import one_line
 from ralph.tasks.task import PART_OF, UNDER, Task
 
-_WIDTH, _LONGEST_BODY, _MOST_LISTED, _MOST_CAVEATS = 72, 500, 12, 5
+_WIDTH, _LONGEST_BODY, _MOST_LISTED, _MOST_BULLETS, _MOST_CAVEATS = 72, 500, 12, 5, 5
 _NUMBERING = re.compile(
     r"^(?:(?i:(?:task|step|iteration) +[\d.]+ *[:.)–—-]|plan:)|\d+(?:\.\d+)+\.?(?= +[^a-z ])|\d+\.|T\d{3,}) +"
     r"(?:\[(?:P|US\d+)\] +)*"
@@ -88,7 +88,7 @@ def _description(task: Task) -> str:
     items = re.split(r"\n(?=[-*+] )", redact("\n".join(prose))[: 2 * _LONGEST_BODY])
     if items[-1].endswith(":"):  # that sentence leads to what is left out
         items[-1] = "".join(re.findall(r"(?s).*[.!?](?=\s)", items[-1]))
-    return "\n".join(one_line(item, _LONGEST_BODY) for item in items[:_MOST_CAVEATS])
+    return "\n".join(one_line(item, _LONGEST_BODY) for item in items[:_MOST_BULLETS])
 
 
 def _caveats(works: Sequence[Work]) -> str:

@@ -18,7 +18,7 @@ from ralph.workspace.project.markers import left_by_merges
 from ralph.workspace.project.repository import Repository
 from ralph.workspace.project.series import Part, split, without
 from ralph.workspace.project.three_way import merge
-from ralph.workspace.project.unmerged import Author, merge_base, trailer, unmerged
+from ralph.workspace.project.unmerged import Author, trailer, unmerged
 
 
 @dataclass(frozen=True)
@@ -97,7 +97,7 @@ def way_forward(repo: Repository, run: CodingRun, into: str, options: MergeOptio
     go = f"cd {shell_path(place)}" if place else f"git switch {shlex.quote(run.branch)}"
     there = [] if place and Path.cwd().is_relative_to(place) else [go]
     is_apart = has_commits and not repo.descends(repo.resolve(f"refs/heads/{run.branch}"), f"refs/heads/{into}")
-    unrelated = "" if not is_apart or merge_base(repo, into, run.branch) else "--allow-unrelated-histories "
+    unrelated = "" if not is_apart or repo.merge_base(into, run.branch) else "--allow-unrelated-histories "
     commands = [*there, *([f"git merge {unrelated}{shlex.quote(into)}"] if is_apart else [])]
     again = f"{command_for('merge', run.folder.path)} {options.as_typed()}".rstrip()
     back = f"cd {shlex.quote(str(Path.cwd()))} && " if place and there else ""
@@ -108,7 +108,7 @@ def way_forward(repo: Repository, run: CodingRun, into: str, options: MergeOptio
 def _require_current(repo: Repository, tip: str, into: str, onto: str) -> None:
     """Other people's commits would be made again as the user's."""
     upstream = repo.resolve(f"{into}@{{upstream}}") if onto else ""
-    shared = merge_base(repo, upstream, tip)
+    shared = repo.merge_base(upstream, tip)
     if shared and not repo.descends(onto, shared):
         raise Refusal(
             Status.BLOCKED,

@@ -89,7 +89,7 @@ class _Owners:
         details = details_of(run.folder, number)
         if details.task or details.ticked:
             work = self._of_task(run, details)
-        elif run.state.tasks and self._last:  # it mended what the last checks or the review found
+        elif run.state.tasks and self._last:  # it fixed what the last checks or the review found
             work = self._last
         else:
             title, _, rest = run.settings.task.partition("\n")

@@ -7,9 +7,9 @@ from pathlib import Path
 
 from ralph.loops.run import backlog, holdout, left_out
 from ralph.loops.run.backlog import Entry
-from ralph.loops.run.effects import JOIN
 from ralph.loops.run.flags import WORDING, Key, flagged
 from ralph.loops.run.merge.outlook import Outlook, outlook_of
+from ralph.loops.run.records import JOIN
 from ralph.loops.run.settings import RunSettings
 from ralph.loops.run.state import State
 from ralph.loops.run.stored import details_of, state_of
