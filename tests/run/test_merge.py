@@ -422,3 +422,19 @@ def test_a_stored_run_can_be_merged_before_and_after_its_resume(box, name):
     box.ralph("resume", "--max-rounds", 9, cwd=project, env={"CALL_LOG": os.devnull})
     box.ralph("merge", cwd=project)
     assert box.git("log", "--format=%s", "main", cwd=project).splitlines() == ["Second", "First", "start"]
+
+
+def test_a_run_that_started_on_the_users_branch_is_shown_without_opening_other_runs(project, monkeypatch):
+    project.run(A)
+    monkeypatch.setattr("ralph.loops.run.merge.runs.coding_runs", None)
+    assert "Merge:" in project.summary()
+
+
+@pytest.mark.tampered
+def test_damaged_settings_of_another_run_do_not_stop_a_merge(box, project):
+    project.run(A)
+    damaged = box.latest.resolve() / "run.json"
+    project.git("switch", "-q", "main")
+    project.run(B)
+    damaged.write_text(json.dumps(json.loads(damaged.read_text()) | {"settings": {}}))
+    assert project.merge_as_printed().out.startswith("merged")

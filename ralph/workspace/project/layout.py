@@ -12,6 +12,7 @@ from ralph.system.text import one_line
 
 _UNDER_WAY = {
     "rebase-merge": "rebase",
+    "rebase-apply/applying": "am",
     "rebase-apply": "rebase",
     "MERGE_HEAD": "merge",
     "CHERRY_PICK_HEAD": "cherry-pick",
@@ -65,7 +66,7 @@ class Layout:
         """What to do about a merge or the like that is half done, if one is."""
         for marker, command in _UNDER_WAY.items():
             if os.path.lexists(f"{self.git_dir}/{marker}"):
-                return f"A {command} is under way in {self.top}. Finish it, or run `git {command} --abort`."
+                return f"A git {command} is in progress in {self.top}. Finish it, or run `git {command} --abort`."
         return ""
 
     def check_start(self, branch: str | None, *, worktree: bool) -> None:

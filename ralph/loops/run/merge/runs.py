@@ -45,11 +45,7 @@ class CodingRun:
 
     @property
     def made_its_branch(self) -> bool:
-        """`--branch` may also name one that the user had, which its reflog then tells."""
-        if is_ralphs(self.branch):
-            return True
-        asked = ("log", "-g", "--no-show-signature", "--format=%gs", f"refs/heads/{self.branch}", "--")
-        return Git(Path(self.settings.top)).attempt(*asked).stdout.splitlines()[-1:] in ([], [b"ralph"])
+        return _may_be_made_by_a_run(self.settings.top, self.branch)
 
     def users_files(self, repo: Repository, commits: Collection[str]) -> list[str]:
         """Those whose uncommitted work went into one of these commits with the agent's changes."""
@@ -95,21 +91,37 @@ def is_ralphs(branch: str) -> bool:
     return bool(_MADE_BY_RALPH.fullmatch(branch))
 
 
+def _may_be_made_by_a_run(top: str, branch: str) -> bool:
+    """`--branch` may also name one that the user had, which its reflog then tells."""
+    asked = ("log", "-g", "--no-show-signature", "--format=%gs", f"refs/heads/{branch}", "--")
+    with suppress(RalphError):  # a run can be shown without git
+        return is_ralphs(branch) or Git(Path(top)).attempt(*asked).stdout.splitlines()[-1:] in ([], [b"ralph"])
+    return True
+
+
 class Family:
-    """A run, and the others in its project."""
+    """A run, and the others in its project. Those are opened only when they are needed."""
 
     def __init__(self, run: CodingRun) -> None:
-        others = (one for one in coding_runs(Home.of(run.folder)) if one.id != run.id)
         self.run = run
-        self._all = sorted([run, *(one for one in others if one.settings.top == run.settings.top)], key=_age)
+
+    @cached_property
+    def _all(self) -> list[CodingRun]:
+        found = [self.run]
+        for one in coding_runs(Home.of(self.run.folder)):
+            with suppress(RalphError):  # another run's damage is not this one's
+                found += [one] if one.id != self.run.id and one.settings.top == self.run.settings.top else []
+        return sorted(found, key=_age)
 
     def named(self, name: str) -> CodingRun | None:
         return next((run for run in self._all if run.id == name), None)
 
     @cached_property
     def first(self) -> CodingRun:
-        """The run that began the work: one that starts on an earlier run's branch goes on with it."""
-        first = self.run
+        """The run that began the work: one that starts on an earlier run's branch continues it."""
+        first, settings = self.run, self.run.settings
+        if not (settings.origin and _may_be_made_by_a_run(settings.top, settings.origin)):
+            return first
         for run in reversed(self._all[: self._all.index(self.run)]):
             if run.branch == first.settings.origin != run.settings.origin and run.made_its_branch:
                 first = run
@@ -127,7 +139,7 @@ class Family:
         return first.state.base if first.made_its_branch and not is_ralphs(first.settings.origin) else ""
 
     def successor(self) -> CodingRun | None:
-        """The last run that went on on the same branch."""
+        """The last run that continued on the same branch."""
         later = self._all[self._all.index(self.run) + 1 :]
         return next((run for run in reversed(later) if run.branch == self.run.branch), None)
 
