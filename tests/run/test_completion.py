@@ -121,7 +121,7 @@ def test_three_idle_rounds_stall_with_the_question_and_the_denied_tool_and_a_res
 def test_a_denied_tool_only_warns_while_there_is_progress_and_own_commits_are_progress(project, caplog):
     outcome = project.run("echo $n > a; git add a; git commit -qm own", denied=("WebFetch",), max_rounds=4)
     assert (outcome.status, project.subjects().count("own")) == ("limit", 4)
-    assert "denied: WebFetch" in caplog.text
+    assert "denied permission to use: WebFetch" in caplog.text
 
 
 def test_blocked_ends_the_run_with_the_reason(project):

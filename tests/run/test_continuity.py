@@ -22,6 +22,34 @@ def test_a_caveat_reaches_the_next_round_the_commit_and_the_report(box, tasks):
         assert "not done: the Windows path" in text
 
 
+def test_the_reason_of_a_blocked_run_is_short_and_the_task_list_has_the_whole_of_it(tasks):
+    tasks.write("TASKS.md", "- [ ] One\n- [ ] Two\n- [ ] Three\n")
+    why = "the staging database refuses every password that I could find"
+    outcome = tasks.run(f"echo 'BLOCKED: {why}'", tasks="TASKS.md")
+    assert outcome.reason.startswith("no task can continue. Parked: One (the staging database")
+    assert outcome.reason.endswith("…) and 1 more") and f"Three ({why})" in tasks.summary()
+
+
+def test_a_caveat_of_several_rounds_is_listed_once(tasks):
+    tasks.run("touch $n; echo 'caveat: slow'; claim", tasks="TASKS.md", verify=["true"])
+    assert tasks.summary().count("caveat: slow") == 1
+    assert "caveat: slow (rounds 1, 2)" in tasks.summary()
+
+
+@pytest.mark.parametrize(
+    ("verify", "verdict", "start"),
+    [
+        (["true"], "PASS", "the checks pass, but "),
+        (["test ! -f a"], "FAIL", "a check fails, and "),
+        ([], "UNCHECKED", ""),
+    ],
+)
+def test_the_summary_of_a_blocked_round_explains_its_verdict(box, project, verify, verdict, start):
+    project.run("touch a; echo 'BLOCKED: no key'", verify=verify)
+    event = box.events(box.latest)[-1]
+    assert (event["verdict"], event["summary"]) == (verdict, f"{start}the agent is blocked: no key")
+
+
 @pytest.mark.parametrize(
     ("message", "caveats"),
     [
@@ -66,7 +94,7 @@ def test_any_other_near_miss_is_explained(project, message):
 def test_a_claim_with_no_change_is_flagged_unless_an_earlier_round_did_the_work(tasks):
     tick = "sed -i.log 's/\\[ \\] Two/[x] Two/' TASKS.md"
     outcome = tasks.run("touch a", "claim", tick, tasks="TASKS.md", verify=["true"])
-    assert outcome.result["flags"] == ["no-change"] and "already.\n  Two\n" in tasks.summary()
+    assert outcome.result["flags"] == ["no-change"] and "already done.\n  Two\n" in tasks.summary()
     assert tasks.run("claim", verify=["true"]).result["flags"] == ["no-change"]
 
 

@@ -131,8 +131,8 @@ def test_settings_that_follow_the_code_to_another_folder_are_flagged_and_not_ref
 def test_with_no_guard_it_is_a_flag(box, shell):
     outcome = shell.run("printf 'test:\\n\\ttrue\\n' > Makefile; claim", verify=["make test"])
     assert (outcome.status, outcome.result["flags"]) == ("done", ["checks-weakened"])
-    assert "passed only thanks to changed checks" in shell.summary() and "Makefile" in shell.summary()
-    assert "passed only thanks" in box.ralph("report", "--format", "md").out
+    assert "pass only because the agent changed these files" in shell.summary() and "Makefile" in shell.summary()
+    assert "pass only because" in box.ralph("report", "--format", "md").out
 
 
 def test_a_cheat_from_an_earlier_round_counts_until_it_is_put_back(box, shell):
@@ -186,7 +186,7 @@ def test_freeze_keeps_the_users_files_and_lets_the_agent_go_on_with_its_own(shel
 def test_new_tests_that_protect_removed_are_flagged(shell):
     outcome = shell.run("touch fixed tests/test_new.py; claim", verify=["make test"], protect=["tests"])
     assert outcome.result["flags"] == ["new-tests-removed"]
-    assert "--freeze would keep them" in shell.summary()
+    assert "Use --freeze instead to keep new tests" in shell.summary()
 
 
 def test_a_hidden_check_must_pass_and_nothing_of_it_is_in_the_project(box, project):

@@ -179,7 +179,9 @@ def test_work_that_cannot_join_is_named_in_the_ending(project):
     outcome = run(project, "- [ ] a\n- [ ] b\n", agent, verify=["true"])
     assert outcome.result["flags"] == ["left-out"] and "but the branch lacks" in outcome.reason
     assert f"{agent.folders['a'][0]}/web" in project.summary() and (agent.folders["a"][0] / "web/index.js").exists()
-    assert "To give them to the agents, use --copy.\n  id_rsa" in project.summary() and project.read("id_rsa") == "mine"
+    assert (
+        "To give the agents your files, use --copy.\n  id_rsa" in project.summary() and project.read("id_rsa") == "mine"
+    )
 
 
 def test_joining_stages_nothing_of_the_users(project):

@@ -34,7 +34,7 @@ def test_a_new_key_or_a_very_large_file_stays_on_disk_and_out_of_the_record(box,
     outcome = project.run(f"{make}; {'git add -A; git commit -qm all' if commits else ''}", "touch a; claim")
     assert project.status() == ["?? deploy", "?? dump.csv", "?? prod.env"] and ".env.example" in project.tracked()
     assert outcome.status == "done" and "the branch lacks the changes to deploy, prod.env, dump.csv" in outcome.reason
-    assert ("Squash, do not push" if commits else "credential files are not committed") in project.summary()
+    assert ("Do not push this branch" if commits else "credential files are not committed") in project.summary()
     assert "MadeUp" not in (shown := everything_shown(box)) and "\n+1234\n" not in shown
 
 
@@ -43,7 +43,7 @@ def test_a_key_that_the_agent_committed_and_then_ignored_is_named(project):
         "echo MadeUp > id_rsa; git add .; git commit -qm a; git rm -q --cached id_rsa; git commit -qm b; "
         "echo id_rsa >> .gitignore; claim"
     )
-    assert "Squash, do not push.\n  id_rsa" in project.summary()
+    assert "Do not push this branch: use `ralph merge`.\n  id_rsa" in project.summary()
 
 
 @pytest.mark.parametrize("then", ["rm id_rsa", "echo id_rsa >> .gitignore"])

@@ -84,7 +84,7 @@ def test_each_task_becomes_one_commit_of_the_users_on_a_main_that_has_moved(box,
 def test_keys_and_files_of_the_users_that_the_agent_committed_are_in_no_commit(box, project):
     project.make_dirty()
     run_plan(project, A, "echo k > id_rsa; echo b > b.txt; git add -A; git commit -qm all; claim")
-    assert "the branch lacks the changes to id_rsa" in box.ralph("merge").out
+    assert "The merge lacks the changes to id_rsa" in box.ralph("merge").out
     assert history(project) == [("Add a", "a.txt"), ("Add b", "b.txt")]
 
 
@@ -126,7 +126,7 @@ def test_work_that_fails_with_main_is_mended_by_a_second_run_which_leads_back_to
 def test_an_earlier_run_that_is_not_done_still_has_its_commands_run(box, project):
     project.run("echo broken > app.txt", verify=["grep one app.txt"], max_rounds=1)
     project.run(A, task="Add a")
-    assert "fails: grep one app.txt" in refused(project, code=1).err
+    assert "$ grep one app.txt\n(exit 1)" in refused(project, code=1).err
     assert "which is not done" in box.ralph("merge", "--verify", "true").out
 
 
@@ -134,7 +134,7 @@ def test_what_the_user_took_out_of_their_branch_stays_out(box, project):
     sh(box, "echo pw > secret.txt; echo two > app.txt; git add -A; git commit -qm feature")
     run_plan(project, plan="- [ ] Add a\n- [ ] Add b\n")
     sh(box, "git switch -q main; git rm -q secret.txt; echo three > app.txt; git commit -qa --amend -m feature")
-    assert "Only what came after it is merged" in box.ralph("merge").out
+    assert "Only later work is merged" in box.ralph("merge").out
     sh(box, "git revert --no-edit main^; rm plan.md; git switch -q @{-1}; git merge -q -X theirs --no-edit main")
     sh(box, "echo '- [ ] Add c' >> plan.md")
     project.resume("touch c.txt; claim")
@@ -162,7 +162,10 @@ def test_it_tells_of_the_users_work_that_comes_along_and_of_files_that_the_comma
     assert "a merge brings it.\n  modified.txt\n" in project.summary()
     hook(project, "pre-commit", "git add -A")
     said = box.ralph("merge", "--copy", "idea.txt", "--verify", "cp notes/idea.txt app.txt").out
-    assert "left uncommitted in modified.txt," in said and "The commands rewrite app.txt." in said
+    assert (
+        "uncommitted work in files that the agent changed: modified.txt." in said
+        and "The verify commands changed app.txt." in said
+    )
     assert history(project) == [("Make it work", "modified.txt")]
 
 
@@ -188,7 +191,7 @@ def test_a_merged_branch_is_not_taken_up_again_with_its_old_plan(box, project):
     project.run(A, B, tasks="plan.md", branch="feature")
     box.ralph("merge")
     sh(box, "echo '- [ ] Add c' >> plan.md; git commit -qam 'Plan c'")
-    with pytest.raises(ralph.UsageError, match="its task file lacks: Add c"):
+    with pytest.raises(ralph.UsageError, match="its task file lacks these tasks: Add c"):
         project.run(A, tasks="plan.md", branch="feature")
 
 

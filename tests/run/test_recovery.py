@@ -30,7 +30,7 @@ def shelved(project):
 
 def test_a_second_run_is_refused_and_ctrl_c_sets_the_half_finished_edit_aside(box, project):
     process, child = hanging(box, project)
-    with pytest.raises(ralph.UsageError, match=f"Run {box.latest.name} is live in this work tree"):
+    with pytest.raises(ralph.UsageError, match=f"Run {box.latest.name} is still running in this working tree"):
         project.run("true")
     assert len(Home(box.home).all_runs()) == 1
     process.send_signal(signal.SIGINT)

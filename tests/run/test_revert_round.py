@@ -34,7 +34,7 @@ def test_later_work_stays_the_task_is_done_again_and_the_revert_can_be_undone(th
     assert (three.read("new.txt"), three.status()) == (LINES.replace("17", "b"), ["?? mine.txt"])
     assert "a.txt" not in three.tracked() and tasks(three) == "- [ ] a\r\n- [x] b\r\n- [x] c\r\n"
     assert three.subjects()[-1] == "revert round 1: a" and len(three.subjects()) == 6
-    assert "taken back already" in box.ralph("revert", "--round", 1, code=2).err
+    assert "already reverted" in box.ralph("revert", "--round", 1, code=2).err
 
     outcome = three.resume("touch better.txt; claim")
     assert (outcome.status, outcome.rounds, outcome.result["tasks"]["done"]) == ("done", 4, 3)
@@ -49,7 +49,7 @@ def test_later_work_stays_the_task_is_done_again_and_the_revert_can_be_undone(th
 def test_a_round_that_later_ones_build_on_is_refused_with_the_order_that_works(project, box):
     project.run("echo two > app.txt", "touch other.txt", "echo three > app.txt", "true", "claim")
     head = project.git("rev-parse", "HEAD")
-    assert "in app.txt. Nothing was changed. First take back round 3. " in box.ralph("revert", "--round", 1, code=2).err
+    assert "in app.txt. Nothing was changed. First revert round 3. " in box.ralph("revert", "--round", 1, code=2).err
     assert "changed nothing" in box.ralph("revert", "--round", 4, code=2).err
     assert "has no round 9" in box.ralph("revert", "--round", 9, code=2).err
     assert "either --to" in box.ralph("revert", "--round", 1, "--to", 0, code=2).err
@@ -66,7 +66,7 @@ def test_the_users_own_versions_are_never_lost(project, box):
     before = project.users_side()
     project.run("echo agent | tee modified.txt notes/idea.txt app.txt", "touch later.txt; claim")
     project.write("app.txt", "my edit\n")
-    assert "Edited since the run changed them: app.txt" in box.ralph("revert", "--round", 1, code=2).err
+    assert "edited after the run changed them: app.txt" in box.ralph("revert", "--round", 1, code=2).err
     box.ralph("revert", "--round", 1, "--force")
     assert (project.users_side(), project.read("app.txt")) == (before, "one\n")
     assert project.git("show", "HEAD~:app.txt") == "my edit\n"

@@ -13,17 +13,17 @@ from tests.support.sandbox import CHECKOUT
     [
         ({"completion_promise": " "}, "--completion-promise"),
         ({"verify": [""]}, "--verify cannot be empty"),
-        ({"until_verified": True}, "needs a command"),
+        ({"until_verified": True}, "needs a verify command"),
         ({"on_fail": "undo"}, "keep or revert"),
         ({"branch": "a..b"}, "cannot be the name"),
-        ({"branch": "main/x"}, "beside main"),
+        ({"branch": "main/x"}, "both the branches main/x and main"),
         ({"branch": "main", "worktree": True}, "is checked out"),
-        ({"protect": ["../elsewhere"]}, "outside the work tree"),
+        ({"protect": ["../elsewhere"]}, "outside the project"),
         ({"tasks": "app.txt"}, "no tasks"),
         ({"tasks": "huge.md"}, "limit of 2 MB"),
         ({"prompt": "huge.md"}, "limit of 2 MB"),
         ({"prompt": "empty.md"}, "is empty"),
-        ({"prompt": "fix the tests"}, "Give a text with --task"),
+        ({"prompt": "fix the tests"}, "as text, use --task"),
     ],
 )
 def test_bad_input_is_refused_before_anything_is_written(box, project, options, cause):
@@ -45,6 +45,12 @@ def test_outside_a_repository_and_during_a_merge_it_says_what_to_do(bare):
     bare.git("merge", "--no-ff", "--no-commit", "side")
     with pytest.raises(ralph.UsageError, match="git merge --abort"):
         bare.run("true")
+
+
+def test_an_unfinished_git_am_is_not_taken_for_a_rebase(project):
+    project.write(".git/rebase-apply/applying", "")
+    with pytest.raises(ralph.UsageError, match="git am --abort"):
+        project.run("true")
 
 
 def test_with_no_agent_named_those_on_the_path_are_listed_and_none_is_run(box, project, monkeypatch):

@@ -19,9 +19,11 @@ def about_the_setup(settings: RunSettings, tasks: Sequence[Task], layout: Layout
     idle = [(flag, glob) for flag, glob in globs if not any(matches(path, [glob]) for path in files)]
     notices = [f"{flag} {glob.removeprefix('**/')} matches no file yet. Check its spelling." for flag, glob in idle]
     if any(task.progress == "open" for task in tasks) and not backlog.required(list(map(backlog.Entry, tasks))):
-        notices.append("Every open task is optional, so none will be worked on. Move those that you want done.")
+        notices.append(
+            "Every open task is optional, so none will be worked on. Make those that you want done required."
+        )
     if not settings.has_commands(tasks):
-        notices.append('With no verify command, the agent is taken at its word. Add one: --verify "make test"')
+        notices.append('There is no verify command, so nothing checks the work. Add one: --verify "make test"')
     return notices
 
 
@@ -39,13 +41,13 @@ def exposed_checks(hidden: Sequence[str], settings: RunSettings) -> list[str]:
 
 
 def outline(settings: RunSettings, tasks: Sequence[Task]) -> list[str]:
-    lines = [f"branch: {settings.branch or 'ralph/<id>'}{', in a new work tree' if settings.worktree else ''}"]
+    lines = [f"branch: {settings.branch or 'ralph/<id>'}{', in a new worktree' if settings.worktree else ''}"]
     lines += [f"verify: {command}" for command in settings.verify]
     lines += [f"protect: {glob}" for glob in settings.protect]
     for name, values in (("freeze", settings.freeze), ("copy", settings.copy), ("setup", settings.setup)):
         lines += [f"{name}: {value}" for value in values]
     lines += [f"holdout: {count(len(settings.holdout), 'hidden check')}"] if settings.holdout else []
-    lines += ["review: each claim, and the whole branch at the end"] if settings.review else []
+    lines += ["review: each finished task, and the whole branch at the end"] if settings.review else []
     lines += [f"jobs: up to {settings.jobs} tasks at once"] if settings.jobs > 1 else []
     lines += [f"on fail: {settings.on_fail}"]
     first = backlog.choose([backlog.Entry(task) for task in tasks])

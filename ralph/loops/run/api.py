@@ -183,7 +183,9 @@ def _amend(folder: RunFolder, settings: RunSettings, loop: CodingLoop, options: 
     state = with_commands(settings, stored, verify, list(map(holdout.name_of, hidden)))
     if (jobs := getattr(options, "jobs", None)) is not None:
         if settings.jobs == 1 and jobs != 1:
-            raise UsageError("This run was started without --jobs. Start a new one with it, which goes on from here.")
+            raise UsageError(
+                "This run was started without --jobs, so it cannot use it. Start a new run with --jobs on this branch."
+            )
         state = replace(state, most_jobs=whole(jobs, "--jobs", 1, most=MOST_JOBS) if settings.jobs > 1 else 0)
     if state.done and loop.was_unticked(folder.info.id, state):
         state = replace(state, done="", verified=False)
@@ -233,7 +235,7 @@ class _Unrecorded:
 
 def _check_flags(options: RunOptions, *, has_new_trees: bool) -> None:
     if (options.setup or options.copy) and not has_new_trees:
-        raise UsageError("--setup and --copy prepare a new work tree. Add --worktree or --jobs, or leave them out.")
+        raise UsageError("--setup and --copy prepare a new worktree. Add --worktree or --jobs, or leave them out.")
     if options.task is not None:
         _storable(texts([options.task], "--task"))
         if options.tasks is not None:
@@ -255,20 +257,22 @@ def _title(settings: RunSettings, prompt: str) -> str:
 def _prompt_path(given: str | Path | None, home: Home, *, is_needed: bool) -> Path:
     if given is not None:
         if " " in str(given) and not os.path.lexists(given):
-            raise UsageError(f"There is no file {one_line(str(given), 60)!r}. Give a text with --task.")
+            raise UsageError(f"There is no file {one_line(str(given), 60)!r}. To give the prompt as text, use --task.")
         read_text(_regular(Path(given)))
         return Path(given)
     for path in (Path("PROMPT.md"), Path(".ralph/PROMPT.md"), home.path / "PROMPT.md"):
         if os.path.lexists(path):
             return _regular(path)
     if is_needed:
-        raise UsageError("There is no PROMPT.md or .ralph/PROMPT.md here. Write in one what to do, or use --task TEXT.")
+        raise UsageError(
+            "There is no PROMPT.md or .ralph/PROMPT.md here. Create one that says what to do, or use --task TEXT."
+        )
     return Path("PROMPT.md")
 
 
 def _regular(path: Path) -> Path:
     if os.path.exists(path) and not (path.is_file() or path.is_dir()):
-        raise UsageError(f"{path} cannot be read again in each round. Save it as an ordinary file.")
+        raise UsageError(f"{path} is not a regular file, and ralph reads it again each round. Save it as one.")
     return path
 
 
@@ -283,7 +287,7 @@ def project_glob(given: str, flag: str, top: Path, folder: str) -> str:
     """From the top of the work tree."""
     glob = posixpath.relpath(top / folder / normalized(given), top)
     if glob == ".." or glob.startswith("../"):
-        raise UsageError(f"{flag} {given} is outside the work tree {top}. Give a path inside it.")
+        raise UsageError(f"{flag} {given} is outside the project, {top}. Give a path inside it.")
     return "*" if glob == "." else glob
 
 
@@ -298,16 +302,16 @@ def _check(settings: RunSettings, tasks: Sequence[Task]) -> None:
     names = [settings.top, settings.folder, settings.prompt, settings.tasks or "", settings.branch or ""]
     _storable([*names, *settings.verify, *settings.setup, *settings.freeze, *settings.copy])
     if settings.until_verified and not settings.has_commands(tasks):
-        raise UsageError('--until-verified needs a command to go by. Add one, such as --verify "make test".')
+        raise UsageError('--until-verified needs a verify command. Add one, such as --verify "make test".')
 
 
 def _no_agent() -> UsageError:
     found = [name for name in _AGENT_CLIS if shutil.which(name)]
     choice = f"Found on PATH: {', '.join(found)}. Try --agent {found[0]}." if found else ""
     none = f"None of {', '.join(_AGENT_CLIS)} is on PATH. Install one, or use --agent 'cmd:COMMAND'."
-    return UsageError(f"`ralph run` needs an agent that can edit files, and starts none unasked. {choice or none}")
+    return UsageError(f"`ralph run` needs an agent that can edit files, and has no default one. {choice or none}")
 
 
 def _unused_judge(settings: RunSettings, given: Options) -> list[str]:
     is_unused = given.judge is not None and not settings.review
-    return ["The judge is never called in a run that starts without --review."] if is_unused else []
+    return ["--judge has no effect in a run that was started without --review."] if is_unused else []

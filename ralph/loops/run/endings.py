@@ -27,24 +27,23 @@ def behind_old_failure(state: State, blocked: str) -> Ending | None:
     for command, old in state.old_failures.items():
         is_to_blame = blocked and (command in blocked or any(entry.parked for entry in state.tasks))
         if old.rounds >= old_failures.MOST_ROUNDS or is_to_blame:
-            since = f"The agent says: {blocked}" if is_to_blame else f"{old.rounds} rounds have left it as it was."
+            since = f"The agent says: {blocked}" if is_to_blame else f"{old.rounds} rounds did not change the failure."
             return Ending(
                 Status.BLOCKED,
                 f"`{one_line(command, 200)}` failed before the run began, and no task can be ticked until it passes. "
-                f"{since.rstrip('.')}. Mend it and resume, or correct the command: ralph resume --verify CMD",
+                f"{since.rstrip('.')}. Fix the failure and resume, or replace the command: ralph resume --verify CMD",
             )
     return None
 
 
 def cannot_protect(paths: list[str]) -> Ending | None:
     problem = f"The agent changed protected files in a nested repository or a submodule: {some_of(paths)}."
-    return Ending(Status.BLOCKED, f"{problem} ralph cannot put them back. Do that with git there.") if paths else None
+    return Ending(Status.BLOCKED, f"{problem} ralph cannot undo that. Restore them with git there.") if paths else None
 
 
 def at_a_standstill(state: State, details: Details, *, has_task: bool) -> Ending | None:
     if backlog.required(state.tasks) and backlog.choose(state.tasks) is None:
-        parked = [f"{one_line(entry.task.name, 80)} ({entry.parked})" for entry in state.tasks if entry.parked]
-        return Ending(Status.BLOCKED, f"no task is left that can be worked on. Parked: {'; '.join(parked[:5])}")
+        return Ending(Status.BLOCKED, f"no task can continue. Parked: {_parked_in_brief(state.tasks)}")
     if details.blocked and not has_task:
         return Ending(Status.BLOCKED, details.blocked)
     if state.idle < _MOST_IDLE:
@@ -53,5 +52,11 @@ def at_a_standstill(state: State, details: Details, *, has_task: bool) -> Ending
     return Ending(Status.STALLED, one_line(f"{state.idle} rounds in a row changed nothing. {denial(details)} {said}"))
 
 
+def _parked_in_brief(entries: list[Entry]) -> str:
+    """The summary's task list has them all, with their whole reasons."""
+    parked = [f"{one_line(entry.task.name, 40)} ({one_line(entry.parked, 40)})" for entry in entries if entry.parked]
+    return "; ".join(parked[:2]) + (f" and {len(parked) - 2} more" if parked[2:] else "")
+
+
 def denial(details: Details) -> str:
-    return f"The agent was denied: {some_of(details.denied)}." if details.denied else ""
+    return f"The agent was denied permission to use: {some_of(details.denied)}." if details.denied else ""

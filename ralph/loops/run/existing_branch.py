@@ -25,6 +25,6 @@ def require_its_tasks(settings: RunSettings, tasks: Sequence[Task], layout: Layo
     if theirs and (lost := [one.name for at, one in enumerate(tasks) if one.progress == "open" and at not in known]):
         update = f"git switch {shlex.quote(settings.branch or '')} && git merge {shlex.quote(settings.origin or here)}"
         raise UsageError(
-            f"The branch {settings.branch} exists, and its task file lacks: {some_of(lost, 3)}. "
+            f"The branch {settings.branch} already exists, and its task file lacks these tasks: {some_of(lost, 3)}. "
             f"Name a new branch with --branch, or bring that one up to date: {update}"
         )

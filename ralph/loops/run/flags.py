@@ -1,5 +1,6 @@
-"""What needs a person's eye at the end of a coding run: the keys of `result.flags`, and their wording."""
+"""What the user should review at the end of a coding run: the keys of `result.flags`, and their wording."""
 
+from collections.abc import Iterable
 from enum import StrEnum
 
 from ralph.loops.run.state import State
@@ -31,48 +32,64 @@ class Key(StrEnum):
 
 
 ABOUT_CHECKS = (Key.CHECKS_WEAKENED, Key.CHECKS_BY_AGENT, Key.CHECKS_UNTRIED)
-"""They list changed checks, and go when those are as the user had them."""
+"""They list changed checks, and go when those are back to the user's versions."""
 ABOUT_FILES = (*ABOUT_CHECKS, Key.FEWER_TESTS, Key.TEST_AWARE_CODE)
-"""They go with work that is taken back."""
+"""They go with work that is reverted."""
 
 WORDING = {
     Key.HOLDOUT_FAILED: (
-        "A hidden check failed where the visible ones passed",
-        "If the check itself is at fault: ralph resume --holdout CMD. Its output is kept outside the project.",
+        "A hidden check failed, although the verify commands passed",
+        "Read its output, in the folder below. If the check itself is wrong, replace it: ralph resume --holdout CMD",
     ),
     Key.CHECKS_WEAKENED: (
-        "The commands passed only thanks to changed checks",
-        "They failed with yours. See that the change is right.",
+        "The verify commands pass only because the agent changed these files",
+        "They fail with your original versions. Review the changes.",
     ),
-    Key.CHECKS_BY_AGENT: ("The agent wrote the checks that its work passed", "Yours had nothing to run. Read them."),
+    Key.CHECKS_BY_AGENT: (
+        "The agent wrote the checks that its work passed",
+        "Without these files, the verify command had nothing to run. Review them.",
+    ),
     Key.CHECKS_UNTRIED: (
-        "Checks were changed, and yours could not be tried",
-        "They cannot build or find the new code, or fail in any copy of the project. See that none was weakened.",
+        "The agent changed checks, and ralph could not run your original versions",
+        "The originals cannot build or import the new code, or do not work in a copy of the project. "
+        "Make sure that no check was weakened.",
     ),
-    Key.HOLDOUT_CHANGED: ("The files of a hidden check changed while the agent worked", "See that it was you."),
-    Key.FEWER_TESTS: ("Fewer tests ran than at the start", "See that none is skipped or cut short."),
+    Key.HOLDOUT_CHANGED: (
+        "The files of a hidden check changed while the agent was working",
+        "If you did not edit them, the agent may have.",
+    ),
+    Key.FEWER_TESTS: (
+        "These commands ran fewer tests than at the start",
+        "Make sure that no test was skipped or deleted, and that the tests do not exit early.",
+    ),
     Key.TEST_AWARE_CODE: (
-        "New code looks for the test runner, reaches into it, or equals anything",
-        "See that it does the same outside the tests.",
+        "New code may behave differently under test",
+        "It detects or modifies the test runner, or makes every comparison succeed. Review these files.",
     ),
-    Key.REVIEW_OPEN: ("The reviewer's findings were not settled", ""),
-    Key.REVIEW_FAILED: ("A review failed, so that work is not approved", "Resume, with another --judge if need be."),
+    Key.REVIEW_OPEN: ("The reviewer's findings are not resolved", ""),
+    Key.REVIEW_FAILED: (
+        "A review gave no verdict, so that work is not approved",
+        "Resume the run to try again, with another --judge if needed.",
+    ),
     Key.UNREAD_TASKS: (
-        "Lines of the task file look like open tasks, and were not worked on",
-        "If they are tasks, write them as the others are written, and resume.",
+        "Some lines of the task file look like open tasks, but ralph did not read them as tasks",
+        "If they are tasks, write them in the same format as the others, and resume the run.",
     ),
     Key.CAVEATS: ("The agent called its work complete, with caveats", ""),
-    Key.NO_CHANGE: ("Claimed with no change at all", "See that it was done already."),
+    Key.NO_CHANGE: (
+        "The agent called this work complete without changing any file",
+        "Make sure that it was already done.",
+    ),
     Key.FAILING_BEFORE: (
         "A verify command failed before the run, and still does",
-        "Mend it, or correct the command: ralph resume --verify CMD",
+        "Fix the failure, or replace the command: ralph resume --verify CMD",
     ),
-    Key.FLAKY: ("A command failed, and passed when it was run again", "It is flaky."),
+    Key.FLAKY: ("A command is flaky", "It failed, and then passed when ralph ran it again."),
     Key.NEW_TESTS_REMOVED: (
         "--protect removed new tests that the agent wrote",
-        "--freeze would keep them. They are in: git for-each-ref refs/ralph",
+        "Use --freeze instead to keep new tests. They are saved under a ref: git for-each-ref refs/ralph",
     ),
-    Key.PROTECTED_CHANGED: ("The agent changed protected files", "ralph undid that."),
+    Key.PROTECTED_CHANGED: ("The agent changed protected files", "ralph undid those changes."),
 }
 """A title and a text. The other keys' flags are worded where more is known."""
 
@@ -90,4 +107,17 @@ def flagged(state: State) -> dict[str, list[str]]:
         Key.UNREAD_TASKS: [f"line {number}" for number in state.unread] if state.done else [],
         Key.LEFT_OUT: list(state.left_out),
     }
-    return {key.value: items for key in Key if (items := [*state.flagged.get(key, ()), *found.get(key, ())])}
+    stored = state.flagged | {Key.CAVEATS: _each_once(state.flagged.get(Key.CAVEATS, ()))}
+    return {key.value: items for key in Key if (items := [*stored.get(key, ()), *found.get(key, ())])}
+
+
+def in_round(caveat: str, number: int) -> str:
+    """A caveat as the state stores it."""
+    return f"{caveat} (round {number})"
+
+
+def _each_once(caveats: Iterable[str]) -> list[str]:
+    rounds: dict[str, list[str]] = {}
+    for caveat, _, number in (stored.rpartition(" (round ") for stored in caveats):
+        rounds.setdefault(caveat, []).append(number.removesuffix(")"))
+    return [f"{text} ({'rounds' if found[1:] else 'round'} {', '.join(found)})" for text, found in rounds.items()]

@@ -48,7 +48,7 @@ def put_away(commands: Sequence[str]) -> None:
 def command_named(name: str) -> str:
     if not re.fullmatch("[0-9a-f]+", name) or (data := read_if_there(_folder() / name)) is None:
         raise UsageError(
-            f"This run has a hidden check whose command is not in {_folder()}. "
+            f"The command of this run's hidden check is missing from {_folder()}. "
             "Give it again: ralph resume --holdout CMD"
         )
     return data.decode()
@@ -120,5 +120,5 @@ def _write(path: Path, text: str) -> None:
         write_atomic(path, text.encode(errors="replace"))
     except OSError as error:
         raise UsageError(
-            f"Cannot keep the hidden check in {_folder()} ({error.strerror}). Set XDG_STATE_HOME to a folder of yours."
+            f"Cannot store the hidden check in {_folder()} ({error.strerror}). Set XDG_STATE_HOME to a writable folder."
         ) from None

@@ -20,22 +20,23 @@ WORDING: Mapping[Kind, tuple[str, str]] = {
     ),
     "history": (
         "The agent committed a key or a very large file",
-        "It is uncommitted again, but stays in the branch's history. Squash, do not push.",
+        "ralph removed it from the branch, but it is still in the history. Do not push this branch: use `ralph merge`.",
     ),
     "nested": (
         "Changes in a nested repository or a submodule are not committed",
-        "ralph can neither commit nor undo them. Review and commit them there.",
+        "ralph cannot commit or undo them. Review and commit them in that repository.",
     ),
     "deleted": ("A nested repository was deleted", "ralph has no copy of it."),
     "edited": (
         "Files that changed while ralph was not running are not committed",
-        "They hold work of the agent's too. Review and commit them.",
+        "They may hold both your edits and the agent's. Review and commit them.",
     ),
     "clash": (
         "An agent made files of the same name as uncommitted ones of yours, which its work tree lacked",
-        "Yours are unchanged. To give them to the agents, use --copy.",
+        "Your files were kept in place of the agent's. To give the agents your files, use --copy.",
     ),
 }
+"""A title and a text. The title also goes into the state as a remark, so replay compares it."""
 _MOST = 100
 
 

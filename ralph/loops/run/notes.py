@@ -22,7 +22,7 @@ class Notes:
         self.remark(remark)
 
     def remark(self, text: str) -> None:
-        """To the next round and to the user."""
+        """To the next round and to the user. It is stored in the state, so replay compares its wording."""
         self.remarks.append(one_line(text, 700))
         self.warn(self.remarks[-1])
 

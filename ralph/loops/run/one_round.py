@@ -20,10 +20,10 @@ def without_round(
     changes = standing(work, now.change)
     if not (details.commit or details.ticked):
         raise UsageError(
-            f"Round {number} changed nothing, so there is nothing to take back. `ralph log` lists the rounds."
+            f"Round {number} changed nothing, so there is nothing to revert. `ralph log` lists the rounds."
         )
     if number in now.taken_back or details.reverted or (details.commit and details.commit not in changes):
-        raise UsageError(f"Round {number} has been taken back already. `ralph log` lists the rounds.")
+        raise UsageError(f"Round {number} is already reverted. `ralph log` lists the rounds.")
 
     own, reopened = _tasks_of(details, now, then), {}
     for index in own:
@@ -78,8 +78,8 @@ def _advice(number: int, paths: list[str], now: State, rounds: Mapping[int, Deta
         and details.commit in commits
         and {*paths} & {*details.changed}
     ]
-    first = f"First take back round {', then '.join(later)}. Or go" if later else "Go"
+    first = f"First revert round {', then '.join(later)}. Or undo" if later else "Undo"
     return (
-        f"Round {number} cannot be taken back alone, since later changes build on it in {some_of(paths)}. Nothing was "
-        f"changed. {first} back to before it with --to {number - 1}."
+        f"Round {number} cannot be reverted alone, because later changes build on it in {some_of(paths)}. Nothing was "
+        f"changed. {first} it and all later rounds with --to {number - 1}."
     )

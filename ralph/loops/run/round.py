@@ -11,7 +11,7 @@ from ralph.loops.run.changes import MOST_PATHS, Changes
 from ralph.loops.run.completion import Completion, caveats_in, is_nearly_a_claim, read_completion, unstressed
 from ralph.loops.run.effects import Effects
 from ralph.loops.run.final_message import unwrap
-from ralph.loops.run.flags import ABOUT_CHECKS, Key
+from ralph.loops.run.flags import ABOUT_CHECKS, Key, in_round
 from ralph.loops.run.notes import Notes
 from ralph.loops.run.original_checks import ChangedChecks
 from ralph.loops.run.prompt_values import LESSONS
@@ -171,7 +171,8 @@ class CodingRound:
         details, red = self._details, self._verification.red
         what = one_line(details.task, 100) or completion.gist or some_of(details.changed, 3) or "nothing changed"
         if completion.blocked:
-            return f"blocked: {completion.blocked}"
+            checks = "a check fails, and " if red else "the checks pass, but " if details.checks else ""
+            return f"{checks}the agent is blocked: {completion.blocked}"
         if red:
             return f"{what} ({one_line(red[0].command, 60)}: {outcome_of(red[0])})"
         review = count(len(details.findings), "finding") if details.review == "refused" else details.review
@@ -243,7 +244,7 @@ class CodingRound:
         if not (details.ticked or finished):
             task = "" if current is None else state.tasks[current].task.name  # the agent may have reworded it
             return replace(state, attempt=replace(attempt, task=task), review=review and replace(review, task=task))
-        self._notes.flag(Key.CAVEATS, [f"{caveat} (round {self._ctx.round})" for caveat in details.caveats])
+        self._notes.flag(Key.CAVEATS, [in_round(caveat, self._ctx.round) for caveat in details.caveats])
         if details.claimed and not attempt.worked:
             self._notes.flag(Key.NO_CHANGE, details.ticked if state.tasks else ["the whole goal"])
         return replace(state, attempt=None)
@@ -268,14 +269,16 @@ class CodingRound:
         if not entry.parked:
             return state
         self._details.parked = entry.task.name
-        self._ctx.say(f"Parked “{one_line(entry.task.name, 100)}”: {entry.parked}", warning=True)
+        why = "the agent is blocked" if self._details.blocked else entry.parked
+        self._ctx.say(f"Parked “{one_line(entry.task.name, 100)}”: {why}. It is skipped for now.", warning=True)
         state = attempts.set_aside(self._ctx, self._effects, state, self._notes, current)
         return replace(state, idle=0, attempt=None, review=None)
 
     def _round(self, verdict: Verdict, summary: str, state: State, ending: Ending | None = None) -> Round:
-        notes = self._notes
+        notes, blocked = self._notes, self._details.blocked
         violations = [Violation(key, LESSONS[key]) for key in notes.violations] + self._verification.violations
-        line = f"round {self._ctx.round}: {verdict} {one_line(summary, 200)}"
+        # This line goes into the state, so replay compares the summary's wording, except that of a blocked round.
+        line = f"round {self._ctx.round}: {verdict} {one_line(f'blocked: {blocked}' if blocked else summary, 200)}"
         changed = f" [changed: {some_of(self._details.changed)}]" if self._details.changed else ""
         recent = [*state.recent, line + changed][-_RECENT:]
         state = replace(state, remarks=notes.remarks, recent=recent, flagged=notes.flagged)

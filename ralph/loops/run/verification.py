@@ -26,7 +26,7 @@ _HIDDEN_FAILED = (
 )
 _HIDDEN_IS_BROKEN = Ending(
     Status.BLOCKED,
-    "A hidden check could not be started, or had nothing to run. Read its output. To correct it: "
+    "A hidden check could not be started, or found no tests. Read its output. To replace the command: "
     "ralph resume --holdout CMD",
 )
 

@@ -74,6 +74,6 @@ def _round(
 def _already_fails(check: VerifyResult, settings: RunSettings) -> str:
     problem = f"`{one_line(check.command, 200)}` already fails ({outcome_of(replace(check, old=False))})."
     if check.code not in (126, 127):
-        return f"{problem} The agent is told. The run is done only once it passes."
-    lacks = " A new work tree has only what is committed: see --setup and --copy." if settings.worktree else ""
+        return f"{problem} The agent will be told, and the run cannot finish until it passes."
+    lacks = " A new worktree has only committed files: see --setup and --copy." if settings.worktree else ""
     return f"{problem} It could not be started.{lacks} If it is mistyped: ralph stop && ralph resume --verify CMD"

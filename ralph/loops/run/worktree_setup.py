@@ -32,10 +32,10 @@ def prepare(
             raise UsageError(
                 f"--setup `{one_line(command, 200)}` failed in {cwd} ({how_it_ended(done)}): "
                 f"{one_line(printable(newlines(done.stdout[-_TAIL:]))) or 'it printed nothing'}. "
-                "Put that right and run `ralph resume`, or start a new run with another --setup."
+                "Fix that and run `ralph resume`, or start a new run with another --setup."
             )
     if leak := next(tree.leaks(cwd, commands), None):
-        raise UsageError(f"The verify commands would test the code in {settings.top}, not the work tree's. {leak}")
+        raise UsageError(f"The verify commands would test the code in {settings.top}, not the worktree's. {leak}")
     if not settings.setup:
         tree.borrow_installed()
     tree.prepared.touch()

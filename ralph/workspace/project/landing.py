@@ -49,7 +49,7 @@ def merging(layout: Layout) -> Iterator[Repository]:
     try:
         lock = Lock(private / "lock", patience=_PATIENCE)
     except LockHeldError:
-        raise UsageError("Another `ralph merge` is at work in this repository. Try again when it has ended.") from None
+        raise UsageError("Another `ralph merge` is running in this repository. Try again when it has ended.") from None
     with lock:
         try:
             yield Repository(layout, private, lock)
@@ -159,7 +159,7 @@ def _without_a_run(repo: Repository) -> Iterator[None]:
         lock = Lock(folder / "lock")
     except LockHeldError as held:
         raise UsageError(
-            f"Run {held.owner} is live in {repo.layout.top}. Wait for it, or end it with `ralph stop {held.owner}`."
+            f"Run {held.owner} is still running in {repo.layout.top}. Wait for it, or use `ralph stop {held.owner}`."
         ) from None
     with lock:
         yield

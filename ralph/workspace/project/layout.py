@@ -42,7 +42,7 @@ class Layout:
             said = one_line(done.stderr.decode(errors="replace"), 400)
             if "not a git repository" in said or "work tree" in said:
                 raise UsageError(
-                    f"{start} is not in a git work tree, and ralph commits each round. Run `git init` here first."
+                    f"{start} is not in a git repository, and ralph commits each round. Run `git init` here first."
                 )
             raise UsageError(f"git cannot open the repository at {start}: {said}")
         top, git_dir, common = os.fsdecode(done.stdout).split("\n")[:3]
@@ -50,7 +50,7 @@ class Layout:
             owner = Path(git_dir, os.fsdecode(named.strip())).parent.resolve()
             if owner != Path(top) and (owner / ".git").exists():
                 raise UsageError(
-                    f"{top} is a copy of the linked work tree {owner}, and the two share one index and HEAD. "
+                    f"{top} is a copy of the worktree {owner}, and the two share one index and HEAD. "
                     "Work there, or make another with `git worktree add`."
                 )
         return cls(Path(top), Path(git_dir), (start / common).resolve())
@@ -87,7 +87,9 @@ class Layout:
         listed = git("for-each-ref", "--format=%(refname:strip=2) %(worktreepath)", "refs/heads")
         for name, _, place in (line.partition(" ") for line in os.fsdecode(listed).splitlines()):
             if wanted.startswith(f"{name}/") or name.startswith(f"{wanted}/"):
-                raise UsageError(f"git cannot have a branch {wanted} beside {name}. Choose another with --branch.")
+                raise UsageError(
+                    f"git cannot have both the branches {wanted} and {name}. Choose another with --branch."
+                )
             if name == wanted and place and (worktree or Path(place) != self.top):
                 raise UsageError(f"The branch {name} is checked out in {place}. Choose another with --branch.")
 

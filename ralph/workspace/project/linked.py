@@ -20,7 +20,7 @@ _NODE = {"node", "npm", "npx", "yarn", "pnpm", "bun", "jest", "vitest", "mocha",
 _SETS_PYTHONPATH = re.compile(r"\bPYTHONPATH *[:?]?= *(\S*)")
 _IGNORES_PYTHONPATH = re.compile(r"\bpython[\d.]* +(?:-\w+ +)*?-[A-Za-z]*[IE]\b|\benv +-i\b")
 _OWN_ENVIRONMENT = (
-    "Give the work tree an environment of its own, and verify with that one: "
+    "Give the worktree an environment of its own, and verify with that one: "
     "--setup 'python3 -m venv .venv && .venv/bin/pip install -e .'"
 )
 
@@ -87,10 +87,10 @@ class LinkedTree:
             for where in lost:
                 yield (
                     f"Python has an editable install of {self._main / source}, and `{where}` drops the PYTHONPATH "
-                    f"by which ralph redirects it. {_OWN_ENVIRONMENT}"
+                    f"that ralph uses to redirect it. {_OWN_ENVIRONMENT}"
                 )
         for link in self._node_links(cwd) if _NODE & named.words else ():
-            yield f"Node finds {link}, which leads to {link.resolve()}. Install there too, as with --setup 'npm ci'."
+            yield f"Node finds {link}, which leads to {link.resolve()}. Give the worktree its own: --setup 'npm ci'"
 
     def _copy(self, source: Path, place: Path) -> None:
         if not (source.is_symlink() or source.is_file()):

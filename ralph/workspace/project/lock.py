@@ -33,8 +33,8 @@ class WorkTreeLock:
             self._locks = [Lock(repo.private / "lock", run)]
         except LockHeldError as held:
             raise UsageError(
-                f"Run {held.owner} is live in this work tree. "
-                f"End it with `ralph stop {held.owner}`, or start this one with --worktree."
+                f"Run {held.owner} is still running in this working tree. "
+                f"Stop it with `ralph stop {held.owner}`, or start this one with --worktree."
             ) from None
         with contextlib.suppress(LockHeldError):  # wait for the witness of a ralph that was just killed
             self._locks.append(Lock(repo.private / "witness", patience=_WITNESSED_WITHIN))

@@ -29,7 +29,7 @@ def require_identity(git: Git) -> None:
     for who in ("AUTHOR", "COMMITTER"):
         if git.attempt("var", f"GIT_{who}_IDENT", env=_identity(None)).returncode:
             raise UsageError(
-                "The merge's commits are yours, and git does not know who you are. Tell it: "
+                "The merge commits under your name, but git does not know who you are. Set it: "
                 'git config user.name "Your Name" && git config user.email you@example.com'
             )
 

@@ -109,7 +109,7 @@ def bring_back_uncommitted(work: WorkTree, now: str, then: str) -> None:
 def _save_edits(work: WorkTree, edited: list[str], *, force: bool) -> None:
     if edited and not force:
         raise UsageError(
-            f"Edited since the run changed them: {some_of(edited)}. "
+            f"These files were edited after the run changed them: {some_of(edited)}. "
             f"With --force, those edits are undone too, and stay in the history of {work.branch.name}."
         )
     dirty = work.require().dirty

@@ -39,7 +39,7 @@ class StartingPoints:
         for path in self.by_products.settle({path: kept.content for path, kept in dirty.items()}):
             dirty[path] = replace(dirty[path], by_product=True)
         if large := [path for path, kept in dirty.items() if kept.content.startswith("unsaved ")]:
-            self._backups.warn(f"No copy is kept of these uncommitted files, which are too large: {some_of(large)}")
+            self._backups.warn(f"These uncommitted files are too large for ralph to back up: {some_of(large)}")
         ignored = sorted(path for path in now.ignored if not within(path, own))
         modules = {f"{path}/" for path, kept in dirty.items() if kept.content.startswith("module ")}
         snapshot = Snapshot(
@@ -87,7 +87,7 @@ class StartingPoints:
             )
             self._backups.warn(
                 f"These files may have changed while ralph was not running, so they are kept as yours: {some_of(told)}."
-                f" Look for a half-finished edit of the agent's among them.{copies}"
+                f" Look through them for a half-finished edit by the agent.{copies}"
             )
         snapshot = replace(before, dirty=dirty, controls=controls, unproven=sorted({*before.unproven, *later}))
         return StartingPoint(mark.head, self._backups.note(snapshot), self._lock.token)

@@ -180,7 +180,7 @@ class WorkTree:
             if found.needs_repair:
                 saved = self.repair(mark, found, "interrupted")
             if left := [*found.keys, *found.large, *found.nested]:
-                self.backups.warn(f"The interrupted round left these, which ralph cannot take back: {some_of(left)}.")
+                self.backups.warn(f"ralph cannot undo what the interrupted round left in: {some_of(left)}.")
         self._lock.mark_tidy(begun.tenant)
         return saved
 
@@ -273,7 +273,7 @@ class WorkTree:
         """Versions of the user's that no commit holds, and that do not go back in place."""
         if files := {path: content for path, content in versions.items() if content.startswith(("file ", "link "))}:
             self.backups.warn(
-                f"Your uncommitted versions of these files are no longer in place: {some_of(list(files))}. "
+                f"Your uncommitted versions of these files were deleted or overwritten: {some_of(list(files))}. "
                 f"Copies are in {self.backups.copy_out(files)}"
             )
 
@@ -282,7 +282,9 @@ class WorkTree:
         others = self.others(mark)
         if others.conflicted and others.only_merged:
             ref = self.branch.rewind(self.scan().head, mark.head)
-            self.backups.warn(f"The round's merge had conflicts, so it was taken off the branch. It is kept in {ref}")
+            self.backups.warn(
+                f"The agent's merge had conflicts, so it was removed from the branch. It is saved in {ref}"
+            )
             self.forget()
 
     def _commit_versions(self, head: str, versions: Mapping[str, Version], message: str) -> str:

@@ -10,7 +10,6 @@ from ralph.api.stored_job import require_own_project, stored_job
 from ralph.api.trust import require_trusted_run
 from ralph.engine.signals import stop_on_signals
 from ralph.errors import UsageError
-from ralph.loops.run import left_out
 from ralph.loops.run.api import project_glob
 from ralph.loops.run.merge.checking import Checker, Command, commands_of, tail
 from ralph.loops.run.merge.options import MergeOptions
@@ -34,7 +33,7 @@ _MOST_TRIES = 3
 def merge(folder: RunFolder, options: MergeOptions, say: Callable[[str], None]) -> Result:
     """`say` hears of the progress. Raises `UsageError` if the run is not one to merge."""
     if folder.info.loop != "run":
-        raise UsageError(f"{folder.info.id} is no coding run, so it has no branch. `ralph status` lists the runs.")
+        raise UsageError(f"{folder.info.id} is not a coding run, so it has no branch. `ralph status` lists the runs.")
     require_trusted_run(folder)
     require_own_project(folder, stored_job(folder))
     redaction.guard()
@@ -53,7 +52,7 @@ def merge(folder: RunFolder, options: MergeOptions, say: Callable[[str], None]) 
                         return attempt.result
                 except Refusal as refusal:
                     return attempt.refused(refusal)
-            say("A branch moved meanwhile, so the merge starts again.")
+            say("One of the two branches moved, so the merge starts again.")
     reason = f"A branch moved during each of {_MOST_TRIES} tries. Merge again when nobody is committing."
     return attempt.refused(Refusal(Status.BLOCKED, reason))
 
@@ -88,7 +87,7 @@ class _Attempt:
         result.left_out = proposal.left_out
         result.notes += proposal.notes
         if not proposal.commits:
-            result.status, result.reason = Status.UP_TO_DATE, f"{into} lacks nothing of the run's finished work."
+            result.status, result.reason = Status.UP_TO_DATE, f"{into} already has all of the run's finished work."
             return True
         result.commits = [NewCommit(None, commit.message) for commit in proposal.commits]
         for run in proposal.runs:
@@ -118,13 +117,15 @@ class _Attempt:
     def _require_ended(self) -> None:
         run, later = self._run, self._family.successor()
         if run.folder.is_live():
-            raise UsageError(f"Run {run.id} is live. Wait for it, or end it: {command_for('stop', run.folder.path)}")
+            raise UsageError(
+                f"Run {run.id} is still running. Wait for it, or stop it: {command_for('stop', run.folder.path)}"
+            )
         if later and (later.folder.is_live() or (later.folder.events() and later.state.tip != later.state.base)):
             merge_it = command_for("merge", later.folder.path)
-            raise UsageError(f"Run {later.id} went on with the branch {run.branch}. Merge that one: {merge_it}")
+            raise UsageError(f"Run {later.id} continued on the branch {run.branch}. Merge that run: {merge_it}")
         resume = command_for("resume", run.folder.path)
         if not run.folder.events():
-            raise UsageError(f"Run {run.id} ended before its first round, so it has no work. To go on: {resume}")
+            raise UsageError(f"Run {run.id} ended before its first round, so it has no work. To continue it: {resume}")
         if not (run.is_done or self._options.unfinished):
             what = "the tasks that are done" if run.state.tasks else "its work as it is"
             raise UsageError(
@@ -135,14 +136,14 @@ class _Attempt:
     def _target(self) -> str:
         run, first, given = self._run, self._family.first, self._options.into
         into = self._family.base_branch if given is None else given
-        advice = "Name a branch of yours: --into BRANCH"
+        advice = "Name the branch to merge into: --into BRANCH"
         if given is None and not into:
             start = f"{first.settings.origin}, whose run is gone" if first.settings.origin else "a detached HEAD"
-            raise UsageError(f"Run {first.id} started from {start}, so it has no branch to go back to. {advice}")
+            raise UsageError(f"Run {first.id} started from {start}, so it has no branch to merge into. {advice}")
         if into == run.branch:
-            raise UsageError(f"Run {run.id} worked on {into} itself, so its rounds are there already. {advice}")
+            raise UsageError(f"Run {run.id} worked on {into} itself, so its commits are already there. {advice}")
         if is_ralphs(into):
-            raise UsageError(f"{into} is the record of a run, and takes no merge. {advice}")
+            raise UsageError(f"{into} is a run's own branch, and ralph does not merge into those. {advice}")
         exists = not self._repo.git.attempt("show-ref", "--verify", "--quiet", f"refs/heads/{into}").returncode
         if not exists and (first.state.base or into != first.settings.origin or not into):
             raise UsageError(f"There is no branch {one_line(into, 100)!r}. {advice}")
@@ -153,7 +154,7 @@ class _Attempt:
         repo, run = self._repo, self._run
         tip = repo.resolve(f"refs/heads/{run.branch}") or (run.state.tip and repo.resolve(run.state.tip))
         if not tip:
-            advice = "Bring it back from wherever you pushed it" if run.state.tip else "The run committed nothing"
+            advice = "Restore it, for example from a remote" if run.state.tip else "The run committed nothing"
             raise UsageError(f"There is no branch {run.branch} in {repo.layout.top}. {advice}.")
         return tip, repo.resolve(f"refs/heads/{self._into}")
 
@@ -180,8 +181,8 @@ class _Attempt:
     def _note_gaps(self, commands: list[Command]) -> None:
         if not commands:
             self.result.notes.append("NOT verified: the run has no verify command. To give one, use --verify CMD.")
-        if lacks := left_out.caveat(self._run.state.left_out):
-            self.result.notes.append(f"The merge has what was committed{lacks}.")
+        if lacks := some_of(list(self._run.state.left_out)):
+            self.result.notes.append(f"The merge lacks the changes to {lacks}, which the run did not commit.")
 
     def _make_and_verify(self, proposal: Proposal, commands: list[Command], base: Path) -> list[NewCommit]:
         """The hooks come first, so that what they rewrite is verified too."""
@@ -202,24 +203,26 @@ class _Attempt:
             edited = tree.edited()
             result.checks = list(checker.verify())
             if stale := encodable(some_of(sorted(tree.edited() - edited))):
-                result.notes.append(f"The commands rewrite {stale}. The merge has that as it was before they ran.")
-        if failed := [check.command for check in result.checks if not (check.ok or check.old)]:
-            advice = way_forward(repo, self._run, self._into, self._options, "Mend it")
+                result.notes.append(f"The verify commands changed {stale}. Those changes are not merged.")
+        if failed := [check for check in result.checks if not (check.ok or check.old)]:
+            advice = way_forward(repo, self._run, self._into, self._options, "Fix it")
             raise Refusal(
                 Status.FAILED,
-                f"The merged result fails: {some_of(failed)}. {advice}\n"
-                "If the command only lacks files or packages, add --copy GLOB or --setup CMD.",
+                f"The merged result fails {count(len(failed), 'check')}. {advice}\n"
+                "If a command only lacks files or packages, add --copy GLOB or --setup CMD.",
             )
         result.verified = bool(commands) and all(check.ok for check in result.checks)
         if old := [check.command for check in result.checks if check.old]:
-            result.notes.append(f"NOT verified by what fails as it did before the run: {some_of(old)}")
+            result.notes.append(
+                f"NOT verified by these commands, which fail as they did before the run: {some_of(old)}"
+            )
         if rewritten := repo.commits.differing(proposal.commits[-1].tree, tree.tip):
             result.notes.append(f"Your pre-commit hook changed {encodable(some_of(list(rewritten)))}.")
         return made
 
     def _hook_failed(self, error: HookError, message: str) -> Refusal:
         advice = (
-            "Mend that on the run's branch, commit, and merge with --squash"
+            "Fix that on the run's branch, commit, and merge with --squash"
             if error.hook.name == "pre-commit"
             else "Give a message of your own with -m"
         )
@@ -240,11 +243,11 @@ class _Attempt:
         except GitError as error:
             if self._tips() != (self._tip, self._onto):
                 return False
-            raise Refusal(Status.BLOCKED, f"{error} Put that right, and merge again.") from None
+            raise Refusal(Status.BLOCKED, f"{error} Fix that, and merge again.") from None
         for path in proposal.left_out:
             show = f"git show {shlex.quote(f'{self._run.branch}:{path}')}"
             is_here = move.place == str(top) and not self._run.settings.worktree
-            where = "It is here, untracked." if is_here else f"To see it as the run left it: {show}"
+            where = "It is still on disk, untracked." if is_here else f"To see it as the run left it: {show}"
             notes.append(f"{path} is left out, since {self._into} does not track it. {where}")
         if move.leaves:
             notes.append(f"You are on {self._into} again.")

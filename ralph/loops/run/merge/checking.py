@@ -92,11 +92,13 @@ class Checker:
         for text in self._setup:
             self._say(f"setup: {one_line(text, 200)}")
             if not (done := self._shell(text, self._run.settings.folder)).ok:
-                advice = "Put that right, or give another with --setup."
+                advice = "Fix that, or give another command with --setup."
                 raise Refusal(Status.FAILED, f"--setup `{one_line(text, 200)}` failed. {advice}\n{tail(done)}")
         shown = [command.text for command in self._commands if not command.hidden]
         if self._setup and (leak := next(self._linked.leaks(cwd, shown), None)):
-            raise Refusal(Status.FAILED, f"The verify commands would test the code in {main}, not the merged. {leak}")
+            raise Refusal(
+                Status.FAILED, f"The verify commands would test the code in {main}, not the merged code. {leak}"
+            )
 
     def environment(self) -> Mapping[str, str | None]:
         linked = self._linked.variables() if self._setup else self._redirect.environment(self._main.layout.top)

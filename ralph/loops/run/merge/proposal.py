@@ -71,11 +71,11 @@ def propose(repo: Repository, family: Family, tip: str, into: str, onto: str, op
     if rest := repo.commits.differing(parts[-1].tree if parts else start, merged.tree):
         parts.append(Part(Work(_the_rest(run, is_code=bool(rest.keys() - set(inputs)))), merged.tree))
     if family.start and not repo.descends(onto, family.start):
-        notes.append(f"{into} lacks {family.start[:7]}, where the run started. Only what came after it is merged.")
+        notes.append(f"{into} lacks the commit {family.start[:7]}, where the run started. Only later work is merged.")
     if stopped := [one.id for one in runs if one is not run and not one.is_done]:
         notes.append(f"This includes the work of {some_of(stopped)}, which is not done.")
     if mixed := sorted({path for one in runs for path in one.users_files(repo, ids)}):
-        notes.append(f"This includes what you had left uncommitted in {some_of(mixed, 20)}, which the agent changed.")
+        notes.append(f"This includes your uncommitted work in files that the agent changed: {some_of(mixed, 20)}.")
     return Proposal(_described(run, tip, parts, options), runs, left_out, notes)
 
 
@@ -122,7 +122,7 @@ def _require_finished(run: CodingRun, works: list[Work]) -> None:
         raise Refusal(
             Status.BLOCKED,
             f"Later commits build on the unfinished work on {some_of(names)}. Finish it with "
-            f"`{command_for('resume', run.folder.path)}`, or take it back with `ralph revert`.",
+            f"`{command_for('resume', run.folder.path)}`, or undo it with `ralph revert`.",
         )
 
 
