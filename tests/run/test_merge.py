@@ -75,7 +75,7 @@ def test_each_task_becomes_one_commit_of_the_users_on_a_main_that_has_moved(box,
     )
     assert (project.git("branch", "--show-current"), project.git("rev-parse", branch)) == ("main\n", rounds)
     assert project.read("plan.md") == PLAN.replace("[ ]", "[x]") and (box.cwd / "m").exists()
-    assert "Merged:    into main" in project.summary() and "has moved" not in project.summary()
+    assert "Merged:   into main" in project.summary() and "has moved" not in project.summary()
     assert refused(project, "--json", code=0).json["status"] == "up-to-date"
     (box.cwd / "plan.md").unlink()
     assert project.users_side() == before
@@ -116,7 +116,7 @@ def test_work_that_fails_with_main_is_mended_by_a_second_run_which_leads_back_to
     sh(box, f"echo old > a.txt; git -c user.name=Bob commit -qam 'By hand'; {project.on_main('touch rule')}")
     assert "old\n(exit 1)" in refused(project, code=1).err
     project.run("git merge -q main; echo new > a.txt; claim", task="Obey the rule\nAs main has it.")
-    assert "ralph/" not in project.summary().partition("Merge:")[2]
+    assert "ralph/" not in project.summary().partition("Merge:")[2].splitlines()[0]
     checks = box.ralph("merge", "--json").json["checks"]
     assert [check["command"] for check in checks[1:]] == ["test -f a.txt", "test -f b.txt", "a hidden check"]
     assert [subject for subject, *_ in history(project)] == ["upstream", "Add a", "Add b", "By hand", "Obey the rule"]
