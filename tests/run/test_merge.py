@@ -220,6 +220,12 @@ def test_the_messages_of_plans_as_people_write_them(box, project, plan, message)
     assert box.ralph("merge", "--dry-run", "--json").json["commits"][0]["message"].startswith(f"{message}\n\nRalph-")
 
 
+def test_a_prompt_whose_first_sentence_is_wrapped_is_not_cut_at_the_line_end(box, project):
+    project.write("PROMPT.md", "Have the exporter write a header row when the\ninput has names.\n\n- Use csv.\n")
+    project.run(A)
+    assert box.ralph("merge", "--dry-run", "--json").json["commits"][0]["message"].startswith(f"{WRAPPED}\n\n")
+
+
 def test_a_hidden_check_refuses_without_showing_itself(box, project):
     project.run(A, holdout=["echo s3cret; test ! -f rule"])
     sh(box, project.on_main("touch rule"))

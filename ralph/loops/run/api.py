@@ -46,6 +46,8 @@ T = TypeVar("T")
 _AGENT_CLIS = ("claude", "codex", "gemini", "opencode")
 MOST_JOBS = 32
 LIMITS = Limits(max_rounds=20, time_box=4 * 3600)
+_WRAPPED_LINE = re.compile(r"^([^#\n].{39,}[\w,`])\n(?=[^\W\d]|`)", re.M)
+"""A long line that ends in the middle of a sentence."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -251,7 +253,8 @@ def _title(settings: RunSettings, prompt: str) -> str:
     if settings.tasks and not path.exists():
         path = Path(settings.tasks)
         prompt = "".join(re.findall(r"\A\s*# .*", read_text(path)))
-    return (settings.task or prompt).strip().partition("\n")[0].strip("# ")[:1000] or path.name
+    unwrapped = _WRAPPED_LINE.sub(r"\1 ", (settings.task or prompt).strip()[:2000])
+    return unwrapped.partition("\n")[0].strip("# ")[:1000] or path.name
 
 
 def _prompt_path(given: str | Path | None, home: Home, *, is_needed: bool) -> Path:

@@ -15,14 +15,11 @@ def result_text(result: Result) -> str:
     if result.status.exit_code:
         return "\n\n".join([f"{ending}\nNothing was changed.", *parts])
     if result.status == Status.READY:
-        lines = ["\n" + textwrap.indent(commit.message.strip(), "    ") for commit in result.commits]
+        lines = ["", *(textwrap.indent(commit.message.strip(), "    ") + "\n" for commit in result.commits)]
     else:
         lines = [f"  {(one.id or '')[:7]} {one_line(one.message.splitlines()[0])}" for one in result.commits]
     lines += [f"Verified: {passed_text([check.command for check in result.checks])}"] if result.verified else []
     lines += result.notes
-    lines += (
-        [f"Each round's own commit stays on {result.branch}. Nothing was pushed."]
-        if result.status == Status.MERGED
-        else []
-    )
-    return "\n".join([ending, *lines])
+    if result.status == Status.MERGED:
+        lines.append(f"The rounds' own commits stay on {result.branch}. Nothing was pushed.")
+    return "\n".join([ending, *lines]).rstrip()
