@@ -97,5 +97,5 @@ def test_output_that_a_page_shows_is_that_of_its_recording(box, page):
             box.ralph("status", "latest", cwd=runs.parents[1], env={"PATH": path}).out,
             box.git("log", "--oneline", cwd=run),
         ]
-        pieces = [piece for line in shown.splitlines() if not line.startswith("$ ") for piece in line.split("[...]")]
+        pieces = re.split(r"(?m)^\$ git .*|\[\.\.\.\]|^Run:|\n", shown)
         assert [piece for piece in pieces if one_line(piece) not in one_line(" ".join(printed))] == []
