@@ -96,6 +96,8 @@ class ContextIndex(Store):
             if start:
                 self.files[name], self.lengths[name] = range(first, number + 1), start
                 self.line_counts[name] = line + text.count("\n", 0, -1)
+            elif not skipped:
+                self.empty.append(name)
             for reason in skipped:
                 self.skipped[reason] += 1
                 self.left_out[name] = reason

@@ -41,6 +41,8 @@ def listing(index: Store, names: Sequence[str], budget: int) -> str:
     """A line for each folder. Folders are opened while they fit: source before tests and docs, and from the top."""
     if not names:
         return ""
+    shown = {name.rpartition("/")[0] for name in names}
+    names = [*names, *(name for name in index.empty if name.rpartition("/")[0] in shown)]
     first, last = min(names).split("/")[:-1], max(names).split("/")[:-1]
     top = "".join(f"{part}/" for part in first[: shared_ends(first, last)[0]])
     roles = index.roles
@@ -57,7 +59,7 @@ def listing(index: Store, names: Sequence[str], budget: int) -> str:
         if _size(lines) <= budget:
             closed |= folders
             continue
-        files.sort(key=lambda name: (roles[name], -index.lengths[name]))
+        files.sort(key=lambda name: (roles[name], -index.lengths.get(name, 0)))
         if files:
             lines[folder] = _files_line(index, folder, files, 0)
         spare = (budget - _size(lines)) // (2 if closed or folders else 1)
@@ -96,7 +98,8 @@ def _cut(lines: dict[str, str], budget: int) -> str:
 
 
 def _summary(index: Store, folder: str, names: Sequence[str]) -> str:
-    return f"{one_line(folder)} ({count(len(names), 'file')}, {size_text(sum(index.lengths[n] for n in names))})"
+    total = sum(index.lengths.get(name, 0) for name in names)
+    return f"{one_line(folder)} ({count(len(names), 'file')}, {size_text(total)})"
 
 
 def _files_line(index: Store, folder: str, files: Sequence[str], most: int) -> str:
@@ -109,7 +112,7 @@ def _files_line(index: Store, folder: str, files: Sequence[str], most: int) -> s
 
 
 def _entry(index: Store, name: str) -> str:
-    return f"{one_line(name.rpartition('/')[2])} {size_text(index.lengths[name])}"
+    return f"{one_line(name.rpartition('/')[2])} {size_text(index.lengths.get(name, 0))}"
 
 
 def size_text(length: int) -> str:

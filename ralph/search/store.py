@@ -45,6 +45,8 @@ class Store:
         """The ids of each file's passages."""
         self.kinds: dict[str, Kind] = {}
         self.roles: dict[str, Role] = {}
+        self.empty: list[str] = []
+        """Files with no text. They are not among `files`, but listings name them."""
         self.lengths: dict[str, int] = {}
         """In characters."""
         self.line_counts: dict[str, int] = {}

@@ -170,3 +170,10 @@ def test_a_file_that_appears_meanwhile_is_kept_and_so_is_the_plan(box):
 def test_bad_input_is_refused_before_any_call(box, args, message):
     assert message in box.ralph("plan", *args, "--agent", planner(box), code=2).err
     assert not box.calls() and not box.home.exists()
+
+
+def test_the_agent_is_shown_empty_files_too(box):
+    box.write("tests/__init__.py", "")
+    box.write("tests/test_a.py", "assert True\n")
+    box.ralph("plan", "an idea", "--agent", planner(box, draft(task(1))))
+    assert "__init__.py 0B, test_a.py 12B" in box.calls()[0]["prompt"]
