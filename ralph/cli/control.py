@@ -67,5 +67,5 @@ def note(words: tuple[str, ...], home: str | None) -> None:
         folder = choose(folder, live_runs(place), "note", "TEXT")
     folder.info  # noqa: B018 - refuses a run that this ralph cannot read
     folder.leave_note(text)
-    later = "" if folder.is_live() else f" It is not running. To continue: {command_for('resume', folder.path)}"
+    later = "" if folder.is_live() else f" The run is not running. To continue it: {command_for('resume', folder.path)}"
     echo(f"The next round of {folder.info.id} will see this note.{later}")

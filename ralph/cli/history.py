@@ -80,7 +80,7 @@ def resume(run: str, sources: tuple[str, ...], verify: tuple[str, ...], holdout:
 @click.command()
 @run_argument
 @click.option(
-    "--to", type=click.IntRange(min=0), metavar="ROUND", help="Undo every round after this one. 0 undoes all."
+    "--to", type=click.IntRange(min=0), metavar="ROUND", help="Restore the state after this round. 0 is the start."
 )
 @click.option(
     "--round",
@@ -94,7 +94,7 @@ def resume(run: str, sources: tuple[str, ...], verify: tuple[str, ...], holdout:
 def revert(run: str, to: int | None, alone: int | None, force: bool, home: str | None) -> None:
     """Undo rounds, as a new commit.
 
-    The undone rounds stay in the run's history.
+    The undone rounds stay in the run's history, so --to can also go forward again.
 
     \b
     Example:
@@ -107,7 +107,10 @@ def revert(run: str, to: int | None, alone: int | None, force: bool, home: str |
     about_branches = registry.module("run", "views.text").revert_lines(folder) if folder.info.loop == "run" else []
     if to is not None:
         revert_fork.revert(folder, to, force=force)
-        echo(f"Run {folder.info.id} is back at the state after round {to}. Later rounds stay in its history.")
+        restored = f"{one_line(folder.info.title)} is" if folder.info.loop == "refine" else f"Run {folder.info.id} is"
+        echo(f"{restored} back at the state after round {to}.")
+        if to < (last := len(folder.events()) - 1):
+            echo(f"To bring the later rounds back: {command_for('revert', folder.path)} --to {last}")
     elif alone is not None:
         reopened = revert_fork.revert_round(folder, alone, force=force)
         echo(f"Round {alone} of {folder.info.id} is undone. What is left has not been verified.")
@@ -115,7 +118,7 @@ def revert(run: str, to: int | None, alone: int | None, force: bool, home: str |
             echo(f"Open again: {one_line(name, 200)}")
     for line in about_branches:
         echo(line)
-    echo(f"To continue from there: {command_for('resume', folder.path)}")
+    echo(f"To run more rounds from there: {command_for('resume', folder.path)}")
 
 
 @click.command()

@@ -59,13 +59,13 @@ def log(run: str, home: str | None, as_json: bool) -> None:
 
 
 @click.command()
-@click.argument("run", shell_complete=complete_run)
+@run_argument
 @click.argument("number", metavar="[ROUND]", type=click.IntRange(min=0), required=False)
 @home_option
 def show(run: str, number: int | None, home: str | None) -> None:
     """Show the prompts, replies, verdict and diff of one round.
 
-    A number alone is a round of the latest run. A run alone shows its last round.
+    By default it shows the last round of the latest run. A number alone is a round of the latest run.
 
     \b
     Example:

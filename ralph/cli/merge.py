@@ -26,7 +26,7 @@ from ralph.store.home import Home
 @click.option("--squash", is_flag=True, help="Make one commit in all, not one for each task.")
 @click.option("-m", "--message", metavar="TEXT", help="Make one commit with this message.")
 @click.option("--unfinished", is_flag=True, help="Merge the finished tasks of a run that is not done.")
-@click.option("--verify", metavar="CMD", multiple=True, help="Verify with this, not the run's commands. Repeatable.")
+@click.option("--verify", metavar="CMD", multiple=True, help="Replace the run's --verify commands. Repeatable.")
 @click.option(
     "--setup", metavar="CMD", multiple=True, help="Run this before verifying, not the run's --setup. Repeatable."
 )

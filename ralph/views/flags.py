@@ -33,11 +33,11 @@ def flag_lines(flags: Iterable[Flag]) -> list[str]:
     return lines
 
 
-def item_lines(items: Sequence[str]) -> list[str]:
+def item_lines(items: Sequence[str], rest_in: str = "the report") -> list[str]:
     """The first few. Names share a line, and sentences do not."""
     lines = [one_line(item, _MOST_CHARACTERS) for item in items]
     are_names = all(len(line) <= _LONGEST_NAME and not line.endswith((".", "?", ")")) for line in lines)
     fitting = sum(1 for _ in takewhile(lambda total: total <= _MOST_CHARACTERS, accumulate(map(len, lines))))
     shown = lines[: fitting if are_names else min(fitting, _MOST_SENTENCES)]
-    more = [f"and {len(lines) - len(shown):,} more in the report"] if len(lines) > len(shown) else []
+    more = [f"and {len(lines) - len(shown):,} more in {rest_in}"] if len(lines) > len(shown) else []
     return [", ".join([*shown, *more])] if are_names and shown else [*shown, *more]

@@ -145,7 +145,8 @@ def waiting_line(folder: RunFolder) -> str:
     others = f" and {len(live.flights) - 1} more" if len(live.flights) > 1 else ""
     state = flight_state(first, now)
     waited = format_duration(int(max(now - first.since, 0)))
-    return one_line(f"round {live.round}, waiting for {first.name}{others} ({waited}{state and '; '}{state})", 200)
+    role = first.name.partition("-")[0]
+    return one_line(f"round {live.round}, waiting for {role}{others} ({waited}{state and '; '}{state})", 200)
 
 
 def follow_run(folder: RunFolder) -> None:

@@ -123,3 +123,18 @@ def test_a_failure_comes_before_the_result_so_far():
     text = summary_text(ralph.drill("Why is it late?", ralph.DrillOptions(agent=Fake(answer))))
     assert text.startswith("failed: ") and text.count("The pool ran dry.") == 1
     assert "--context" in text
+
+
+def test_show_has_the_conclusions_call_with_the_last_round(box):
+    drilled(max_rounds=2)
+    assert "=== conclude-1: reply" in box.ralph("show").out
+    assert "=== conclude-1: reply" not in box.ralph("show", 1).out
+
+
+def test_a_revert_names_the_file_and_the_command_that_brings_the_work_back(box):
+    refined()
+    best = Path("draft.md").read_text()
+    said = box.ralph("revert", "--to", 0).out
+    assert said.startswith("draft.md is back") and "TODO" in Path("draft.md").read_text()
+    assert "later rounds" not in box.ralph(*re.search(r"back: .* (revert .*)", said)[1].split()).out
+    assert Path("draft.md").read_text() == best

@@ -6,6 +6,7 @@ from itertools import groupby
 
 from ralph.loops.drill.details import AnswerRecord, Details
 from ralph.loops.drill.rules import Verdict
+from ralph.loops.drill.settings import DrillSettings
 from ralph.loops.drill.tree import Node, NodeId
 from ralph.loops.drill.tree_file import TREE, load_tree
 from ralph.loops.drill.views import markdown
@@ -112,8 +113,16 @@ class DrillReport(Report):
             return "warn" if place.node.is_hypothesis else "good"
         return "step" if place.leaf else "plain"
 
+    def proof(self) -> str:
+        """What ralph itself saw of the tested fix."""
+        settings = self.run.folder.settings(DrillSettings)
+        seen = (
+            f"ralph ran “{settings.repro}” in a copy of the project. It fails without this change and passes with it."
+        )
+        return seen + "".join(f" “{command}” passes too." for command in settings.verify)
+
     def markdown(self) -> str:
-        return markdown.markdown(self.tree, self.found)
+        return markdown.markdown(self.tree, self.found, self.proof())
 
     def boxes(self) -> list[Box]:
         index: dict[NodeId | None, int] = {place.node.id: number for number, place in enumerate(self.places)}

@@ -67,7 +67,7 @@ def summary(folder: RunFolder) -> Summary:
         "\n".join(tasks),
         _listed("After every task:", [f"$ {command}" for command in plan.validation])
         or "No command checks the whole project. To add one, give `ralph run` a --verify.",
-        _listed("The agent assumed:", item_lines(assumptions(state))),
+        _listed("The agent assumed:", item_lines(assumptions(state), "the plan")),
     ]
     title = f"Plan: {one_line(state.accepted.title) if state.accepted else folder.info.title}"
     if not is_written(folder):

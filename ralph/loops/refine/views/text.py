@@ -36,7 +36,7 @@ from ralph.views.text import command_for, shell_path, short_path, table
 from ralph.workspace.onefile.draft import Draft
 
 SUBJECT = "FILE"
-REMOVED = "Kept versions removed these"
+REMOVED = "The kept changes removed or reworded these parts of your text"
 MOST_LISTED = 100
 _MOST_CRITERIA, _MOST_DIFF_LINES, _MOST_DIFF_CHARACTERS = 8, 16, 1200
 """In a summary."""
@@ -116,7 +116,7 @@ def flags(settings: RefineSettings, state: State, folder: RunFolder) -> Iterator
         text = f"The original passed the hidden {', '.join(c.id for c in lost)}. The writer may have gamed the others."
         yield Flag("bad", "A hidden criterion was lost", text, [c.wording for c in lost])
     if removed := removed_labels(state):
-        yield Flag("warn", REMOVED, "They were in your text, and are gone or changed.", removed)
+        yield Flag("warn", REMOVED, items=removed)
     if (reading := state.first_reading) and reading.guessed:
         yield Flag("warn", GUESSED, f"{GUESSED_ADVICE} It was read from:", [reading.line])
     is_tuned = checklist.metric and not is_prose(settings.name)  # so its numbers are no claims
