@@ -83,9 +83,7 @@ def batch_plan_fields(planned: BatchPlan) -> dict[str, Any]:
 def batch_plan_text(planned: BatchPlan) -> str:
     info = planned.info
     rows = [(n, one_line(item.subject, 200), planned.refusals.get(item.run)) for n, item in enumerate(info.items, 1)]
-    head = (
-        f"batch: {count(len(rows), 'item')}, {info.jobs} at a time, at most {count(info.max_calls, 'call')} in flight"
-    )
+    head = f"batch: {count(len(rows), 'item')}, {info.jobs} at a time, at most {count(info.max_calls, 'call')} at once"
     first = plan_text(next(iter(planned.plans.values())))
     listing = table(("#", registry.module(info.loop, "views.text").SUBJECT, "REFUSED"), rows)
     on_end = [f"When the batch ends, ralph runs: {command}"] if (command := info.options.get("on_end")) else []

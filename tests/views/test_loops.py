@@ -127,7 +127,7 @@ def test_a_diff_accounts_for_every_changed_line(old, new):
 def test_a_patch_keeps_lines_that_look_like_headers_and_is_cut_with_a_word():
     patch = "diff --git a/q.sql b/q.sql\nindex 1..2\n--- a/q.sql\n+++ b/q.sql\n@@ -1 +1 @@\n--- old\n+++ new\n"
     assert [line.text for line in patch_lines(patch, 9)] == ["q.sql", "@@ -1 +1 @@", "- -- old", "+ ++ new"]
-    assert "the rest is in the git trail" in patch_lines(patch, 3)[-1].text
+    assert "the rest is in the run's git history" in patch_lines(patch, 3)[-1].text
 
 
 @given(st.lists(st.floats(allow_nan=False, allow_infinity=False), min_size=1, max_size=5))

@@ -59,7 +59,7 @@ def _read_patch(patch: str) -> Iterator[Line]:
 
 def _at_most(most: int, found: Iterator[Line]) -> list[Line]:
     lines = list(islice(found, most + 1))
-    return lines if len(lines) <= most else [*lines[:most], _line("gap", "⋯ the rest is in the git trail")]
+    return lines if len(lines) <= most else [*lines[:most], _line("gap", "⋯ the rest is in the run's git history")]
 
 
 def _compare(old: list[str], new: list[str]) -> Iterator[Line]:
