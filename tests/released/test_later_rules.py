@@ -77,7 +77,7 @@ def test_an_older_run_shows_resumes_reverts_and_forks(box, later, loop):
     ralph("resume", run, "--max-rounds", 9)
     assert box.verdicts(run) == before + after
     assert '"new"' in (run / "state.json").read_text()
-    assert "state files of rounds 0–2, played by older rules" in ralph("replay", run).out
+    assert "state files of rounds 0–2, which ran under older rules" in ralph("replay", run).out
 
     for command in ("resume", "replay", "revert --to 1", "fork --at 1"):  # back under today's ralph
         assert "Upgrade ralph" in box.ralph(*command.split(), run, cwd=project, code=2).err
@@ -113,7 +113,7 @@ def test_the_replay_of_an_older_run_catches_what_was_altered(box, later, loop, f
 def test_a_step_that_an_older_round_lacks_is_named(box):
     [run] = unpack(box, current_archive("drill"), "drill")[1]
     said = box.ralph("replay", run, env=changed_ralph(box.root / "later", NEW_STEP | RAISED)).out
-    assert "Not recomputed: the verdict of rounds 1–2, for lack of today's step look." in said
+    assert "Not recomputed: the verdict of rounds 1–2, which lacks the newer step look." in said
     assert "Every verdict" not in said
     said = box.ralph("replay", run, env=changed_ralph(box.root / "careless", NEW_STEP), code=1).out
     assert "round 1 differs: its replies lead to the step look" in said

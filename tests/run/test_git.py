@@ -117,7 +117,7 @@ def test_a_worktree_run_leaves_the_users_tree_alone_and_its_commands_merge_it(bo
     assert (outcome.status, project.status(), project.read("plan.md")) == ("done", ["?? plan.md"], "- [ ] Alpha\n")
     assert project.git("branch", "--show-current") == "main\n"
     project.merge_as_printed()
-    subprocess.run(project.summary().partition("Clean up:")[2], shell=True, check=True)
+    subprocess.run(project.summary().partition("Clean up:")[2].splitlines()[0], shell=True, check=True)
     assert "a" in project.tracked() and project.subjects() == ["start", "Alpha"]
     assert (project.status(), project.read("plan.md")) == (["?? plan.md"], "- [ ] Alpha\n")
 
