@@ -8,13 +8,13 @@ import functools
 import os
 import re
 import shutil
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import datetime
 from io import BytesIO
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from gitdb import GitDB, IStream
 from gitdb.exc import BadObject
@@ -22,6 +22,8 @@ from gitdb.exc import BadObject
 from ralph.errors import RalphError
 from ralph.system.files import Lock, write_atomic
 from ralph.system.git import EMAIL, NAME, Git, GitError, gitpython
+
+T = TypeVar("T")
 
 FILE, FOLDER = 0o100644, 0o40000
 Tree = dict[str, tuple[int, str]]
@@ -120,18 +122,21 @@ class Repo:
         return commit.hexsha
 
     def read(self, object_id: str) -> bytes:
-        with self._reading(object_id) as binary:
-            return bytes(self._repo.odb.stream(binary).read())
+        return self._load(object_id, lambda binary: bytes(self._repo.odb.stream(binary).read()))
 
     def tree(self, object_id: str) -> Tree:
-        with self._reading(object_id) as binary:
+        def parse(binary: bytes) -> Tree:
             return {item.name: (item.mode, item.hexsha) for item in gitpython.Tree(self._repo, binary, path="")}
 
+        return self._load(object_id, parse)
+
     def commit(self, object_id: str) -> Commit:
-        with self._reading(object_id) as binary:
+        def parse(binary: bytes) -> Commit:
             found = gitpython.Commit(self._repo, binary)
             parent = found.parents[0].hexsha if found.parents else None
             return Commit(object_id, found.tree.hexsha, parent, str(found.message))
+
+        return self._load(object_id, parse)
 
     def log(self) -> Iterator[Commit]:
         """Newest first."""
@@ -154,15 +159,14 @@ class Repo:
         with _naming_a_full_disk(self.git_dir):
             return str(self._repo.odb.store(IStream(kind, len(data), BytesIO(data))).binsha.hex())
 
-    @contextmanager
-    def _reading(self, object_id: str) -> Iterator[bytes]:
+    def _load(self, object_id: str, parse: Callable[[bytes], T]) -> T:
         try:
             binary = bytes.fromhex(object_id)
             try:
-                self._repo.odb.info(binary)
+                return parse(binary)
             except BadObject:  # it may have been packed since the packs were listed
                 self._repo = _Pinned(self.git_dir)
-            yield binary
+                return parse(binary)
         except Exception as error:  # a damaged object or pack raises a wide range of errors
             raise self._damaged(f"object {object_id[:12]}") from error
 
