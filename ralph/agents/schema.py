@@ -1,5 +1,6 @@
 """JSON Schemas for reply types, in the plain subset that model servers accept."""
 
+import functools
 from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any
 
@@ -10,7 +11,7 @@ Schema = dict[str, Any]
 
 def schema_of(reply: type) -> Schema:
     """Closed objects, with references written out."""
-    whole = msgspec.json.schema(reply)
+    whole = msgspec.json.decode(_derived(reply))
     definitions = whole.pop("$defs", {})
 
     def plain(node: Schema) -> Schema:
@@ -25,6 +26,12 @@ def schema_of(reply: type) -> Schema:
         return {key: value for key, value in node.items() if key not in ("title", "default")}
 
     return rewrite(whole, plain)
+
+
+@functools.lru_cache(maxsize=64)
+def _derived(reply: type) -> bytes:
+    """Cached, since each call needs it twice or more. As JSON, so that every caller gets a copy of its own."""
+    return msgspec.json.encode(msgspec.json.schema(reply))
 
 
 def grounds_of(reply: type) -> tuple[str, ...]:
