@@ -56,7 +56,8 @@ class Commits:
     def tree(self, commit: str) -> str:
         if commit not in self._trees:
             found = self._git("rev-parse", f"{commit}^{{tree}}") if commit else self._git("mktree")
-            self._trees[commit] = found.decode().strip()
+            tree = found.decode().strip()
+            self._trees |= {commit: tree, tree: tree}
         return self._trees[commit]
 
     def tree_with(self, parent: str, items: Mapping[str, Item], files: Collection[str] = ()) -> str:
@@ -71,6 +72,7 @@ class Commits:
         if files:
             self._in_index(*ADD_FILES, stdin=listed(files))
         self._indexed = self._in_index("write-tree", "--missing-ok").decode().strip()  # a partial clone lacks blobs
+        self._trees[self._indexed] = self._indexed
         return self._indexed
 
     def create(self, tree: str, parent: str, message: str, merged: Collection[str] = ()) -> str:
