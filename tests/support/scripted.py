@@ -2,11 +2,19 @@
 
 The snippet sees `role`, `round`, `slot`, `prompt`, `attempt` (2 for a second call in the same slot) and `Path`.
 For drill roles, `reply` starts as an answer that descends.
+
+Importing `json` takes as long as all the rest, so only a snippet that names it pays for that.
 """
 
-import json
 import os
 import sys
+from _json import encode_basestring_ascii, make_encoder
+
+
+def dumps(value):
+    """As `json.dumps` does."""
+    return "".join(make_encoder({}, None, encode_basestring_ascii, None, ": ", ", ", False, False, True)(value, 0))
+
 
 script, log = sys.argv[1:3]
 prompt = sys.stdin.buffer.read().decode()
@@ -14,12 +22,10 @@ role, number, slot = os.environ["RALPH_ROLE"], int(os.environ["RALPH_ROUND"]), i
 call = {"role": role, "round": number, "slot": slot}
 with open(log, "a+", encoding="utf-8") as file:
     file.seek(0)
-    attempt = 1 + sum(line.startswith(json.dumps(call)[:-1] + ",") for line in file)
-    os.write(
-        file.fileno(), (json.dumps({**call, "prompt": prompt, "pid": os.getpid(), "cwd": os.getcwd()}) + "\n").encode()
-    )
+    attempt = 1 + sum(line.startswith(dumps(call)[:-1] + ",") for line in file)
+    os.write(file.fileno(), (dumps({**call, "prompt": prompt, "pid": os.getpid(), "cwd": os.getcwd()}) + "\n").encode())
 
-scope = {**call, "prompt": prompt, "attempt": attempt, "os": os, "sys": sys, "json": json}
+scope = {**call, "prompt": prompt, "attempt": attempt, "os": os, "sys": sys}
 scope["reply"] = {
     "question": {"question": f"Why, in round {number}?"},
     "answer": {"kind": "descend", "claim": f"Cause {number}-{slot}."},
@@ -29,7 +35,9 @@ scope["reply"] = {
 }.get(role, "")
 with open(script, encoding="utf-8") as file:
     source = file.read()
+if "json" in source:
+    scope["json"] = __import__("json")
 if "Path" in source:
     scope["Path"] = __import__("pathlib").Path
 exec(source, scope)
-sys.stdout.buffer.write((scope["reply"] if isinstance(scope["reply"], str) else json.dumps(scope["reply"])).encode())
+sys.stdout.buffer.write((scope["reply"] if isinstance(scope["reply"], str) else dumps(scope["reply"])).encode())
