@@ -1,6 +1,8 @@
 import gc
 import os
+import shutil
 import signal
+import sys
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -41,6 +43,19 @@ def pytest_xdist_auto_num_workers():
     return (yield) + 1
 
 
+def pytest_collection_finish():
+    gc.freeze()  # what is loaded by now stays to the end
+
+
+@pytest.fixture(scope="session")
+def shortcuts(tmp_path_factory):
+    """A folder for the front of `PATH`, since git is looked up for each command, and `python3` may be a slow shim."""
+    folder = tmp_path_factory.mktemp("bin")
+    (folder / "git").symlink_to(os.path.realpath(shutil.which("git")))
+    (folder / "python3").symlink_to(os.path.realpath(sys.executable))
+    return folder
+
+
 @pytest.fixture(scope="session")
 def compiled_templates(tmp_path_factory):
     folder = tmp_path_factory.mktemp("templates")
@@ -49,7 +64,7 @@ def compiled_templates(tmp_path_factory):
 
 
 @pytest.fixture(autouse=True)
-def box(tmp_path, monkeypatch, request, compiled_templates):
+def box(tmp_path, monkeypatch, request, compiled_templates, shortcuts):
     """Every test gets an empty folder, a temporary home and no keys. Every run that it makes must replay."""
     for name in list(os.environ):
         if name.startswith(FOREIGN) or name in ("PYTHONDONTWRITEBYTECODE", "NO_COLOR", "FORCE_COLOR", "MAKEFLAGS"):
@@ -64,8 +79,16 @@ def box(tmp_path, monkeypatch, request, compiled_templates):
     else:
         monkeypatch.delenv("HF_HOME", raising=False)
         monkeypatch.setenv("HF_HUB_OFFLINE", "1")
+    if not any(map(request.node.get_closest_marker, ("model", "contract", "package", "browser", "cluster"))):
+        monkeypatch.setenv("PATH", str(shortcuts), prepend=os.pathsep)
+        # Nothing here speaks TLS, and each HTTP client would parse every certificate of the machine.
+        monkeypatch.delenv("SSL_CERT_FILE", raising=False)
+        monkeypatch.setenv("SSL_CERT_DIR", str(sandbox.user_home))
     monkeypatch.chdir(sandbox.cwd)
+    failures = request.session.testsfailed
     yield sandbox
     sandbox.end_processes()
     if not request.node.get_closest_marker("tampered"):
         assert_replays(tmp_path)
+    if request.session.testsfailed == failures:
+        sandbox.empty()

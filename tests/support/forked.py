@@ -16,6 +16,7 @@ from importlib import import_module
 from pathlib import Path
 
 _READ_AT_START = ("PYTHON", "LANG", "LC_", "TZ", "GIT_")
+_OFTEN_USED = ("ralph.agents.command", "ralph.views.report.as_html", "encodings.unicode_escape")
 
 
 def _read_at_start(env):
@@ -32,11 +33,11 @@ def _server(settings, templates):
     )
 
 
-def run_forked(commands, cwd, env, scratch, timeout, templates):
+def run_forked(commands, stdin, cwd, env, scratch, timeout, templates):
     """Run the commands at once. Gives the exit code, stdout and stderr of each."""
     server = _server(frozenset(_read_at_start(env).items()), templates)
     outputs = [(scratch / f"stdout-{number}", scratch / f"stderr-{number}") for number in range(len(commands))]
-    jobs = [[args, cwd, env, timeout, [os.devnull, *files]] for args, files in zip(commands, outputs, strict=True)]
+    jobs = [[args, stdin.hex(), cwd, env, timeout, files] for args, files in zip(commands, outputs, strict=True)]
     print(json.dumps(jobs, default=str), file=server.stdin, flush=True)
     codes = json.loads(server.stdout.readline())
     return [(code, out.read_bytes(), err.read_bytes()) for code, (out, err) in zip(codes, outputs, strict=True)]
@@ -48,13 +49,28 @@ def _fork(job):
     return pid
 
 
-def _run(args, cwd, env, timeout, streams):
+def _pipe_with(data):
+    """Its reading end. A process of its own writes, since the data may be more than a pipe holds."""
+    reader, writer = os.pipe()
+    if os.fork() == 0:
+        try:
+            os.close(reader)
+            os.write(writer, data)
+        finally:
+            os._exit(0)
+    os.close(writer)
+    return reader
+
+
+def _run(args, stdin, cwd, env, timeout, outputs):
     from ralph.cli import main
 
     code = 70
     try:
-        for descriptor, path in enumerate(streams):
+        for descriptor, path in enumerate([os.devnull, *outputs]):
             os.dup2(os.open(path, os.O_RDWR | os.O_CREAT | os.O_TRUNC), descriptor)
+        if stdin:
+            os.dup2(_pipe_with(bytes.fromhex(stdin)), 0)
         os.chdir(cwd)
         os.environ.clear()
         os.environ.update(env)
@@ -77,10 +93,11 @@ def _serve():
     from ralph.registry import LOOPS
 
     views = [f"{package}.views.{view}" for package in LOOPS.values() for view in ("text", "report")]
-    for module in [*(f"ralph.cli.{name}" for name in COMMANDS.values()), *views]:
+    for module in [*(f"ralph.cli.{name}" for name in COMMANDS.values()), *views, *_OFTEN_USED]:
         import_module(module)
     runpy.run_path(str(Path(__file__).with_name("templates.py")))["compile_once"](Path(sys.argv[1]))
     gc.freeze()  # or a child's first collection copies all of this memory
+    gc.set_threshold(50_000)
     gc.enable()
     for line in sys.stdin:
         children = [_fork(job) for job in json.loads(line)]

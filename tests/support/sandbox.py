@@ -4,6 +4,7 @@ import contextlib
 import json
 import os
 import shlex
+import shutil
 import signal
 import subprocess
 import sys
@@ -24,6 +25,8 @@ from tests.support.forked import run_forked
 CHECKOUT = Path(__file__).resolve().parents[2]
 RALPH = [sys.executable, "-m", "ralph"]
 TIMEOUT = 240
+_SETTINGS = ("user.name=Test", "user.email=test@example.com", "init.defaultBranch=main", "maintenance.auto=false")
+_GIT = ["git", *(part for setting in _SETTINGS for part in ("-c", setting))]
 
 
 @dataclass
@@ -83,16 +86,17 @@ class Sandbox:
 
     def ralph(self, *args, code=0, stdin=b"", env=None, cwd=None):
         """Run the command, and check its exit code (None for any) and that it shows no traceback."""
-        if stdin or threading.current_thread() is not threading.main_thread():
+        if threading.current_thread() is not threading.main_thread():
             return self.finish(self.start(*args, env=env, cwd=cwd), code, stdin)
-        return self.at_once([args], code=code, env=env, cwd=cwd)[0]
+        return self.at_once([args], code=code, stdin=stdin, env=env, cwd=cwd)[0]
 
-    def at_once(self, commands, code=0, env=None, cwd=None):
+    def at_once(self, commands, code=0, stdin=b"", env=None, cwd=None):
         """Like `ralph`, for several commands, each in a process of its own."""
         commands = [list(map(str, args)) for args in commands]
         env = {name: os.fspath(value) for name, value in (os.environ | (env or {})).items()}
+        stdin = stdin.encode() if isinstance(stdin, str) else stdin
         with tempfile.TemporaryDirectory(dir=self.root.parent) as scratch:
-            ended = run_forked(commands, cwd or self.cwd, env, Path(scratch), TIMEOUT, self._templates)
+            ended = run_forked(commands, stdin, cwd or self.cwd, env, Path(scratch), TIMEOUT, self._templates)
         return [self._checked(*one, code) for one in ended]
 
     def write(self, name, content):
@@ -102,8 +106,7 @@ class Sandbox:
         return path
 
     def git(self, *args, cwd=None):
-        identity = ["-c", "user.name=Test", "-c", "user.email=test@example.com", "-c", "init.defaultBranch=main"]
-        done = subprocess.run(["git", *identity, *map(str, args)], cwd=cwd or self.cwd, capture_output=True, text=True)
+        done = subprocess.run([*_GIT, *map(str, args)], cwd=cwd or self.cwd, capture_output=True, text=True)
         assert done.returncode == 0, done.stderr
         return done.stdout
 
@@ -118,6 +121,11 @@ class Sandbox:
         for process in self._processes:
             process.kill()
             process.wait()
+
+    def empty(self):
+        """The folder itself stays, so that no later test gets its name."""
+        for path in self.root.iterdir():
+            shutil.rmtree(path, ignore_errors=True) if path.is_dir() else path.unlink(missing_ok=True)
 
 
 def wait_for(condition, seconds=60):
@@ -149,12 +157,20 @@ def kill_tree(pid):
             os.kill(one, signal.SIGKILL)
 
 
+def _folders_with_events(root):
+    for path, folders, files in os.walk(root):
+        if path.endswith("/.git/objects"):
+            folders.clear()
+        elif "events.jsonl" in files:
+            yield Path(path)
+
+
 def assert_replays(root):
-    for path in root.rglob("events.jsonl"):
-        folder = RunFolder(path.parent)
-        if (path.parent / ".git").is_dir() and folder.read("run.json") and folder.info.loop in registry.LOOPS:
+    for path in _folders_with_events(root):
+        folder = RunFolder(path)
+        if (path / ".git").is_dir() and folder.read("run.json") and folder.info.loop in registry.LOOPS:
             found = replay(folder, stored_job(folder).loop)
-            assert found.differs is None, f"{path.parent}: round {found.differs}: {found.reason}"
+            assert found.differs is None, f"{path}: round {found.differs}: {found.reason}"
 
 
 def summary_of_run(path):
