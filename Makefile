@@ -22,7 +22,8 @@ drill: .venv/runtime ## Find a root cause: make drill CLAIM='why ...?' ARGS='--c
 	case $$code in 0|3|4) ;; *) exit $$code;; esac
 
 test: .venv/dev ## Run the tests: no model, no key, no network
-	$(BIN)/pytest -q -n auto --dist worksteal $(ARGS)
+	PYTHONDONTWRITEBYTECODE= PYTEST_DEBUG_TEMPROOT="$$($(BIN)/python -m tests.support.temp_root)" \
+		$(BIN)/pytest -q -n auto --dist worksteal $(ARGS)
 
 fetch-model: .venv/dev
 	$(BIN)/python -m tests.support.fetch_model
