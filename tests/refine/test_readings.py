@@ -156,7 +156,7 @@ def test_scores_stay_in_the_first_unit_and_the_goal_may_have_its_own(box):
     assert "12 MB cannot be converted to ms" in box.events()[2]["summary"]
     assert outcome.result["removed"] == []
     assert outcome.reason == "the file meets the goal"
-    assert "307 ms → 90 ms" in summary(outcome)
+    assert "307 ms → 90 ms" in summary(outcome) and "0.1 s" in summary(outcome)
     assert "The best so far is 307 ms." in agent.prompts()[0]
 
 

@@ -105,7 +105,7 @@ def many_tasks():
     ("make", "result"),
     [
         (deep_drill, "Best guess: Cause 20-"),
-        (long_refine, "draft.md: 0/100 → 100/100; kept 1 change"),
+        (long_refine, "draft.md: 0/100 → 100/100; goal 100/100; kept 1 change"),
         (many_tasks, "limit: "),
     ],
 )

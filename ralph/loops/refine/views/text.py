@@ -147,7 +147,7 @@ def summary(folder: RunFolder) -> Summary:
     if not (start and now):
         return Summary()
     kept = f"kept {count(len(state.kept), 'change')}" if state.kept else "nothing kept"
-    goal = f"goal {target}; " if (target := goal_text(checklist, now.unit)) and not state.goal_met else ""
+    goal = f"goal {target}; " if (target := goal_text(checklist, now.unit)) else ""
     headline = f"{one_line(folder.info.title)}: {change_text(checklist, state)}; {goal}{kept}"
     original, latest = (Draft.of(folder.read(name) or b"").text for name in (settings.original, settings.copy))
     changes, steps = diff(original.encode(), latest.encode(), settings.name, context=1).splitlines()[2:], {}
