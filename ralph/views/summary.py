@@ -25,6 +25,8 @@ class Summary:
     """Paragraphs."""
     steps: Mapping[str, str] = field(default_factory=dict)
     """What the user can do next, by label."""
+    reason: str = ""
+    """A shorter one than the outcome's, where the details say the rest."""
 
     def text(self, ending: str, steps: Mapping[str, str], *, failed: bool = False) -> str:
         """`ending` says how the run stands. After a failure, that matters more than the result so far."""
@@ -44,7 +46,7 @@ def summary_of(folder: RunFolder) -> Summary:
 
 def summary_text(outcome: Outcome) -> str:
     summary = summary_of(RunFolder(Path(outcome.dir)))
-    return summary.text(_ending(outcome), _steps(outcome), failed=outcome.status == Status.FAILED)
+    return summary.text(_ending(outcome, summary.reason), _steps(outcome), failed=outcome.status == Status.FAILED)
 
 
 def ending_text(outcome: Outcome) -> str:
@@ -68,9 +70,10 @@ def ended_at(outcome: Outcome) -> set[str]:
     return _limits_reached(outcome) if outcome.status == Status.LIMIT else set()
 
 
-def _ending(outcome: Outcome) -> str:
+def _ending(outcome: Outcome, reason: str = "") -> str:
     spent = [count(outcome.rounds, "round"), count(outcome.calls, "call"), format_duration(outcome.seconds)]
-    return f"{outcome.status}: {outcome.reason}\n{', '.join(filter(None, [*spent, usage_text(outcome.usage)]))}"
+    spent.append(usage_text(outcome.usage))
+    return f"{outcome.status}: {reason or outcome.reason}\n{', '.join(filter(None, spent))}"
 
 
 def _steps(outcome: Outcome) -> dict[str, str]:

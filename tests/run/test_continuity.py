@@ -22,12 +22,12 @@ def test_a_caveat_reaches_the_next_round_the_commit_and_the_report(box, tasks):
         assert "not done: the Windows path" in text
 
 
-def test_the_reason_of_a_blocked_run_is_short_and_the_task_list_has_the_whole_of_it(tasks):
+def test_a_blocked_run_names_each_parked_task_with_its_reason(tasks):
     tasks.write("TASKS.md", "- [ ] One\n- [ ] Two\n- [ ] Three\n")
     why = "the staging database refuses every password that I could find"
     outcome = tasks.run(f"echo 'BLOCKED: {why}'", tasks="TASKS.md")
     assert outcome.reason.startswith("no task can continue. Parked: One (the staging database")
-    assert outcome.reason.endswith("…) and 1 more") and f"Three ({why})" in tasks.summary()
+    assert outcome.reason.endswith(f"Three ({why})") and f"Three ({why})" in tasks.summary()
 
 
 def test_a_caveat_of_several_rounds_is_listed_once(tasks):

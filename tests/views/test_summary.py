@@ -138,3 +138,12 @@ def test_a_revert_names_the_file_and_the_command_that_brings_the_work_back(box):
     assert said.startswith("draft.md is back") and "TODO" in Path("draft.md").read_text()
     assert "later rounds" not in box.ralph(*re.search(r"back: .* (revert .*)", said)[1].split()).out
     assert Path("draft.md").read_text() == best
+
+
+def test_why_a_task_is_parked_is_said_once_and_is_whole_in_the_outcome(box):
+    why = "the test wants hyphens but the task says underscores, so one of them is wrong"
+    box.git("init", "-q")
+    box.write("tasks.md", "- [ ] Write slugify\n")
+    said = box.ralph("run", "--tasks", "tasks.md", "--agent", f"cmd:echo BLOCKED: {why}", code=4).out
+    assert said.startswith("blocked: ") and (said.count("Write slugify"), said.count(why)) == (1, 1)
+    assert why in box.ralph("status", "latest", "--json").json["reason"]

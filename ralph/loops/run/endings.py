@@ -8,6 +8,7 @@ from ralph.loops.run.state import Details, State, Verdict
 from ralph.protocol import Ending, Status
 from ralph.system.text import one_line, some_of
 
+ALL_PARKED = "no task can continue"
 _MOST_IDLE = 3
 
 
@@ -43,19 +44,14 @@ def cannot_protect(paths: list[str]) -> Ending | None:
 
 def at_a_standstill(state: State, details: Details, *, has_task: bool) -> Ending | None:
     if backlog.required(state.tasks) and backlog.choose(state.tasks) is None:
-        return Ending(Status.BLOCKED, f"no task can continue. Parked: {_parked_in_brief(state.tasks)}")
+        parked = [f"{one_line(entry.task.name, 80)} ({entry.parked})" for entry in state.tasks if entry.parked]
+        return Ending(Status.BLOCKED, f"{ALL_PARKED}. Parked: {'; '.join(parked[:5])}")
     if details.blocked and not has_task:
         return Ending(Status.BLOCKED, details.blocked)
     if state.idle < _MOST_IDLE:
         return None
     said = f"Its last message: {one_line(details.message[-600:])}" if details.message else "It said nothing."
     return Ending(Status.STALLED, one_line(f"{state.idle} rounds in a row changed nothing. {denial(details)} {said}"))
-
-
-def _parked_in_brief(entries: list[Entry]) -> str:
-    """The summary's task list has them all, with their whole reasons."""
-    parked = [f"{one_line(entry.task.name, 40)} ({one_line(entry.parked, 40)})" for entry in entries if entry.parked]
-    return "; ".join(parked[:2]) + (f" and {len(parked) - 2} more" if parked[2:] else "")
 
 
 def denial(details: Details) -> str:

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from ralph.loops.run import backlog, holdout, left_out
 from ralph.loops.run.backlog import Entry
+from ralph.loops.run.endings import ALL_PARKED
 from ralph.loops.run.flags import WORDING, Key, flagged
 from ralph.loops.run.merge.outlook import Outlook, outlook_of
 from ralph.loops.run.records import JOIN
@@ -39,7 +40,8 @@ def summary(folder: RunFolder) -> Summary:
     settings, state, outlook = folder.settings(RunSettings), state_of(folder), outlook_of(folder)
     facts = [_verification(folder, state), *record(settings, state)]
     parts = (_tasks(state), facts, flag_lines(flags(folder, settings, state, outlook)))
-    return Summary(details=["\n".join(lines) for lines in parts], steps=steps(folder, state, outlook))
+    reason = ALL_PARKED if (outcome := folder.outcome()) and outcome.reason.startswith(ALL_PARKED) else ""
+    return Summary(details=["\n".join(lines) for lines in parts], steps=steps(folder, state, outlook), reason=reason)
 
 
 def _verification(folder: RunFolder, state: State) -> str:
