@@ -97,7 +97,7 @@ class ContextIndex(Store):
                 self.files[name], self.lengths[name] = range(first, number + 1), start
                 self.line_counts[name] = line + text.count("\n", 0, -1)
             elif not skipped:
-                self.empty.append(name)
+                self.lengths[name] = 0
             for reason in skipped:
                 self.skipped[reason] += 1
                 self.left_out[name] = reason

@@ -42,7 +42,10 @@ def listing(index: Store, names: Sequence[str], budget: int) -> str:
     if not names:
         return ""
     shown = {name.rpartition("/")[0] for name in names}
-    names = [*names, *(name for name in index.empty if name.rpartition("/")[0] in shown)]
+    names = [
+        *names,
+        *(name for name, length in index.lengths.items() if not length and name.rpartition("/")[0] in shown),
+    ]
     first, last = min(names).split("/")[:-1], max(names).split("/")[:-1]
     top = "".join(f"{part}/" for part in first[: shared_ends(first, last)[0]])
     roles = index.roles
@@ -59,7 +62,7 @@ def listing(index: Store, names: Sequence[str], budget: int) -> str:
         if _size(lines) <= budget:
             closed |= folders
             continue
-        files.sort(key=lambda name: (roles[name], -index.lengths.get(name, 0)))
+        files.sort(key=lambda name: (roles[name], -index.lengths[name]))
         if files:
             lines[folder] = _files_line(index, folder, files, 0)
         spare = (budget - _size(lines)) // (2 if closed or folders else 1)
@@ -98,8 +101,7 @@ def _cut(lines: dict[str, str], budget: int) -> str:
 
 
 def _summary(index: Store, folder: str, names: Sequence[str]) -> str:
-    total = sum(index.lengths.get(name, 0) for name in names)
-    return f"{one_line(folder)} ({count(len(names), 'file')}, {size_text(total)})"
+    return f"{one_line(folder)} ({count(len(names), 'file')}, {size_text(sum(index.lengths[n] for n in names))})"
 
 
 def _files_line(index: Store, folder: str, files: Sequence[str], most: int) -> str:
@@ -112,7 +114,7 @@ def _files_line(index: Store, folder: str, files: Sequence[str], most: int) -> s
 
 
 def _entry(index: Store, name: str) -> str:
-    return f"{one_line(name.rpartition('/')[2])} {size_text(index.lengths.get(name, 0))}"
+    return f"{one_line(name.rpartition('/')[2])} {size_text(index.lengths[name])}"
 
 
 def size_text(length: int) -> str:

@@ -45,10 +45,8 @@ class Store:
         """The ids of each file's passages."""
         self.kinds: dict[str, Kind] = {}
         self.roles: dict[str, Role] = {}
-        self.empty: list[str] = []
-        """Files with no text. They are not among `files`, but listings name them."""
         self.lengths: dict[str, int] = {}
-        """In characters."""
+        """In characters. An empty file has one too, though it is not among `files`."""
         self.line_counts: dict[str, int] = {}
         self.db = sqlite3.connect("", check_same_thread=False)
         self._region = functools.lru_cache(maxsize=32)(self._parse)
