@@ -21,7 +21,7 @@ from ralph.system.text import count, one_line
 from ralph.views.plan import plan_fields, plan_text
 from ralph.views.progress import PlainProgress
 from ralph.views.summary import Summary, ended_at
-from ralph.views.text import command_for, doubled_limits, event_line, limits_reached, table, usage_text
+from ralph.views.text import command_for, doubled_limits, event_line, limits_reached, status_lines, table, usage_text
 
 
 class BatchProgress(PlainProgress, BatchListener):
@@ -65,7 +65,7 @@ def batch_ending_text(outcome: BatchOutcome, details: Sequence[str] = ()) -> str
         steps["Details"] = command_for("status", Path(first))
     if outcome.status != Status.DONE:
         steps["Continue"] = command_for("resume", Path(outcome.dir)) + _higher_limits(outcome)
-    return Summary(details=details).text(f"{outcome.status}: {outcome.reason}\n{', '.join(filter(None, spent))}", steps)
+    return Summary(details=details).text(status_lines(outcome.status, outcome.reason, *spent), steps)
 
 
 def batch_plan_fields(planned: BatchPlan) -> dict[str, Any]:

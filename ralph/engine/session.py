@@ -22,7 +22,7 @@ from ralph.lessons import learning
 from ralph.protocol import Ending, Round, Status
 from ralph.store import records
 from ralph.store.checkpoints import Checkpoints, commit_message, ignore_runs
-from ralph.store.folder import round_folder
+from ralph.store.folder import ending_stem, round_folder
 from ralph.store.home import Home
 from ralph.store.journal import Journal, JournalReader
 from ralph.store.prompts import Prompts
@@ -110,7 +110,7 @@ class Session:
     def closing(self) -> LiveContext:
         """A context for the loop's last steps, with the reserved time and a journal apart from that of any round."""
         self._clock.reserve(0)
-        stem, number = f"endings/{self._totals.next_round:04d}-", max(self._totals.next_round - 1, 0)
+        stem, number = ending_stem(self._totals.next_round), max(self._totals.next_round - 1, 0)
         earlier = [JournalReader(path) for path in sorted(self._folder.path.glob(f"{stem}*"))]
         journal = self._journal(f"{stem}{self._current.count}")
         return LiveContext(self._tools, number, journal, Prompter(self._prompts), earlier)

@@ -21,6 +21,11 @@ from ralph.system.text import encodable
 T = TypeVar("T")
 
 
+def ending_stem(next_round: int) -> str:
+    """How the journals of the steps that ended a run before this round are named, up to the count of resumes."""
+    return f"endings/{next_round:04d}-"
+
+
 def round_folder(number: int) -> str:
     return f"rounds/{number:04d}"
 

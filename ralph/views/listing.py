@@ -11,7 +11,7 @@ from ralph.store.home import Home
 from ralph.system.durations import format_duration
 from ralph.system.text import count, one_line
 from ralph.views.summary import summary_of, summary_text
-from ralph.views.text import command_for, event_line, table, usage_text
+from ralph.views.text import command_for, event_line, status_lines, table, usage_text
 
 
 def status_fields(folder: RunFolder) -> dict[str, Any]:
@@ -62,13 +62,13 @@ def _unfinished(folder: RunFolder, state: str) -> str:
     lines = [f"Last {event_line(events[-1])}"] if events else []
     if state == "running":
         flights = ", ".join(flight.name for flight in live.flights) if live else ""
-        lines.append(f"running: round {len(events)}{f', waiting for {flights}' if flights else ''}")
-        return "\n".join([*lines, ", ".join(filter(None, [*spent, format_duration(live.elapsed) if live else ""]))])
-    why = (
-        "ralph was killed before the run ended" if state == "interrupted" else "forked or reverted, and not resumed yet"
-    )
-    lines += [f"{state}: {why}", ", ".join(filter(None, spent))]
-    return "\n".join(lines)
+        why = f"round {len(events)}{f', waiting for {flights}' if flights else ''}"
+        spent.append(format_duration(live.elapsed) if live else "")
+    elif state == "interrupted":
+        why = "ralph was killed before the run ended"
+    else:
+        why = "forked or reverted, and not resumed yet"
+    return "\n".join([*lines, status_lines(state, why, *spent)])
 
 
 def round_fields(folder: RunFolder) -> list[dict[str, Any]]:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from ralph.store import records
-from ralph.store.folder import RunFolder, round_folder
+from ralph.store.folder import RunFolder, ending_stem, round_folder
 from ralph.system.diffs import hunks, marked_lines
 from ralph.system.durations import format_duration
 from ralph.system.text import clip
@@ -16,7 +16,7 @@ def round_text(folder: RunFolder, number: int) -> str:
     commit = None if unfinished else folder.commit_of(number)
     event = next((event for event in events if event.round == number), None)
     parts = [f"{loop} {event_line(event)}" if event else f"{loop} round {number}: not finished"]
-    endings = (f"endings/{path.name}" for path in sorted(folder.path.glob(f"endings/{number + 1:04d}-*")))
+    endings = (str(path.relative_to(folder.path)) for path in sorted(folder.path.glob(f"{ending_stem(number + 1)}*")))
     parts += [section for journal in (name, *endings) for section in _journal_sections(folder, journal)]
     if commit:
         before, after = folder.repo.files(commit.parent), folder.repo.files(commit.id)

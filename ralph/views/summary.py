@@ -12,7 +12,15 @@ from ralph.store.folder import RunFolder
 from ralph.store.records import Outcome
 from ralph.system.durations import format_duration
 from ralph.system.text import count
-from ralph.views.text import command_for, doubled_limits, limits_reached, shell_path, short_path, usage_text
+from ralph.views.text import (
+    command_for,
+    doubled_limits,
+    limits_reached,
+    shell_path,
+    short_path,
+    status_lines,
+    usage_text,
+)
 
 
 @dataclass(frozen=True)
@@ -72,8 +80,7 @@ def ended_at(outcome: Outcome) -> set[str]:
 
 def _ending(outcome: Outcome, reason: str = "") -> str:
     spent = [count(outcome.rounds, "round"), count(outcome.calls, "call"), format_duration(outcome.seconds)]
-    spent.append(usage_text(outcome.usage))
-    return f"{outcome.status}: {reason or outcome.reason}\n{', '.join(filter(None, spent))}"
+    return status_lines(outcome.status, reason or outcome.reason, *spent, usage_text(outcome.usage))
 
 
 def _steps(outcome: Outcome) -> dict[str, str]:

@@ -92,6 +92,11 @@ def usage_text(usage: Usage | None) -> str:
     return ", ".join(parts)
 
 
+def status_lines(status: str, reason: str, *spent: str) -> str:
+    """How a run or a batch stands, and below that what it has used."""
+    return f"{status}: {reason}\n{', '.join(filter(None, spent))}"
+
+
 def passed_text(commands: Sequence[str]) -> str:
     """The commands that passed, or their number if they would fill more than a line."""
     names = one_line(", ".join(commands))
